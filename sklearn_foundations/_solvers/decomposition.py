@@ -1,0 +1,140 @@
+"""The tuned solver: optimise a few hundred multipliers at a time, and never hold the whole of K.
+
+1. Pick a working set of rows that break the KKT conditions.
+2. Solve the small problem on them, roughly.
+3. Update every residual from the multipliers that moved.
+4. When many rows have settled at a bound, set them aside and solve the rest first.
+"""
+
+import math
+from itertools import islice
+
+import numpy as np
+
+from sklearn_foundations._solvers.cache import CachedColumns, Columns, WholeBlock
+from sklearn_foundations._solvers.interior_point import central_path
+from sklearn_foundations._solvers.newton import LowRankHessian
+from sklearn_foundations._solvers.optimality import rounding_error
+from sklearn_foundations._solvers.problem import Budget, DualProblem, FactoredMatrix, Point, Settings
+from sklearn_foundations._solvers.purify import MAX_ROUNDS, purify
+from sklearn_foundations._solvers.survey import Survey
+from sklearn_foundations._solvers.working_set import select_working_set, solve_working_set, working_set_size
+from sklearn_foundations._types import Indices, Mask, Vector
+
+#: A working set is solved until its violation is this share of the whole problem's. More would be wasted,
+#: because the rows outside it are about to move.
+INNER_SHARE = 0.25
+#: Aiming a little below `tol` leaves room for the rows outside the working set.
+SHARE_OF_TOL = 0.9
+#: Shrink when no more than this share of the active rows is in play.
+SHRINKING_SHARE = 0.75
+#: The residuals are computed afresh if the errors of their updates may add up to this share of `tol`.
+DRIFT_SHARE = 1e-3
+#: An interior-point step costs n d², which beats working sets up to about this many features.
+MAX_LOW_RANK_FEATURES = 1000
+
+
+def solve_by_decomposition(problem: DualProblem, start: Point, settings: Settings, budget: Budget) -> Point:
+    """Solve by working sets; for a linear kernel with few features, from an interior-point solution."""
+    point = _low_rank_start(problem, start, settings, budget)
+    descent = _Descent(problem, settings, budget)
+    # The second round mends what fresh residuals reveal.
+    for _ in range(2):
+        drift = descent.solve(point)
+        if drift <= DRIFT_SHARE * settings.tol:
+            break
+        point.residual[:] = problem.residual(point.beta)
+    return point
+
+
+def _low_rank_start(problem: DualProblem, start: Point, settings: Settings, budget: Budget) -> Point:
+    matrix = problem.matrix
+    if not isinstance(matrix, FactoredMatrix):
+        return start
+    if matrix.n_features > min(MAX_LOW_RANK_FEATURES, len(problem.rows) // 2):
+        return start
+    hessian = LowRankHessian(matrix, problem.rows, problem.diagonal)
+    interior = start.beta
+    for interior in islice(central_path(hessian, start), budget.left):  # noqa: B007
+        budget.spend()
+    leap = purify(hessian, start, interior, settings.tol, MAX_ROUNDS if budget.left else 0)
+    return leap if leap.gain_over(start) > 0.0 else start
+
+
+class _Descent:
+    """The loop over working sets. `active` always holds the positions, in the problem, of a point's rows."""
+
+    def __init__(self, problem: DualProblem, settings: Settings, budget: Budget) -> None:
+        self._problem = problem
+        self._settings = settings
+        self._budget = budget
+        self._drift = 0.0
+        cache_entries = min(settings.cache_bytes // 8, len(problem.rows) ** 2)
+        self._cache_memory = np.empty(cache_entries if problem.matrix.worth_caching else 0)
+
+    def solve(self, point: Point) -> float:
+        """Improve `point` in place, and return an estimate of the error that its residuals gathered."""
+        self._drift = 0.0
+        self._descend(np.arange(len(point.beta)), point, working=np.arange(0))
+        return self._drift
+
+    def _descend(self, active: Indices, point: Point, working: Indices) -> None:
+        columns = None
+        while self._budget.left:
+            survey = Survey.of(point)
+            floor = self._rounding_error(active[working], point.beta[working])
+            if survey.violation <= max(self._settings.tol, floor):
+                return
+            whole = isinstance(columns, WholeBlock) or len(active) <= working_set_size(survey)
+            if whole and not isinstance(columns, WholeBlock):
+                columns = WholeBlock(self._problem.matrix, self._problem.rows[active])
+            columns = columns or self._columns(active)
+            # Shrinking would empty the cache, so it waits until that is full.
+            if self._settings.shrinking and not columns.has_room:
+                in_play = survey.in_play()
+                if np.count_nonzero(in_play) <= SHRINKING_SHARE * len(active):
+                    if not self._descend_on_part(active, point, working, in_play):
+                        return
+                    columns = None
+                    continue
+            working = np.arange(len(active)) if whole else select_working_set(survey, working)
+            inner_tol = max(INNER_SHARE * survey.violation, SHARE_OF_TOL * self._settings.tol, floor)
+            if not self._step(active, point, working, columns, inner_tol):
+                return
+
+    def _step(self, active: Indices, point: Point, working: Indices, columns: Columns, tol: float) -> bool:
+        """Solve one working set, and say whether any multiplier moved."""
+        solved = solve_working_set(columns.square(working), point.take(working), tol)
+        moved, change = self._move(active, point, working, solved.beta)
+        point.residual[:] -= columns.combine(moved, change)
+        self._budget.spend()
+        return len(moved) > 0
+
+    def _descend_on_part(self, active: Indices, point: Point, working: Indices, in_play: Mask) -> bool:
+        """Solve for the rows in play alone, bring the others up to date, and say whether any moved."""
+        playing, idle = np.flatnonzero(in_play), np.flatnonzero(~in_play)
+        part = point.take(playing)
+        self._descend(active[playing], part, np.searchsorted(playing, working[in_play[working]]))
+        moved, change = self._move(active, point, playing, part.beta)
+        rows = self._problem.rows[active]
+        point.residual[playing] = part.residual
+        point.residual[idle] -= self._problem.matrix.product(rows[idle], rows[moved], change)
+        return len(moved) > 0
+
+    def _move(
+        self, active: Indices, point: Point, positions: Indices, beta: Vector
+    ) -> tuple[Indices, Vector]:
+        """Set some multipliers, and return those that changed, with their changes."""
+        change = beta - point.beta[positions]
+        point.beta[positions] = beta
+        self._drift = math.hypot(self._drift, self._rounding_error(active[positions], change))
+        return positions[change != 0.0], change[change != 0.0]
+
+    def _rounding_error(self, positions: Indices, beta: Vector) -> float:
+        return rounding_error(self._problem.matrix.precision, self._problem.diagonal[positions], beta)
+
+    def _columns(self, active: Indices) -> Columns:
+        matrix, rows = self._problem.matrix, self._problem.rows[active]
+        return (
+            CachedColumns(matrix, rows, self._cache_memory) if matrix.worth_caching else Columns(matrix, rows)
+        )

@@ -1,0 +1,74 @@
+"""The intercept and the certificate. Every solver's multipliers are judged here, in float64, over all rows."""
+
+import numpy as np
+
+from sklearn_foundations._solvers.problem import DualProblem, DualSolution, Outcome, Point
+from sklearn_foundations._types import EPSILON, Vector
+
+#: A squared margin this small, relative to the samples' squared length, is lost in the rounding of K.
+LEAST_SQUARED_MARGIN = 1e-13
+
+
+def judge(problem: DualProblem, point: Point, n_iter: int, tol: float, out_of_budget: bool) -> DualSolution:
+    """Turn the point where a solver stopped into its result."""
+    beta = point.beta
+    intercept = _intercept(point)
+    squared_norm = _squared_norm(problem, point)
+    # A violation cannot be known to be smaller than the error of the residuals that show it.
+    violation = max(point.violation(), rounding_error(problem.matrix.precision, problem.diagonal, beta))
+    if is_unbounded(problem, point):
+        outcome = Outcome.UNBOUNDED
+    elif violation <= tol:
+        outcome = Outcome.CONVERGED
+    else:
+        outcome = Outcome.BUDGET_SPENT if out_of_budget else Outcome.ROUNDING
+    return DualSolution(
+        beta=beta,
+        intercept=intercept,
+        squared_norm=squared_norm,
+        primal=_primal(problem, point.residual - intercept, squared_norm),
+        dual=float(problem.targets @ beta) - 0.5 * squared_norm,
+        violation=violation,
+        n_iter=n_iter,
+        outcome=outcome,
+    )
+
+
+def rounding_error(precision: float, diagonal: Vector, beta: Vector) -> float:
+    """Estimate the worst rounding error in p − Kβ, from |Kᵢⱼ| ≤ √(Kᵢᵢ Kⱼⱼ) and independent errors."""
+    squared_lengths = np.abs(diagonal)
+    uncancelled = np.sqrt(squared_lengths.max(initial=0.0)) * np.sqrt((beta * squared_lengths) @ beta)
+    return float(precision * uncancelled) + 4.0 * EPSILON
+
+
+def is_unbounded(problem: DualProblem, point: Point) -> bool:
+    """Say whether β proves that no hard margin exists.
+
+    w = Σ β φ(x) is a multiple of the step from a point in one class's convex hull to a point in the
+    other's. If its terms cancel, the hulls meet.
+    """
+    if not (problem.hard_margin and point.beta.any()):
+        return False
+    uncancelled = float(np.abs(point.beta) @ np.sqrt(np.abs(problem.diagonal)))
+    resolution = max(LEAST_SQUARED_MARGIN, 4.0 * problem.matrix.precision)
+    return _squared_norm(problem, point) <= resolution * uncancelled * uncancelled
+
+
+def _squared_norm(problem: DualProblem, point: Point) -> float:
+    return float(point.beta @ (problem.targets - point.residual))
+
+
+def _intercept(point: Point) -> float:
+    """Free rows lie on the margin, which fixes the intercept. With none, take the middle of its range."""
+    free = point.free
+    return float(point.residual[free].mean()) if free.any() else 0.5 * sum(point.extremes())
+
+
+def _primal(problem: DualProblem, errors: Vector, squared_norm: float) -> float:
+    """Return the primal objective of the model whose scores miss the targets by `errors`."""
+    if problem.hard_margin:
+        # The model is feasible once it is divided by its least functional margin.
+        least_margin = 1.0 - float((problem.targets * errors).max())
+        return 0.5 * squared_norm / least_margin**2 if least_margin > 0.0 else np.inf
+    hinge = problem.upper @ np.maximum(errors, 0.0) + problem.lower @ np.minimum(errors, 0.0)
+    return 0.5 * squared_norm + float(hinge)

@@ -1,0 +1,39 @@
+"""The way in: from a dual problem and a method to a judged solution."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sklearn_foundations._solvers.optimality import is_unbounded, judge
+from sklearn_foundations._solvers.problem import Budget, DualProblem, DualSolution, Method, Point, Settings
+
+LEAST_AUTOMATIC_BUDGET = 1000
+#: In units of 1 / K(x, x). A multiplier above the last one would mean a margin that float64 cannot resolve.
+CEILINGS = (1e5, 1e8, 1e11, 1e14)
+
+
+def solve_dual(problem: DualProblem, method: Method, settings: Settings) -> DualSolution:
+    """Solve the problem, under ever higher ceilings on the multipliers if its own bounds are huge.
+
+    A solution that does not touch its ceiling is the optimum for every larger C. So a method never meets
+    an infinite bound, and works at the scale of the answer rather than at the scale of C.
+    """
+    budget = Budget(
+        settings.max_iter or max(LEAST_AUTOMATIC_BUDGET, len(problem.rows)), settings.on_iteration
+    )
+    point = Point(np.zeros(len(problem.rows)), problem.targets.copy(), problem.lower, problem.upper)
+    for ceiling in _ceilings(problem):
+        lower, upper = np.maximum(problem.lower, -ceiling), np.minimum(problem.upper, ceiling)
+        found = method(problem, Point(point.beta, point.residual, lower, upper), settings, budget)
+        point = Point(found.beta, found.residual, problem.lower, problem.upper)
+        if not budget.left or point.violation() <= settings.tol or is_unbounded(problem, point):
+            break
+    return judge(problem, point, budget.used, settings.tol, out_of_budget=not budget.left)
+
+
+def _ceilings(problem: DualProblem) -> Iterator[float]:
+    widest = float((problem.upper - problem.lower).max())
+    typical_entry = float(np.abs(problem.diagonal).mean()) or 1.0
+    yield from (ceiling / typical_entry for ceiling in CEILINGS if ceiling < widest * typical_entry)
+    if widest < np.inf:
+        yield widest

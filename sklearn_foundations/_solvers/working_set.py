@@ -1,0 +1,71 @@
+"""Choosing the few rows to optimise next, and solving the small problem on them."""
+
+from collections import deque
+
+import numpy as np
+
+from sklearn_foundations._solvers.interior_point import central_path
+from sklearn_foundations._solvers.newton import DenseHessian
+from sklearn_foundations._solvers.problem import Point
+from sklearn_foundations._solvers.purify import purify
+from sklearn_foundations._solvers.smo import smo
+from sklearn_foundations._solvers.survey import Survey
+from sklearn_foundations._types import Indices, Matrix, Vector
+
+LEAST_SIZE = 512
+GREATEST_SIZE = 2048
+#: The free rows pull on one another, so a set that can hold them all ends in far fewer iterations.
+SIZE_PER_FREE_ROW = 1.5
+#: The share of newcomers that are the worst violators. Those crowd together, and moving one satisfies its
+#: neighbours; so the others are drawn evenly from all violators.
+SHARE_OF_WORST = 0.25
+BAND = 0.0
+#: This many SMO steps for each row take about as long as one interior-point solve.
+SMO_STEPS_PER_ROW = 200
+
+
+def working_set_size(survey: Survey) -> int:
+    return min(max(int(SIZE_PER_FREE_ROW * np.count_nonzero(survey.free)), LEAST_SIZE), GREATEST_SIZE)
+
+
+def select_working_set(survey: Survey, previous: Indices) -> Indices:
+    """Return violators at both ends, and free rows of the last set, which stop a zigzag."""
+    size = working_set_size(survey)
+    kept = previous[survey.free[previous]][: size // 2]
+    urge_to_rise, urge_to_fall = survey.rising - survey.middle, survey.middle - survey.falling
+    urge_to_rise[kept] = urge_to_fall[kept] = -np.inf
+    rising = _pick(urge_to_rise, (size - len(kept)) // 2, BAND * survey.violation)
+    urge_to_fall[rising] = -np.inf
+    falling = _pick(urge_to_fall, size - len(kept) - len(rising), BAND * survey.violation)
+    # Newcomers stand first, so that they are the ones kept next time.
+    return np.concatenate([rising, falling, kept])
+
+
+def _pick(urge: Vector, count: int, level: float) -> Indices:
+    violators = np.flatnonzero(urge > level)
+    if len(violators) <= count:
+        return _greatest(urge, np.flatnonzero(urge > -np.inf), count)
+    worst = _greatest(urge, violators, int(SHARE_OF_WORST * count))
+    others = np.delete(violators, np.searchsorted(violators, worst))
+    n_others = count - len(worst)
+    return np.concatenate([worst, others[np.arange(n_others) * len(others) // n_others]])
+
+
+def _greatest(values: Vector, candidates: Indices, count: int) -> Indices:
+    if len(candidates) <= count:
+        return candidates
+    return np.sort(candidates[np.argpartition(-values[candidates], count)[:count]])
+
+
+def solve_working_set(block: Matrix, point: Point, tol: float) -> Point:
+    """Return a better point, within `tol` of optimal if SMO or, failing that, interior points get there."""
+    max_steps = SMO_STEPS_PER_ROW * len(block)
+    if smo(block, point.beta, point.residual, point.lower, point.upper, tol, max_steps):
+        return point
+    hessian = DenseHessian(block)
+    path = deque(central_path(hessian, point), maxlen=1)
+    if not path:
+        return point
+    leap = purify(hessian, point, path[-1], tol)
+    smo(block, leap.beta, leap.residual, leap.lower, leap.upper, tol, max_steps)
+    return leap if leap.gain_over(point) > 0.0 else point
