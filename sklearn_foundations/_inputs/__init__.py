@@ -1,0 +1,1 @@
+"""From data as users hold it to checked rows, labels and weights."""

@@ -1,0 +1,31 @@
+"""The count and names of the columns seen in `fit`, which prediction checks."""
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
+
+from sklearn_foundations._inputs.samples import is_two_dimensional
+from sklearn_foundations._types import Samples
+
+COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
+
+
+def describe_columns(X: Samples, samples: Samples) -> dict[str, object]:
+    """Return scikit-learn's fitted attributes for the columns of X, whose checked form is `samples`."""
+    if not is_two_dimensional(samples):
+        return {}
+    # A stand-in takes the attributes, so that a fit that fails later leaves the estimator as it was.
+    stand_in = BaseEstimator()
+    validate_data(stand_in, X if is_two_dimensional(X) else samples, skip_check_array=True)
+    return vars(stand_in)
+
+
+def remember_columns(estimator: BaseEstimator, description: dict[str, object]) -> None:
+    for name in COLUMN_ATTRIBUTES:
+        vars(estimator).pop(name, None)
+    vars(estimator).update(description)
+
+
+def check_columns(estimator: BaseEstimator, X: Samples) -> None:
+    """Raise if X is a table whose columns differ from those seen in `fit`."""
+    if hasattr(estimator, "n_features_in_") and is_two_dimensional(X):
+        validate_data(estimator, X, skip_check_array=True, reset=False)

@@ -1,0 +1,83 @@
+"""Merging equal rows, and putting the rest in an order that depends only on their values.
+
+This makes a weight of k give exactly the model of k repeats, at any tolerance, in any order of rows.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sklearn_foundations._inputs.samples import is_two_dimensional
+from sklearn_foundations._threads import spans
+from sklearn_foundations._types import Indices, Mask, Samples, Table, Vector
+
+#: Larger integers may differ and yet be equal as float64.
+GREATEST_EXACT_INTEGER = 2**53
+ENTRIES_PER_PASS = 2**16
+
+
+def group_equal_rows(samples: Samples, labels: Indices, weights: Vector) -> tuple[Indices, Mask]:
+    """Return the rows that have weight, in order, and mark each that differs from the one before it.
+
+    Only numbers and strings can be compared. Other samples keep their order, and all count as different.
+    """
+    kept = np.flatnonzero(weights)
+    table = _comparable_table(samples)
+    keys = _hashes(table) if table is not None else _string_ranks(samples)
+    if keys is None:
+        return kept, np.ones(len(kept), dtype=bool)
+    # Sorting by weight too fixes the order in which a group's weights are summed.
+    order = kept[np.lexsort((weights[kept], keys[kept], labels[kept]))]
+    is_new = np.ones(len(order), dtype=bool)
+    is_new[1:] = (np.diff(keys[order]) != 0) | (np.diff(labels[order]) != 0)
+    if table is not None and not is_new.all():
+        alike = np.flatnonzero(~is_new)
+        is_new[alike] = np.ravel((table[order[alike]] != table[order[alike - 1]]).sum(axis=1)) > 0
+    return order, is_new
+
+
+def _comparable_table(samples: Samples) -> Table | None:
+    if not is_two_dimensional(samples):
+        return None
+    if sparse.issparse(samples):
+        table = sparse.csr_array(samples, copy=True)
+        table.sum_duplicates()
+        return table if _float64_holds(table.data) else None
+    table = np.asarray(samples)
+    # A data frame rounds its integer columns when it joins them with float columns.
+    may_be_rounded = table is not samples
+    return table if _float64_holds(table, may_be_rounded) else None
+
+
+def _float64_holds(values: NDArray[Any], may_be_rounded: bool = False) -> bool:
+    if values.dtype.kind not in "biuf" or values.dtype.itemsize > 8:
+        return False
+    if values.dtype.kind == "f" and not may_be_rounded:
+        return True
+    return bool((np.abs(values.astype(np.float64)) < GREATEST_EXACT_INTEGER).all())
+
+
+def _hashes(table: Table) -> NDArray[np.uint64]:
+    """Hash each row as a sum over its columns, to which zeros add nothing: dense and sparse then agree."""
+    n_rows, n_features = table.shape
+    multipliers = np.random.PCG64(0).random_raw(n_features) | np.uint64(1)
+    if sparse.issparse(table):
+        return sparse.csr_array((_bits(table.data), table.indices, table.indptr), table.shape) @ multipliers
+    passes = spans(n_rows, max(1, ENTRIES_PER_PASS // max(n_features, 1)))
+    return np.concatenate([_bits(table[span]) @ multipliers for span in passes])
+
+
+def _bits(values: NDArray[Any]) -> NDArray[np.uint64]:
+    # Adding zero turns −0 into +0. Round numbers differ only in their high bits, which a product would lose.
+    bits = np.add(values, 0.0, dtype=np.float64).view(np.uint64)
+    return bits ^ (bits >> np.uint64(32))
+
+
+def _string_ranks(samples: Samples) -> Indices | None:
+    is_flat = isinstance(samples, list) or (isinstance(samples, np.ndarray) and samples.ndim == 1)
+    if not (is_flat and all(isinstance(sample, str) for sample in samples)):
+        return None
+    rank_of = {string: rank for rank, string in enumerate(sorted(set(samples)))}
+    return np.array([rank_of[string] for string in samples])

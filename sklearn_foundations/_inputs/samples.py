@@ -1,0 +1,86 @@
+"""Samples of any kind, for kernels that read what the user passed."""
+
+from collections.abc import Mapping, Set, Sized
+from numbers import Number
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import _safe_indexing, check_array
+
+from sklearn_foundations._types import Indices, Samples
+
+NUMERIC_KINDS = "biufc"
+
+
+def as_samples(X: Samples, user: str, lists_stay_lists: bool = False) -> Samples:
+    """Return X as an array, a data frame, CSR or a list, with its values unconverted and none missing."""
+    samples = _as_container(X, lists_stay_lists)
+    if count(samples) == 0:
+        raise ValueError(f"X has 0 samples, and {user} needs at least one.")
+    if sparse.issparse(samples):
+        return check_array(samples, accept_sparse="csr", dtype=None, estimator=user, input_name="X")
+    values = samples if isinstance(samples, list) else np.asarray(samples)
+    if isinstance(values, np.ndarray) and values.dtype.kind in NUMERIC_KINDS:
+        # A flat array of floats is nearly always a forgotten reshape; flat integers may well be identifiers.
+        flat_is_wrong = values.dtype.kind == "f"
+        check_array(
+            values, dtype=None, ensure_2d=flat_is_wrong, allow_nd=True, estimator=user, input_name="X"
+        )
+    else:
+        refuse_missing(values, "X")
+    return samples
+
+
+def _as_container(X: Samples, lists_stay_lists: bool) -> Samples:
+    if np.ma.is_masked(X):
+        raise ValueError("X has missing (masked) values. Impute them, or drop their rows.")
+    if sparse.issparse(X) or (hasattr(X, "columns") and is_two_dimensional(X)):
+        return X
+    # A series, which has a name, counts as a plain sequence.
+    if hasattr(X, "__array__") and not hasattr(X, "name") and np.asarray(X).ndim > 0:
+        return np.asarray(X)
+    if isinstance(X, str | bytes | Mapping | Set) or not isinstance(X, Sized):
+        raise TypeError(
+            f"X must be a sequence of samples, such as a list or an array; got {type(X).__name__}."
+        )
+    samples = list(X)  # type: ignore[call-overload]
+    return np.array(samples) if not lists_stay_lists and _is_table_of_numbers(samples) else samples
+
+
+def _is_table_of_numbers(rows: list[object]) -> bool:
+    widths = {len(row) if _is_row_of_numbers(row) else 0 for row in rows}  # type: ignore[arg-type]
+    return len(widths) == 1 and widths != {0}
+
+
+def _is_row_of_numbers(row: object) -> bool:
+    if isinstance(row, np.ndarray):
+        return row.ndim == 1 and row.dtype.kind in NUMERIC_KINDS
+    return isinstance(row, list | tuple) and all(isinstance(value, Number | np.bool_) for value in row)
+
+
+def refuse_missing(values: Samples, name: str) -> None:
+    """Raise if a list or an array of objects holds None, NaN, NaT or pandas' NA."""
+    if isinstance(values, np.ndarray) and values.dtype != object:
+        return
+    for position, value in np.ndenumerate(values) if isinstance(values, np.ndarray) else enumerate(values):
+        is_nan = isinstance(value, float | np.floating) and np.isnan(value)
+        if is_nan or value is None or type(value).__name__ in ("NAType", "NaTType"):
+            raise ValueError(
+                f"{name} has a missing value ({value!r}; NaN and None count) in row {np.ravel(position)[0]}. "
+                "Fill it in, or drop the row."
+            )
+
+
+def is_two_dimensional(samples: Samples) -> bool:
+    return len(getattr(samples, "shape", ())) == 2
+
+
+def count(samples: Samples) -> int:
+    return samples.shape[0] if sparse.issparse(samples) else len(samples)
+
+
+def take(samples: Samples, rows: Indices | slice) -> Samples:
+    """Return some rows, in the same kind of container. Indices give a copy."""
+    if isinstance(samples, np.ndarray) or sparse.issparse(samples):
+        return samples[rows]
+    return _safe_indexing(samples, rows)

@@ -1,0 +1,53 @@
+"""The rows that a classifier learns from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sklearn_foundations._inputs.labels import as_weights, encode_labels, require_two_classes
+from sklearn_foundations._inputs.merging import group_equal_rows
+from sklearn_foundations._inputs.samples import count
+from sklearn_foundations._types import Indices, Samples, Vector
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """The distinct (sample, label) rows that have weight, and the way back to the user's rows."""
+
+    classes: NDArray[Any]
+    #: For each merged row: a user's row that equals it, its position in `classes`, and its total weight.
+    originals: Indices
+    labels: Indices
+    weights: Vector
+    #: For each of the user's rows: its merged row, and its share of that row's weight (0 if it has none).
+    merged_row: Indices
+    shares: Vector
+
+    @property
+    def class_totals(self) -> Vector:
+        return np.bincount(self.labels, self.weights, len(self.classes)).astype(np.float64)
+
+
+def training_rows(
+    samples: Samples, y: ArrayLike | None, sample_weight: ArrayLike | None, user: str, merge: bool = True
+) -> TrainingRows:
+    """Check the labels and weights, drop the rows without weight and, if asked, merge equal rows."""
+    n_samples = count(samples)
+    classes, labels = encode_labels(y, n_samples, user)
+    weights = as_weights(sample_weight, n_samples)
+    if merge:
+        order, is_new = group_equal_rows(samples, labels, weights)
+    else:
+        order = np.flatnonzero(weights)
+        is_new = np.ones(len(order), dtype=bool)
+    merged_row = np.zeros(n_samples, dtype=np.intp)
+    merged_row[order] = np.cumsum(is_new) - 1
+    totals = np.add.reduceat(weights[order], np.flatnonzero(is_new))
+    originals = order[is_new]
+    rows = TrainingRows(
+        classes, originals, labels[originals], totals, merged_row, weights / totals[merged_row]
+    )
+    require_two_classes(classes, rows.class_totals, user)
+    return rows

@@ -1,0 +1,104 @@
+"""Kernels that fall with the distance between two samples."""
+
+import math
+
+import numpy as np
+
+from sklearn_foundations._inputs.parameters import check_choice
+from sklearn_foundations._inputs.tables import centre_of, shifted, squared_lengths
+from sklearn_foundations._threads import Workers
+from sklearn_foundations._types import EPSILON, Table, Vector
+from sklearn_foundations.kernels._formula import FEW_ROWS, GammaKernel
+from sklearn_foundations.kernels._matrices.distances import DistanceMatrix
+from sklearn_foundations.kernels._matrices.fused import DotProductForm, FusedMatrix
+from sklearn_foundations.kernels._matrices.tiled import TiledMatrix
+from sklearn_foundations.kernels._matrices.tiles import exp2_in_place
+
+#: ‖x‖² + ‖z‖² − 2x·z loses as many digits as γ‖z‖², the *reach*, has. Above the first value the rows are
+#: centred; if it is still above the second, distances are taken from differences instead.
+REACH_WORTH_CENTRING = 1e2
+GREATEST_REACH = 1e4
+SCIPY_METRICS = {"manhattan": "cityblock", "euclidean": "euclidean"}
+
+
+class RBF(GammaKernel):
+    """The Gaussian kernel, K(x, z) = exp(−γ‖x − z‖²).
+
+    Parameters
+    ----------
+    gamma : {"scale", "auto"} or float, default="scale"
+        ``"scale"`` is 1 / (n_features · X.var()), with the sample weights, and ``"auto"`` is 1 / n_features.
+        :meth:`resolve` turns them into a number; estimators call it.
+
+    Examples
+    --------
+    >>> from sklearn_foundations.kernels import RBF
+    >>> RBF(gamma=0.5)([[0, 0]], [[0, 0], [1, 1]]).round(4)
+    array([[1.    , 0.3679]])
+    >>> RBF().resolve([[0.0], [4.0]])
+    RBF(gamma=0.25)
+    """
+
+    def __init__(self, *, gamma: float | str = "scale") -> None:
+        self.gamma = gamma
+
+    def _tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
+        gamma = self._fixed_gamma
+        form = _gaussian_form(X, Y, gamma) if X.shape[0] > FEW_ROWS else None
+        return FusedMatrix(form, workers) if form else DistanceMatrix(X, Y, gamma, "sqeuclidean", workers)
+
+    def _diagonal(self, X: Table) -> Vector:
+        return np.ones(X.shape[0])
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _gaussian_form(X: Table, Y: Table, gamma: float) -> DotProductForm | None:
+    """Write the kernel through dot products, or return None if they would not be accurate.
+
+    Only Y's reach counts: a row of X that lies much farther out has kernel values of zero anyway.
+    """
+    same = X is Y
+    y_lengths = squared_lengths(Y)
+    if gamma * y_lengths.max() > REACH_WORTH_CENTRING:
+        centre = centre_of(Y)
+        Y = shifted(Y, centre)
+        X = Y if same else shifted(X, centre)
+        y_lengths = squared_lengths(Y)
+    reach = float(gamma * y_lengths.max())
+    if not reach <= GREATEST_REACH:
+        return None
+    scale = gamma / math.log(2.0)
+    x_offsets, y_offsets = -scale * (y_lengths if same else squared_lengths(X)), -scale * y_lengths
+    return DotProductForm(X, Y, 2.0 * scale, x_offsets, y_offsets, exp2_in_place, EPSILON * max(reach, 1.0))
+
+
+class Laplacian(GammaKernel):
+    """The Laplacian kernel, K(x, z) = exp(−γ‖x − z‖).
+
+    Parameters
+    ----------
+    gamma : {"scale", "auto"} or float, default="scale"
+        As in :class:`RBF`.
+    metric : {"manhattan", "euclidean"}, default="manhattan"
+        The norm. scikit-learn's ``laplacian_kernel`` uses the first, and most textbooks the second.
+
+    Examples
+    --------
+    >>> from sklearn_foundations.kernels import Laplacian
+    >>> Laplacian(gamma=0.2, metric="euclidean")([[0, 0]], [[3, 4]]).round(4)
+    array([[0.3679]])
+    """
+
+    def __init__(self, *, gamma: float | str = "scale", metric: str = "manhattan") -> None:
+        self.gamma = gamma
+        self.metric = metric
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice(self.metric, "metric", SCIPY_METRICS)
+
+    def _tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
+        return DistanceMatrix(X, Y, self._fixed_gamma, SCIPY_METRICS[self.metric], workers)
+
+    def _diagonal(self, X: Table) -> Vector:
+        return np.ones(X.shape[0])

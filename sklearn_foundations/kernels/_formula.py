@@ -1,0 +1,113 @@
+"""What the built-in kernels on rows of numbers share."""
+
+import copy
+import math
+from abc import abstractmethod
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import issparse
+
+from sklearn_foundations._inputs.labels import as_weights
+from sklearn_foundations._inputs.parameters import check_finite
+from sklearn_foundations._inputs.tables import packed, stored_as, variance
+from sklearn_foundations._threads import ALONE, Workers
+from sklearn_foundations._types import Matrix, Samples, Table, Vector
+from sklearn_foundations.kernels._base import Kernel
+from sklearn_foundations.kernels._matrices.tiled import TiledMatrix
+
+#: For so few rows, choosing the best storage for the other side would take longer than the block itself.
+FEW_ROWS = 4
+
+
+class FormulaKernel(Kernel):
+    """A kernel with compiled tiles. A subclass that overrides ``__call__`` is treated as a user's kernel."""
+
+    requires_numeric = True
+
+    @abstractmethod
+    def _tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
+        """Return the kernel matrix of two tables that are stored alike."""
+
+    @abstractmethod
+    def _diagonal(self, X: Table) -> Vector: ...
+
+    def _formula_is_mercer(self) -> bool:
+        return True
+
+    def _check_parameters(self) -> None:
+        """Raise if a parameter is out of range."""
+
+    def __call__(self, X: Samples, Y: Samples) -> Matrix:
+        """Return the ``len(X)`` × ``len(Y)`` block of kernel values."""
+        self._check_parameters()
+        X, Y = self._checked(X), self._checked(Y)
+        if X.shape[1] != Y.shape[1]:
+            raise ValueError(f"X has {X.shape[1]} features and Y has {Y.shape[1]}; they must be the same.")
+        return self._tiles(*_stored_alike(X, Y), ALONE).block(np.arange(X.shape[0]), np.arange(Y.shape[0]))
+
+    def diag(self, X: Samples) -> Vector:
+        """Return K(x, x) for each sample."""
+        self._check_parameters()
+        return self._diagonal(self._checked(X)) if self._is_built_in else super().diag(X)
+
+    @property
+    def _is_built_in(self) -> bool:
+        return type(self).__call__ is FormulaKernel.__call__
+
+    @property
+    def _is_mercer_by_construction(self) -> bool:
+        return self._is_built_in and self._formula_is_mercer()
+
+    def _matrix(self, X: Samples, Y: Samples, workers: Workers) -> TiledMatrix:
+        return (
+            self._tiles(*_stored_alike(X, Y), workers)
+            if self._is_built_in
+            else super()._matrix(X, Y, workers)
+        )
+
+
+class GammaKernel(FormulaKernel):
+    """A kernel with a scale γ, which may be left to the data as in ``SVC``."""
+
+    gamma: float | str
+
+    def resolve(self, X: Samples, sample_weight: ArrayLike | None = None) -> Kernel:
+        """Return a copy in which ``gamma`` is a number."""
+        self._check_parameters()
+        resolved = copy.copy(self)
+        if self.gamma == "auto":
+            resolved.gamma = 1.0 / self._checked(X).shape[1]
+        elif self.gamma == "scale":
+            resolved.gamma = _gamma_for_scale(packed(self._checked(X)), sample_weight)
+        return resolved
+
+    def _check_parameters(self) -> None:
+        if not isinstance(self.gamma, str):
+            check_finite(self.gamma, "gamma", least=0.0)
+        elif self.gamma not in ("scale", "auto"):
+            raise ValueError(f"gamma must be 'scale', 'auto' or a number; got {self.gamma!r}.")
+
+    @property
+    def _fixed_gamma(self) -> float:
+        if isinstance(self.gamma, str):
+            raise ValueError(
+                f"gamma={self.gamma!r} depends on the training data, which {self!r} has not seen. "
+                "Give gamma as a number, or call the kernel that resolve(X) returns."
+            )
+        return float(self.gamma)
+
+
+def _gamma_for_scale(table: Table, sample_weight: ArrayLike | None) -> float:
+    spread = table.shape[1] * variance(table, as_weights(sample_weight, table.shape[0]))
+    gamma = 1.0 / spread if spread else 1.0
+    if not 0.0 < gamma < math.inf:
+        raise ValueError(
+            "The variance of X overflows or underflows, so gamma='scale' fails. Scale the features."
+        )
+    return gamma
+
+
+def _stored_alike(X: Table, Y: Table) -> tuple[Table, Table]:
+    stored = Y if X.shape[0] <= FEW_ROWS and X is not Y else packed(Y)
+    return (stored if X is Y else stored_as(X, issparse(stored))), stored

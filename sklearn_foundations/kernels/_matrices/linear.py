@@ -1,0 +1,57 @@
+"""The linear kernel's matrix, which works on w = Σ β x instead of on entries."""
+
+import numpy as np
+
+from sklearn_foundations._inputs.tables import stored_as
+from sklearn_foundations._threads import Workers, spans
+from sklearn_foundations._types import Indices, Matrix, Table, Vector
+from sklearn_foundations.kernels._matrices.fused import DotProductForm, FusedMatrix
+
+ROWS_PER_PASS = 1024
+#: A sum is cut into this many parts whatever the number of threads, so that it rounds the same way.
+N_PARTIAL_SUMS = 4
+
+
+class LinearMatrix(FusedMatrix):
+    """K = XYᵀ. A product with it costs one pass over the rows, however many columns take part."""
+
+    def __init__(self, X: Table, Y: Table, workers: Workers) -> None:
+        form = DotProductForm(
+            X, Y, 1.0, np.zeros(X.shape[0]), np.zeros(Y.shape[0]), profile=lambda values: None
+        )
+        super().__init__(form, workers)
+        self.worth_caching = False
+        self.n_features = X.shape[1]
+
+    def product(self, rows: Indices, columns: Indices, coefficients: Matrix) -> Matrix:
+        return self._form.X[rows] @ (self._form.Y[columns].T @ coefficients)
+
+    def features(self, rows: Indices) -> "_Features":
+        return _Features(self._form.X[rows], self._workers)
+
+
+class _Features:
+    def __init__(self, table: Table, workers: Workers) -> None:
+        self._table = table
+        self._transposed = table.T
+        self._workers = workers
+
+    def times(self, weights: Matrix) -> Matrix:
+        return self._table @ weights
+
+    def combine(self, coefficients: Matrix) -> Matrix:
+        return self._transposed @ coefficients
+
+    def scatter(self, weights: Vector) -> Matrix:
+        n_rows, n_features = self._table.shape
+        passes = spans(n_rows, ROWS_PER_PASS)
+        sums = np.zeros((min(N_PARTIAL_SUMS, len(passes)), n_features, n_features))
+
+        def add_up(part: int) -> None:
+            for span in passes[part::N_PARTIAL_SUMS]:
+                # BLAS on a dense strip is far quicker than a sparse product with a dense result.
+                strip = stored_as(self._table[span], as_sparse=False) * np.sqrt(weights[span, None])
+                sums[part] += strip.T @ strip
+
+        self._workers.run(add_up, range(len(sums)))
+        return sums.sum(axis=0)

@@ -1,0 +1,150 @@
+"""Testing Mercer's condition: every Gram matrix is symmetric and positive semi-definite."""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import eigh
+
+from sklearn_foundations._inputs.samples import count, take
+from sklearn_foundations._types import Indices, Matrix, Samples, Vector
+from sklearn_foundations.kernels._adapters import KernelLike, as_kernel, is_precomputed
+from sklearn_foundations.kernels._base import Kernel
+from sklearn_foundations.kernels._matrices.called import call_for_block, precision_of
+from sklearn_foundations.kernels._matrices.stored import as_kernel_values
+
+MAX_ROWS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class MercerWitness:
+    """Rows of X, and a vector c for which cᵀKc < 0 on their Gram matrix K."""
+
+    rows: Indices
+    coefficients: Vector
+
+
+@dataclass(frozen=True, eq=False)
+class MercerReport:
+    """What :func:`check_mercer` found. Print it for a sentence."""
+
+    passed: bool
+    symmetric: bool
+    min_eigenvalue: float
+    witness: MercerWitness | None
+    _n_rows: int = field(repr=False)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        subject = f"The Gram matrix of {self._n_rows} samples"
+        if self.passed:
+            return (
+                f"{subject} is symmetric and positive semi-definite, to within rounding. "
+                "That is evidence of a Mercer kernel, not proof."
+            )
+        if math.isnan(self.min_eigenvalue):
+            return f"{subject} has NaN or infinite entries."
+        faults = [] if self.symmetric else ["is not symmetric"]
+        if self.witness:
+            faults.append(
+                f"is not positive semi-definite (its least eigenvalue is {self.min_eigenvalue:.3g})"
+            )
+        return f"{subject} {' and '.join(faults)}."
+
+
+def check_mercer(kernel: KernelLike, X: Samples) -> MercerReport:
+    """Look for proof that a kernel is not a Mercer kernel.
+
+    A failure is proof; a pass is only evidence, since other samples might fail. The tolerance follows the
+    size, scale and dtype of the Gram matrix.
+
+    Parameters
+    ----------
+    kernel : str, Kernel or callable
+        Anything that :func:`as_kernel` takes, or ``"precomputed"``.
+    X : samples, or a square matrix for ``"precomputed"``
+        Of more than 1,000 samples, a fixed random 1,000 are used.
+
+    Returns
+    -------
+    report
+        ``passed`` and ``symmetric``; ``min_eigenvalue``, of the Gram matrix's symmetric part; and
+        ``witness``, which is None or has ``rows`` of X and ``coefficients`` c with cᵀKc < 0.
+
+    Examples
+    --------
+    >>> from sklearn_foundations.kernels import check_mercer
+    >>> report = check_mercer("precomputed", [[1, 1, 1], [1, 1, -1], [1, -1, 1]])
+    >>> print(report)
+    The Gram matrix of 3 samples is not positive semi-definite (its least eigenvalue is -1).
+    >>> report.witness.rows
+    array([0, 1, 2])
+    """
+    if is_precomputed(kernel):
+        gram = as_kernel_values(X, square=True, finite=False)
+        return check_stored(gram, np.arange(len(gram)), MAX_ROWS)
+    chosen = as_kernel(kernel)
+    samples = chosen._checked(X)
+    return check_resolved(chosen.resolve(samples, np.ones(count(samples))), samples, MAX_ROWS)
+
+
+def check_resolved(kernel: Kernel, samples: Samples, max_rows: int) -> MercerReport:
+    rows = _some_of(np.arange(count(samples)), max_rows)
+    return _examine(call_for_block(kernel, take(samples, rows), take(samples, rows)), rows)
+
+
+def check_stored(gram: NDArray[Any], rows: Indices, max_rows: int) -> MercerReport:
+    rows = _some_of(rows, max_rows)
+    return _examine(gram[np.ix_(rows, rows)], rows)
+
+
+def _some_of(rows: Indices, max_rows: int) -> Indices:
+    return rows if len(rows) <= max_rows else np.sort(np.random.default_rng(0).choice(rows, max_rows, False))
+
+
+def _examine(given: NDArray[Any], rows: Indices) -> MercerReport:
+    if not np.isfinite(given).all():
+        return MercerReport(False, np.allclose(given, given.T, equal_nan=True), math.nan, None, len(rows))
+    precision = precision_of(given)
+    largest = float(np.abs(given).max()) or 1.0
+    gram = given.astype(np.float64) / largest
+    # Scaling each sample to unit length keeps the signs of the eigenvalues, and stops large samples from
+    # hiding a fault among small ones. The floor keeps the rounding of large ones from showing as a fault.
+    lengths = np.sqrt(np.maximum(np.abs(gram.diagonal()), precision ** (1 / 3)))
+    scaled = gram / np.outer(lengths, lengths)
+    # A kernel's own arithmetic may lose a third of its digits. Independent errors move an eigenvalue by √n.
+    entry_error = precision ** (2 / 3)
+    symmetric = bool(np.abs(scaled - scaled.T).max() <= 4.0 * entry_error)
+    tolerance = math.sqrt(len(rows)) * entry_error + len(rows) * precision
+    witness = _witness(0.5 * (scaled + scaled.T), tolerance, rows, lengths)
+    min_eigenvalue = largest * _least_eigenpair(0.5 * (gram + gram.T))[0]
+    return MercerReport(symmetric and witness is None, symmetric, min_eigenvalue, witness, len(rows))
+
+
+def _witness(scaled: Matrix, tolerance: float, rows: Indices, lengths: Vector) -> MercerWitness | None:
+    """Find a negative direction, then keep only as many of its heaviest rows as still have one."""
+    value, vector = _least_eigenpair(scaled)
+    if value >= -tolerance:
+        return None
+    heaviest = np.argsort(-np.abs(vector), kind="stable")
+
+    def eigenpair_of_first(size: int) -> tuple[float, Vector]:
+        chosen = np.sort(heaviest[:size])
+        return _least_eigenpair(scaled[np.ix_(chosen, chosen)])
+
+    size = bisect_left(
+        range(len(rows)), True, lo=1, key=lambda size: eigenpair_of_first(size)[0] < -tolerance
+    )
+    chosen = np.sort(heaviest[:size])
+    coefficients = eigenpair_of_first(size)[1] / lengths[chosen]
+    return MercerWitness(rows[chosen], coefficients / np.linalg.norm(coefficients))
+
+
+def _least_eigenpair(matrix: Matrix) -> tuple[float, Vector]:
+    values, vectors = eigh(matrix, subset_by_index=(0, 0), driver="evx", check_finite=False)
+    return float(values[0]), vectors[:, 0]
