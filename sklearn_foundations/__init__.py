@@ -1,1 +1,6 @@
+"""The learners of a first course in machine learning, for scikit-learn."""
+
+from sklearn_foundations.svm import Certificate, KernelSVC
+
 __version__ = "0.1.0"
+__all__ = ["Certificate", "KernelSVC"]

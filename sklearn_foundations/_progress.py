@@ -1,0 +1,17 @@
+"""The progress bar behind `verbose`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tqdm import tqdm
+
+
+@contextmanager
+def progress_bar(shown: bool, title: str, total: int | None = None) -> Iterator[Callable[[], object]]:
+    """Yield a function that counts one iteration."""
+    # Even a disabled tqdm starts a thread that outlives it.
+    if not shown:
+        yield lambda: None
+        return
+    with tqdm(desc=title, total=total) as bar:
+        yield bar.update

@@ -1,0 +1,103 @@
+"""The kernel matrix of the training rows, for each way that a kernel can be given."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from sklearn_foundations._inputs.samples import take
+from sklearn_foundations._inputs.tables import centre_of, packed, shifted
+from sklearn_foundations._inputs.training import TrainingRows
+from sklearn_foundations._solvers.problem import KernelMatrix
+from sklearn_foundations._threads import Workers
+from sklearn_foundations._types import Indices, Matrix, Samples, Table, Vector
+from sklearn_foundations.kernels import Kernel, Linear
+from sklearn_foundations.kernels._matrices.called import require_finite
+from sklearn_foundations.kernels._matrices.stored import StoredGram
+from sklearn_foundations.kernels._mercer import MercerReport, check_resolved, check_stored
+
+#: The solvers multiply kernel values together, and the products must not overflow.
+GREATEST_KERNEL_VALUE = 1e150
+
+
+@dataclass(frozen=True)
+class CentredFeatures:
+    """The rows that a linear kernel is fitted on. A shift changes only the intercept, and saves digits."""
+
+    table: Table
+    centre: Vector
+
+
+@dataclass(frozen=True)
+class Gram:
+    """Merged training row i is row `rows[i]` of `matrix`."""
+
+    #: With its parameters fixed; or "precomputed".
+    kernel: Kernel | str
+    matrix: KernelMatrix
+    rows: Indices
+    diagonal: Vector
+    #: None if the kernel is a Mercer kernel by construction.
+    mercer_report: MercerReport | None
+    features: CentredFeatures | None = None
+
+    @property
+    def is_mercer(self) -> bool:
+        return self.mercer_report is None or self.mercer_report.passed
+
+
+def stored_gram(values: Matrix, rows: TrainingRows, n_checked: int) -> Gram:
+    diagonal = values.diagonal()[rows.originals].astype(np.float64)
+    _require_moderate(diagonal, "precomputed")
+    report = check_stored(values, rows.originals, n_checked)
+    return Gram("precomputed", StoredGram(values), rows.originals, diagonal, report)
+
+
+def computed_gram(
+    kernel: Kernel, given: Samples, rows: TrainingRows, n_checked: int, workers: Workers
+) -> Gram:
+    samples = take(given, rows.originals)
+    if kernel._is_built_in:
+        samples = packed(samples)
+    kernel = kernel.resolve(samples, rows.weights)
+    features = None
+    if kernel._is_built_in and isinstance(kernel, Linear):
+        centre = centre_of(samples)
+        samples = shifted(samples, centre)
+        features = CentredFeatures(samples, centre)
+    report = None if kernel._is_mercer_by_construction else check_resolved(kernel, samples, n_checked)
+    diagonal = np.asarray(kernel.diag(samples), dtype=np.float64)
+    if diagonal.shape != rows.weights.shape:
+        raise ValueError(f"The diag of {kernel!r} has shape {diagonal.shape}; it needs one value per sample.")
+    require_finite(np.append(diagonal, report.min_eigenvalue if report is not None else 0.0), kernel)
+    _require_moderate(diagonal, kernel)
+    matrix = kernel._matrix(samples, samples, workers)
+    return Gram(kernel, matrix, np.arange(len(diagonal)), diagonal, report, features)
+
+
+def _require_moderate(diagonal: Vector, kernel: Kernel | str) -> None:
+    largest = np.abs(diagonal).max()
+    if largest > GREATEST_KERNEL_VALUE:
+        raise ValueError(
+            f"The kernel {kernel!r} reaches {largest:.3g}, so the solver would overflow (the limit is "
+            f"{GREATEST_KERNEL_VALUE:g}). Scale the features or the kernel."
+        )
+
+
+def enforce_mercer(gram: Gram, policy: str, solver: str) -> None:
+    """Raise or warn if the kernel failed its check."""
+    if gram.is_mercer:
+        return
+    finding = f"The kernel {gram.kernel!r} is not a Mercer kernel. {gram.mercer_report}"
+    if solver == "qp":
+        raise ValueError(
+            f"{finding} solver='qp' needs one: change the kernel, or use solver='decomposition'."
+        )
+    message = (
+        f"{finding} So the fit may stop at a local optimum, and its certificate proves nothing. Change the "
+        "kernel (check_mercer shows where it fails), or accept this with mercer='ignore'."
+    )
+    if policy == "raise":
+        raise ValueError(message)
+    if policy == "warn":
+        warnings.warn(message, UserWarning, stacklevel=3)

@@ -1,0 +1,48 @@
+"""What an SVM's ``kernel``, ``gamma``, ``degree`` and ``coef0`` mean, and the input that follows from them."""
+
+import warnings
+
+from sklearn.utils import Tags
+
+from sklearn_foundations._types import Samples
+from sklearn_foundations.kernels import Kernel, Polynomial, as_kernel
+from sklearn_foundations.kernels._adapters import KernelLike, is_precomputed
+from sklearn_foundations.kernels._matrices.stored import as_kernel_values
+
+DEFAULTS = {"gamma": "scale", "degree": 3, "coef0": 0.0}
+
+
+def chosen_kernel(kernel: KernelLike, *, gamma: float | str, degree: int, coef0: float) -> Kernel | str:
+    """Return a kernel object, or "precomputed"."""
+    # As in SVC, a bad value is an error even beside a kernel that does not read it.
+    Polynomial(gamma=gamma, degree=degree, coef0=coef0)._check_parameters()
+    if is_precomputed(kernel):
+        return "precomputed"
+    given = {"gamma": gamma, "degree": degree, "coef0": coef0}
+    chosen = as_kernel(kernel)
+    if isinstance(kernel, str):
+        vars(chosen).update({name: value for name, value in given.items() if hasattr(chosen, name)})
+    elif ignored := [name for name, value in given.items() if value != DEFAULTS[name]]:
+        warnings.warn(
+            f"{' and '.join(ignored)} will be ignored, because only a kernel given by name reads gamma, degree "
+            f"and coef0. Set the value on the kernel itself; in a search, call it kernel__{ignored[0]}.",
+            UserWarning,
+            stacklevel=3,
+        )
+    return chosen
+
+
+def checked_input(
+    kernel: Kernel | str, X: Samples, training: bool = False, lists_stay_lists: bool = False
+) -> Samples:
+    if isinstance(kernel, str):
+        return as_kernel_values(X, square=training)
+    return kernel._checked(X, lists_stay_lists)
+
+
+def set_input_tags(tags: Tags, kernel: KernelLike) -> Tags:
+    """Tags are read before `fit` checks the parameters, so a bad kernel must not raise here."""
+    tags.input_tags.pairwise = is_precomputed(kernel)
+    tags.input_tags.sparse = not is_precomputed(kernel)
+    tags.input_tags.string = callable(kernel) and not getattr(kernel, "requires_numeric", False)
+    return tags
