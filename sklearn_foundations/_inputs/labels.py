@@ -64,6 +64,6 @@ def require_two_classes(classes: NDArray[Any], totals: Vector, user: str) -> Non
     present = classes[totals > 0.0].tolist()
     if len(present) < 2:
         raise ValueError(
-            f"{user} needs at least two classes with positive weight, but got {len(present)} class: {present}. "
-            "Check y, sample_weight and class_weight."
+            f"{user} needs at least two classes with positive weight, but got {len(present)} class: "
+            f"{present}. Check y, sample_weight and class_weight."
         )

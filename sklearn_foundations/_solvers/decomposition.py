@@ -79,7 +79,7 @@ class _Descent:
         return self._drift
 
     def _descend(self, active: Indices, point: Point, working: Indices) -> None:
-        columns = None
+        columns: Columns | None = None
         while self._budget.left:
             survey = Survey.of(point)
             floor = self._rounding_error(active[working], point.beta[working])

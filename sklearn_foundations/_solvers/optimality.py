@@ -1,4 +1,4 @@
-"""The intercept and the certificate. Every solver's multipliers are judged here, in float64, over all rows."""
+"""The intercept and the certificate: every solver's result is judged here, in float64, over all rows."""
 
 import numpy as np
 

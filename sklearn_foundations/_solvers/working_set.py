@@ -19,7 +19,6 @@ SIZE_PER_FREE_ROW = 1.5
 #: The share of newcomers that are the worst violators. Those crowd together, and moving one satisfies its
 #: neighbours; so the others are drawn evenly from all violators.
 SHARE_OF_WORST = 0.25
-BAND = 0.0
 #: This many SMO steps for each row take about as long as one interior-point solve.
 SMO_STEPS_PER_ROW = 200
 
@@ -34,15 +33,15 @@ def select_working_set(survey: Survey, previous: Indices) -> Indices:
     kept = previous[survey.free[previous]][: size // 2]
     urge_to_rise, urge_to_fall = survey.rising - survey.middle, survey.middle - survey.falling
     urge_to_rise[kept] = urge_to_fall[kept] = -np.inf
-    rising = _pick(urge_to_rise, (size - len(kept)) // 2, BAND * survey.violation)
+    rising = _pick(urge_to_rise, (size - len(kept)) // 2)
     urge_to_fall[rising] = -np.inf
-    falling = _pick(urge_to_fall, size - len(kept) - len(rising), BAND * survey.violation)
+    falling = _pick(urge_to_fall, size - len(kept) - len(rising))
     # Newcomers stand first, so that they are the ones kept next time.
     return np.concatenate([rising, falling, kept])
 
 
-def _pick(urge: Vector, count: int, level: float) -> Indices:
-    violators = np.flatnonzero(urge > level)
+def _pick(urge: Vector, count: int) -> Indices:
+    violators = np.flatnonzero(urge > 0.0)
     if len(violators) <= count:
         return _greatest(urge, np.flatnonzero(urge > -np.inf), count)
     worst = _greatest(urge, violators, int(SHARE_OF_WORST * count))

@@ -59,7 +59,7 @@ def warn_unless_converged(solutions: Sequence[DualSolution], tol: float) -> None
     if worst.outcome is Outcome.BUDGET_SPENT:
         cause = f"its budget of {worst.n_iter} iterations ran out. Raise max_iter, scale the features"
     else:
-        cause = "rounding errors allow no better at this size of C and of the kernel. Raise tol, scale the features"
+        cause = "rounding errors allow no better at this C and kernel. Raise tol, scale the features"
     warnings.warn(
         f"KernelSVC did not converge: the KKT violation is {worst.violation:.3g}, above tol={tol:g}, and "
         f"{cause} (for example with StandardScaler), or lower C.",

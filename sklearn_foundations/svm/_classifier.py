@@ -316,8 +316,8 @@ class KernelSVC(ClassifierMixin, BaseEstimator):
         if self._coef is not None:
             expansions = stored_as(samples @ self._coef.T, as_sparse=False)
         elif isinstance(self.kernel_, str) or n_vectors == 0:
-            matrix = StoredMatrix(samples)
-            expansions = pair_expansions(matrix, n_rows, self.support_, self.dual_coef_, self.n_support_)
+            stored = StoredMatrix(samples)
+            expansions = pair_expansions(stored, n_rows, self.support_, self.dual_coef_, self.n_support_)
         else:
             wanted = not _is_users(self.kernel_) and n_rows * n_vectors > ENTRIES_WORTH_THREADS
             with borrow_blas_threads(wanted) as workers:

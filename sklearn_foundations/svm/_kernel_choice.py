@@ -1,4 +1,4 @@
-"""What an SVM's ``kernel``, ``gamma``, ``degree`` and ``coef0`` mean, and the input that follows from them."""
+"""What an SVM's kernel parameters mean, and the input that follows from them."""
 
 import warnings
 
@@ -21,11 +21,12 @@ def chosen_kernel(kernel: KernelLike, *, gamma: float | str, degree: int, coef0:
     given = {"gamma": gamma, "degree": degree, "coef0": coef0}
     chosen = as_kernel(kernel)
     if isinstance(kernel, str):
-        vars(chosen).update({name: value for name, value in given.items() if hasattr(chosen, name)})
+        for name in given.keys() & vars(chosen).keys():
+            setattr(chosen, name, given[name])
     elif ignored := [name for name, value in given.items() if value != DEFAULTS[name]]:
         warnings.warn(
-            f"{' and '.join(ignored)} will be ignored, because only a kernel given by name reads gamma, degree "
-            f"and coef0. Set the value on the kernel itself; in a search, call it kernel__{ignored[0]}.",
+            f"{' and '.join(ignored)} will be ignored, because only a kernel given by name reads gamma, "
+            f"degree and coef0. Set it on the kernel itself; in a search, call it kernel__{ignored[0]}.",
             UserWarning,
             stacklevel=3,
         )

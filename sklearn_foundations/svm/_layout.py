@@ -36,7 +36,7 @@ def lay_out(fits: Sequence[PairFit], rows: TrainingRows, features: CentredFeatur
         opponents = np.where(rows.labels[fit.members] == fit.first, fit.second - 1, fit.first)
         merged[opponents, fit.members] = sign * fit.solution.beta
 
-    support = np.flatnonzero(merged.any(axis=0)[rows.merged_row] & (rows.shares > 0.0))
+    support = np.flatnonzero(np.count_nonzero(merged, axis=0)[rows.merged_row] * rows.shares)
     labels = rows.labels[rows.merged_row[support]]
     support = support[np.argsort(labels, kind="stable")]
     # Equal rows share their multiplier in proportion to their weights.

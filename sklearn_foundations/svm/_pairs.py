@@ -38,8 +38,8 @@ def check_size(rows: TrainingRows, solver: str) -> None:
     largest_pair = np.sort(np.bincount(rows.labels))[-2:].sum()
     if solver == "qp" and largest_pair > qp.MAX_ROWS:
         raise ValueError(
-            f"solver='qp' holds the whole kernel matrix, and takes at most {qp.MAX_ROWS:,} distinct rows in a "
-            f"pair of classes; got {largest_pair:,}. Use solver='decomposition', which finds the same optimum."
+            f"solver='qp' holds the whole kernel matrix, and takes at most {qp.MAX_ROWS:,} distinct rows "
+            f"in a pair of classes; got {largest_pair:,}. solver='decomposition' finds the same optimum."
         )
 
 
@@ -59,9 +59,9 @@ def fit_pairs(
         if solution.outcome is Outcome.UNBOUNDED:
             names = rows.classes[[first, second]].tolist()
             raise ValueError(
-                f"No hyperplane separates {names[0]!r} from {names[1]!r} under the kernel {gram.kernel!r}: to "
-                "within rounding, the classes are not separable, so the hard margin (C=inf) has no solution. "
-                "Use a finite C, a richer kernel, or scaled features."
+                f"No hyperplane separates {names[0]!r} from {names[1]!r} under the kernel {gram.kernel!r}: "
+                "to within rounding, the classes are not separable, so the hard margin (C=inf) has no "
+                "solution. Use a finite C, a richer kernel, or scaled features."
             )
         yield PairFit(first, second, members, solution)
 

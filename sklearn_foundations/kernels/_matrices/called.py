@@ -44,8 +44,8 @@ def call_for_block(kernel: BlockFunction, X: Samples, Y: Samples) -> NDArray[Any
     expected = (count(X), count(Y))
     if block.shape != expected:
         raise ValueError(
-            f"{kernel!r} returned shape {block.shape} for {expected[0]} and {expected[1]} samples. A kernel takes "
-            f"two collections of samples and returns the value of every pair, here with shape {expected}. "
+            f"{kernel!r} returned shape {block.shape} for {expected[0]} and {expected[1]} samples. A kernel "
+            f"takes two collections and returns the block of all pairs, here with shape {expected}. "
             "For a function f of two samples, use lambda X, Y: [[f(x, y) for y in Y] for x in X]."
         )
     if block.dtype.kind not in "biufO":

@@ -1,0 +1,30 @@
+"""Run the suites: python -m benchmarks [suite ...] [--sets name ...]."""
+
+import argparse
+
+from benchmarks import data, kernel_suites, linear_suite
+from benchmarks.machine import describe_machine
+
+SUITES = {"fit": kernel_suites.fit, "predict": kernel_suites.predict, "linear": linear_suite.linear}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; by default, all")
+    parser.add_argument("--sets", nargs="+", default=(), help="run only these data sets")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(SUITES):
+        parser.error(f"no such suite: {', '.join(sorted(unknown))}")
+    if unknown := set(arguments.sets) - set(data.available()):
+        parser.error(f"no such set: {', '.join(sorted(unknown))}; there are {', '.join(data.available())}")
+
+    print(describe_machine())
+    if data.folder() is None:
+        print("FOUNDATIONS_DATA is not set, so these runs use bundled and generated data.")
+    for name in arguments.suites or SUITES:
+        print(f"\n{name}\n{'=' * len(name)}", flush=True)
+        SUITES[name](tuple(arguments.sets))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+"""The binary tasks: public data from FOUNDATIONS_DATA, or else bundled and generated data."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn import datasets
+from sklearn.preprocessing import StandardScaler
+
+KERNEL_SETS = ("spam", "magic", "letter", "shuttle", "mnist10k", "a9a")
+LINEAR_SETS = ("spam", "magic", "a9a", "mnist10k", "w8a", "sms_spam")
+
+
+@dataclass(frozen=True)
+class Task:
+    X: Any
+    y: Any
+    X_test: Any = None
+    y_test: Any = None
+
+
+def folder() -> Path | None:
+    name = os.environ.get("FOUNDATIONS_DATA")
+    return Path(name) if name else None
+
+
+def available() -> dict[str, Callable[[], Task]]:
+    root = folder()
+    if root is None:
+        return {"cancer": _cancer, "digits": _digits, "hastie": _hastie, "clusters": _clusters}
+    return {
+        "spam": lambda: _standardised(_archive(root / "spam.npz")),
+        "magic": lambda: _standardised(_archive(root / "magic.npz")),
+        "letter": lambda: _standardised(_relabelled(_archive(root / "letter.npz"), lambda y: y < 13)),
+        "shuttle": partial(_shuttle, root),
+        "mnist10k": partial(_mnist, root),
+        "a9a": partial(_a9a, root),
+        "w8a": partial(_libsvm_text, root / "w8a.svm.gz"),
+        "sms_spam": partial(_libsvm_text, root / "sms_spam.svm.gz"),
+    }
+
+
+def tasks(usual: Sequence[str], chosen: Sequence[str]) -> Iterator[tuple[str, Task]]:
+    loaders = available()
+    for name in chosen or (usual if folder() else list(loaders)):
+        yield name, loaders[name]()
+
+
+def _archive(path: Path) -> Task:
+    with np.load(path) as arrays:
+        test = (arrays["X_test"].astype(float), arrays["y_test"]) if "X_test" in arrays else ()
+        return Task(arrays["X"].astype(float), arrays["y"], *test)
+
+
+def _libsvm_text(path: Path) -> Task:
+    X, y = datasets.load_svmlight_file(str(path))
+    # LinearSVC takes only 32-bit indices.
+    X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    return Task(X, y)
+
+
+def _relabelled(task: Task, is_positive: Callable[[Any], Any]) -> Task:
+    return Task(task.X, is_positive(task.y), task.X_test, is_positive(task.y_test))
+
+
+def _standardised(task: Task) -> Task:
+    scaler = StandardScaler().fit(task.X)
+    X_test = None if task.X_test is None else scaler.transform(task.X_test)
+    return Task(scaler.transform(task.X), task.y, X_test, task.y_test)
+
+
+def _shuttle(root: Path) -> Task:
+    task = _archive(root / "shuttle.npz")
+    largest = np.bincount(task.y).argmax()
+    return _standardised(_relabelled(task, lambda y: y == largest))
+
+
+def _mnist(root: Path) -> Task:
+    task = _archive(root / "mnist10k.npz")
+    return Task(task.X / 255, task.y % 2)
+
+
+def _a9a(root: Path) -> Task:
+    task = _archive(root / "a9a.npz")
+    return Task(task.X[:16_000], task.y[:16_000], task.X_test, task.y_test)
+
+
+def _cancer() -> Task:
+    return _standardised(Task(*datasets.load_breast_cancer(return_X_y=True)))
+
+
+def _digits() -> Task:
+    X, y = datasets.load_digits(return_X_y=True)
+    return Task(X / 16, y % 2)
+
+
+def _hastie() -> Task:
+    return Task(*datasets.make_hastie_10_2(10_000, random_state=0))
+
+
+def _clusters() -> Task:
+    X, y = datasets.make_classification(8000, 40, n_informative=12, flip_y=0.05, random_state=0)
+    return _standardised(Task(X, y))
