@@ -23,15 +23,12 @@ def search_and_report(svm: BaseEstimator, grid: dict[str, list[float]]) -> BaseE
     search = GridSearchCV(pipeline, grid, cv=3).fit(X_train, y_train)
     seconds = time.perf_counter() - start
     best = ", ".join(f"{name.removeprefix('svm__')}={value}" for name, value in search.best_params_.items())
-    print(
-        f"{type(svm).__name__:<10} accuracy {search.score(X_test, y_test):.4f}   search {seconds:5.2f} s   {best}"
-    )
+    accuracy = search.score(X_test, y_test)
+    print(f"{type(svm).__name__:<10} accuracy {accuracy:.4f}   search {seconds:5.2f} s   {best}")
     return search.best_estimator_["svm"]
 
 
-print(
-    f"Digits: {len(X_train)} rows to train on and {len(X_test)} to test. The first run compiles for a moment.\n"
-)
+print(f"Digits: {len(X_train)} rows to train on and {len(X_test)} to test. The first run compiles.\n")
 Cs = {"svm__C": [0.3, 3, 30]}
 gammas = {"svm__gamma": [0.03, 0.1, 0.3]}
 model = search_and_report(KernelSVC(), Cs | gammas)

@@ -59,7 +59,8 @@ def borrow_blas_threads(wanted: bool = True) -> Iterator[Workers]:
         return
     try:
         blas = _blas_libraries()
-        n_threads = min([library["num_threads"] for library in blas.info()] or [cpu_count()])
+        # The greatest, because cvxopt brings a BLAS that never has more than one thread.
+        n_threads = max([library["num_threads"] for library in blas.info()] or [cpu_count()])
         with blas.limit(limits=1), ThreadPoolExecutor(n_threads) as pool:
             yield Workers(pool, n_threads - 1)
     finally:

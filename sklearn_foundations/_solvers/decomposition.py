@@ -30,6 +30,8 @@ SHARE_OF_TOL = 0.9
 SHRINKING_SHARE = 0.75
 #: The residuals are computed afresh if the errors of their updates may add up to this share of `tol`.
 DRIFT_SHARE = 1e-3
+#: After this many working sets in a row that neither SMO nor interior points solve, rounding has won.
+MAX_FAILURES = 4
 #: An interior-point step costs n d², which beats working sets up to about this many features.
 MAX_LOW_RANK_FEATURES = 1000
 
@@ -69,6 +71,7 @@ class _Descent:
         self._settings = settings
         self._budget = budget
         self._drift = 0.0
+        self._n_failures = 0
         cache_entries = min(settings.cache_bytes // 8, len(problem.rows) ** 2)
         self._cache_memory = np.empty(cache_entries if problem.matrix.worth_caching else 0)
 
@@ -80,7 +83,7 @@ class _Descent:
 
     def _descend(self, active: Indices, point: Point, working: Indices) -> None:
         columns: Columns | None = None
-        while self._budget.left:
+        while self._budget.left and self._n_failures < MAX_FAILURES:
             survey = Survey.of(point)
             floor = self._rounding_error(active[working], point.beta[working])
             if survey.violation <= max(self._settings.tol, floor):
@@ -104,7 +107,8 @@ class _Descent:
 
     def _step(self, active: Indices, point: Point, working: Indices, columns: Columns, tol: float) -> bool:
         """Solve one working set, and say whether any multiplier moved."""
-        solved = solve_working_set(columns.square(working), point.take(working), tol)
+        solved, succeeded = solve_working_set(columns.square(working), point.take(working), tol)
+        self._n_failures = 0 if succeeded else self._n_failures + 1
         moved, change = self._move(active, point, working, solved.beta)
         point.residual[:] -= columns.combine(moved, change)
         self._budget.spend()

@@ -14,8 +14,7 @@ def judge(problem: DualProblem, point: Point, n_iter: int, tol: float, out_of_bu
     beta = point.beta
     intercept = _intercept(point)
     squared_norm = _squared_norm(problem, point)
-    # A violation cannot be known to be smaller than the error of the residuals that show it.
-    violation = max(point.violation(), rounding_error(problem.matrix.precision, problem.diagonal, beta))
+    violation = known_violation(problem, point)
     if is_unbounded(problem, point):
         outcome = Outcome.UNBOUNDED
     elif violation <= tol:
@@ -34,6 +33,11 @@ def judge(problem: DualProblem, point: Point, n_iter: int, tol: float, out_of_bu
     )
 
 
+def known_violation(problem: DualProblem, point: Point) -> float:
+    """A violation cannot be known to be smaller than the error of the residuals that show it."""
+    return max(point.violation(), rounding_error(problem.matrix.precision, problem.diagonal, point.beta))
+
+
 def rounding_error(precision: float, diagonal: Vector, beta: Vector) -> float:
     """Estimate the worst rounding error in p − Kβ, from |Kᵢⱼ| ≤ √(Kᵢᵢ Kⱼⱼ) and independent errors."""
     squared_lengths = np.abs(diagonal)
@@ -49,7 +53,9 @@ def is_unbounded(problem: DualProblem, point: Point) -> bool:
     """
     if not (problem.hard_margin and point.beta.any()):
         return False
-    uncancelled = float(np.abs(point.beta) @ np.sqrt(np.abs(problem.diagonal)))
+    squared_lengths = np.abs(problem.diagonal)
+    # Samples at the origin have no length to cancel, so each counts as at least a typical one.
+    uncancelled = float(np.abs(point.beta) @ np.sqrt(np.maximum(squared_lengths, squared_lengths.mean())))
     resolution = max(LEAST_SQUARED_MARGIN, 4.0 * problem.matrix.precision)
     return _squared_norm(problem, point) <= resolution * uncancelled * uncancelled
 

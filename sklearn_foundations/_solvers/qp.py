@@ -7,10 +7,11 @@ import numpy as np
 
 from sklearn_foundations._solvers.newton import DenseHessian
 from sklearn_foundations._solvers.problem import Budget, DualProblem, Point, Settings
-from sklearn_foundations._solvers.purify import MAX_ROUNDS, purify
+from sklearn_foundations._solvers.purify import purify
 
 MAX_ROWS = 10_000
 MAX_STEPS = 100
+MAX_PURIFYING_ROUNDS = 500
 #: An absolute tolerance would pass a wrong answer whose objective happens to be tiny.
 OPTIONS = {"show_progress": False, "abstol": 0.0, "reltol": 1e-11, "feastol": 1e-7}
 
@@ -45,4 +46,6 @@ def solve_by_qp(problem: DualProblem, start: Point, settings: Settings, budget: 
     for _ in range(max(result["iterations"], 1)):
         budget.spend()
     interior = unit * np.array(result["x"]).ravel()
-    return purify(DenseHessian(gram), start, interior, settings.tol, MAX_ROUNDS if budget.left else 0)
+    return purify(
+        DenseHessian(gram), start, interior, settings.tol, MAX_PURIFYING_ROUNDS if budget.left else 0
+    )

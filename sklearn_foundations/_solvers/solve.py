@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sklearn_foundations._solvers.optimality import is_unbounded, judge
+from sklearn_foundations._solvers.optimality import is_unbounded, judge, known_violation
 from sklearn_foundations._solvers.problem import Budget, DualProblem, DualSolution, Method, Point, Settings
 
 LEAST_AUTOMATIC_BUDGET = 1000
 #: In units of 1 / K(x, x). A multiplier above the last one would mean a margin that float64 cannot resolve.
 CEILINGS = (1e5, 1e8, 1e11, 1e14)
+HOPELESS_VIOLATION = 0.5
 
 
 def solve_dual(problem: DualProblem, method: Method, settings: Settings) -> DualSolution:
@@ -24,11 +25,26 @@ def solve_dual(problem: DualProblem, method: Method, settings: Settings) -> Dual
     point = Point(np.zeros(len(problem.rows)), problem.targets.copy(), problem.lower, problem.upper)
     for ceiling in _ceilings(problem):
         lower, upper = np.maximum(problem.lower, -ceiling), np.minimum(problem.upper, ceiling)
-        found = method(problem, Point(point.beta, point.residual, lower, upper), settings, budget)
-        point = Point(found.beta, found.residual, problem.lower, problem.upper)
+        found = method(
+            problem, Point(point.beta.copy(), point.residual.copy(), lower, upper), settings, budget
+        )
+        reached = Point(found.beta, found.residual, problem.lower, problem.upper)
+        if (
+            point.beta.any()
+            and budget.left
+            and _is_noise(problem, found)
+            and not is_unbounded(problem, reached)
+        ):
+            # The optimum for a smaller C makes a better model than this.
+            break
+        point = reached
         if not budget.left or point.violation() <= settings.tol or is_unbounded(problem, point):
             break
     return judge(problem, point, budget.used, settings.tol, out_of_budget=not budget.left)
+
+
+def _is_noise(problem: DualProblem, point: Point) -> bool:
+    return not known_violation(problem, point) <= HOPELESS_VIOLATION
 
 
 def _ceilings(problem: DualProblem) -> Iterator[float]:

@@ -56,15 +56,15 @@ def _greatest(values: Vector, candidates: Indices, count: int) -> Indices:
     return np.sort(candidates[np.argpartition(-values[candidates], count)[:count]])
 
 
-def solve_working_set(block: Matrix, point: Point, tol: float) -> Point:
-    """Return a better point, within `tol` of optimal if SMO or, failing that, interior points get there."""
+def solve_working_set(block: Matrix, point: Point, tol: float) -> tuple[Point, bool]:
+    """Return a better point, and whether SMO or, failing that, interior points brought it within `tol`."""
     max_steps = SMO_STEPS_PER_ROW * len(block)
     if smo(block, point.beta, point.residual, point.lower, point.upper, tol, max_steps):
-        return point
+        return point, True
     hessian = DenseHessian(block)
     path = deque(central_path(hessian, point), maxlen=1)
     if not path:
-        return point
+        return point, False
     leap = purify(hessian, point, path[-1], tol)
-    smo(block, leap.beta, leap.residual, leap.lower, leap.upper, tol, max_steps)
-    return leap if leap.gain_over(point) > 0.0 else point
+    succeeded = smo(block, leap.beta, leap.residual, leap.lower, leap.upper, tol, max_steps)
+    return (leap, succeeded) if succeeded or leap.gain_over(point) > 0.0 else (point, False)

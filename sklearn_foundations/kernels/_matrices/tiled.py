@@ -46,7 +46,9 @@ class TiledMatrix(ABC):
         product = np.zeros((len(rows), *coefficients.shape[1:]))
 
         def accumulate(row_span: slice, column_span: slice, tile: Matrix) -> None:
-            product[row_span] += np.dot(tile, coefficients[column_span])
+            # The caller reports an overflow, with its cause.
+            with np.errstate(over="ignore", invalid="ignore"):
+                product[row_span] += np.dot(tile, coefficients[column_span])
 
         self._sweep(rows, columns, accumulate)
         return product

@@ -1,0 +1,60 @@
+"""Naive NumPy versions of what the package computes, and small data to run them on."""
+
+from collections import Counter
+
+import numpy as np
+
+
+def blobs(seed, n=40, d=2, shift=1.0):
+    """Two Gaussian clouds, with labels that alternate between -1 and +1."""
+    y = np.resize([-1, 1], n)
+    noise = np.random.default_rng(seed).normal(size=(n, d))
+    return noise + np.outer(y, np.full(d, shift / 2)), y
+
+
+def clusters(seed, n=120, d=3, n_classes=4):
+    rng = np.random.default_rng(seed)
+    y = np.arange(n) % n_classes
+    return rng.normal(size=(n_classes, d))[y] + rng.normal(size=(n, d)), y
+
+
+def gaussian(A, B, gamma=0.5):
+    return np.exp(-gamma * ((A[:, None, :] - B[None, :, :]) ** 2).sum(axis=2))
+
+
+def dot(A, B):
+    return A @ B.T
+
+
+def spectrum(A, B, k=3):
+    """The dot product of the counts of substrings of length k."""
+    counts = [Counter(text[i : i + k] for i in range(len(text) - k + 1)) for text in [*A, *B]]
+    column_of = {word: column for column, word in enumerate(set().union(*counts))}
+    table = np.zeros((len(counts), len(column_of)))
+    for row, counter in zip(table, counts, strict=True):
+        row[[column_of[word] for word in counter]] = list(counter.values())
+    return table[: len(A)] @ table[len(A) :].T
+
+
+def multipliers(model, n):
+    """Return beta = alpha * y of a binary model, with a zero for each row that is no support vector."""
+    beta = np.zeros(n)
+    beta[model.support_] = model.dual_coef_[0]
+    return beta
+
+
+def dual_objective(K, beta):
+    return np.abs(beta).sum() - 0.5 * beta @ K @ beta
+
+
+def primal_objective(K, y, beta, intercept, C):
+    return 0.5 * beta @ K @ beta + np.sum(C * np.maximum(0.0, 1.0 - y * (K @ beta + intercept)))
+
+
+def kkt_violation(K, y, beta, C):
+    """Return by how much the lower limits on the intercept exceed the upper limits."""
+    alpha, on_margin_at = beta * y, y - K @ beta
+    at_zero, at_bound = alpha == 0.0, alpha >= C * (1.0 - 1e-12)
+    lower_limits = on_margin_at[np.where(y > 0, ~at_bound, ~at_zero)]
+    upper_limits = on_margin_at[np.where(y > 0, ~at_zero, ~at_bound)]
+    return max(lower_limits.max() - upper_limits.min(), 0.0)
