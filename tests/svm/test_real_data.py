@@ -37,11 +37,17 @@ def sample(folder, name, n):
 def test_svmguide1_results_of_hsu_chang_and_lin(data_folder, scaled, C, gamma, n_right):
     X, y = load_svmlight_file(str(data_folder / "guide/svmguide1"))
     X_test, y_test = load_svmlight_file(str(data_folder / "guide/svmguide1.t"))
+    X, X_test = X.toarray(), X_test.toarray()
     if scaled:
-        scaler = MinMaxScaler((-1, 1)).fit(X.toarray())
-        X, X_test = scaler.transform(X.toarray()), scaler.transform(X_test.toarray())
+        scaler = MinMaxScaler((-1, 1)).fit(X)
+        X, X_test = scaler.transform(X), scaler.transform(X_test)
     model = KernelSVC(C=C, gamma=gamma).fit(X, y)
-    assert (model.predict(X_test) == y_test).sum() == n_right
+    # The published counts are LIBSVM's at tol=1e-3, which does not settle a row that near the boundary. One
+    # such row makes 3,846 out of the exact optimum's 3,845.
+    margins = np.where(y_test == 1, 1, -1) * model.decision_function(X_test)
+    surely_right, perhaps_right = (margins > 5e-4).sum(), (margins > -5e-4).sum()
+    assert surely_right <= n_right <= perhaps_right <= surely_right + 1
+    assert_array_equal(model.predict(X_test), SVC(C=C, gamma=gamma, tol=1e-8).fit(X, y).predict(X_test))
     if not scaled:
         assert model.certificate_.dual == pytest.approx(1061.529, abs=1e-3)
 
