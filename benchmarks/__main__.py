@@ -2,10 +2,15 @@
 
 import argparse
 
-from benchmarks import data, kernel_suites, linear_suite
+from benchmarks import data, kernel_suites, learners_suite, linear_suite
 from benchmarks.machine import describe_machine
 
-SUITES = {"fit": kernel_suites.fit, "predict": kernel_suites.predict, "linear": linear_suite.linear}
+SUITES = {
+    "fit": kernel_suites.fit,
+    "predict": kernel_suites.predict,
+    "linear": linear_suite.linear,
+    "learners": learners_suite.learners,
+}
 
 
 def main() -> None:

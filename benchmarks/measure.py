@@ -12,7 +12,7 @@ from sklearn.model_selection import train_test_split
 from benchmarks.data import Task
 from benchmarks.memory import peak_growth_in_mib
 
-OURS = "KernelSVC"
+OURS = "ours"
 N_RUNS = 3
 LONG_RUN_SECONDS = 10.0
 
@@ -57,12 +57,14 @@ class Table:
         self._ratios: dict[str, list[float]] = {}
         self._print(["set", "C", "model", "seconds", "× ours", "MiB", *extra_columns])
 
-    def add(self, name: str, C: float, results: Mapping[str, tuple[Measurement, Sequence[str]]]) -> None:
+    def add(
+        self, name: str, C: float | None, results: Mapping[str, tuple[Measurement, Sequence[str]]]
+    ) -> None:
         for model, (measured, extras) in results.items():
             ratio = measured.seconds / results[OURS][0].seconds
             self._ratios.setdefault(model, []).append(ratio)
             figures = [f"{measured.seconds:.4f}", f"{ratio:.2f}", f"{measured.peak_mib:.0f}"]
-            self._print([name, f"{C:g}", model, *figures, *extras])
+            self._print([name, "" if C is None else f"{C:g}", model, *figures, *extras])
 
     def summarise(self) -> None:
         for model, ratios in self._ratios.items():

@@ -1,6 +1,21 @@
 """The learners of a first course in machine learning, for scikit-learn."""
 
+from sklearn_foundations.linear import (
+    LeastSquaresClassifier,
+    LeastSquaresRegressor,
+    LogisticClassifier,
+    PLAClassifier,
+    PocketClassifier,
+)
 from sklearn_foundations.svm import Certificate, KernelSVC
 
 __version__ = "0.1.0"
-__all__ = ["Certificate", "KernelSVC"]
+__all__ = [
+    "Certificate",
+    "KernelSVC",
+    "LeastSquaresClassifier",
+    "LeastSquaresRegressor",
+    "LogisticClassifier",
+    "PLAClassifier",
+    "PocketClassifier",
+]

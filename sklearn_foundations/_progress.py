@@ -7,11 +7,11 @@ from tqdm import tqdm
 
 
 @contextmanager
-def progress_bar(shown: bool, title: str, total: int | None = None) -> Iterator[Callable[[], object]]:
-    """Yield a function that counts one iteration."""
+def progress_bar(shown: bool, title: str, total: int | None = None) -> Iterator[Callable[..., object]]:
+    """Yield a function that counts one iteration, or as many as it is given."""
     # Even a disabled tqdm starts a thread that outlives it.
     if not shown:
-        yield lambda: None
+        yield lambda count=1: None
         return
     with tqdm(desc=title, total=total) as bar:
         yield bar.update

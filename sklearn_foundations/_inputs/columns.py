@@ -1,5 +1,7 @@
 """The count and names of the columns seen in `fit`, which prediction checks."""
 
+from collections.abc import Callable
+
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
@@ -25,7 +27,19 @@ def remember_columns(estimator: BaseEstimator, description: dict[str, object]) -
     vars(estimator).update(description)
 
 
-def check_columns(estimator: BaseEstimator, X: Samples) -> None:
-    """Raise if X is a table whose columns differ from those seen in `fit`."""
+def checked_like_training(
+    estimator: BaseEstimator, X: Samples, check: Callable[[Samples], Samples]
+) -> Samples:
+    """Return `check(X)`, or raise if X is a table whose columns differ from those seen in `fit`."""
+    # A frame with the wrong columns often has missing values too, but the columns are the cause.
+    if hasattr(X, "columns"):
+        _check_columns(estimator, X)
+        return check(X)
+    samples = check(X)
+    _check_columns(estimator, samples)
+    return samples
+
+
+def _check_columns(estimator: BaseEstimator, X: Samples) -> None:
     if hasattr(estimator, "n_features_in_") and is_two_dimensional(X):
         validate_data(estimator, X, skip_check_array=True, reset=False)

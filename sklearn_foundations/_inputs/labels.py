@@ -1,4 +1,4 @@
-"""Class labels, and the weights of rows and of classes."""
+"""Class labels and targets, and the weights of rows and of classes."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,28 +9,67 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d, compute_
 from sklearn.utils.multiclass import check_classification_targets
 
 from sklearn_foundations._inputs.samples import refuse_missing
-from sklearn_foundations._types import Indices, Vector
+from sklearn_foundations._types import Indices, Matrix, Vector
 
 ClassWeight = Mapping[Any, float] | str | None
 
 
 def encode_labels(y: ArrayLike | None, n_samples: int, user: str) -> tuple[NDArray[Any], Indices]:
     """Return the sorted classes, and each row's position among them."""
-    if y is None:
-        raise ValueError(f"{user} requires y to be passed, but the target y is None.")
+    labels = _as_labels(y, n_samples, user)
+    check_classification_targets(labels)
+    classes = np.unique(labels)
+    return classes, np.searchsorted(classes, labels)
+
+
+def encode_known_labels(y: ArrayLike | None, classes: NDArray[Any], n_samples: int, user: str) -> Indices:
+    """Return each row's position among the sorted `classes`."""
+    labels = _as_labels(y, n_samples, user)
+    positions = np.full(n_samples, -1)
+    for position, label in enumerate(classes):
+        positions += (position + 1) * (labels == label)
+    if positions.min() < 0:
+        stranger = labels[positions < 0].tolist()[0]
+        raise ValueError(f"y has the label {stranger!r}, which is not among the classes {classes.tolist()}.")
+    return positions
+
+
+def as_targets(y: ArrayLike | None, n_samples: int, user: str) -> Matrix:
+    """Return finite real targets: a vector, or a column for each target."""
+    _require_given(y, user)
+    targets = check_array(y, dtype=np.float64, ensure_2d=False, estimator=user, input_name="y")
+    assert_all_finite(targets, input_name="y")
+    _require_length(targets, n_samples)
+    return targets
+
+
+def _as_labels(y: ArrayLike | None, n_samples: int, user: str) -> NDArray[Any]:
+    _require_given(y, user)
     # NumPy would turn a NaN in a list of strings into the label 'nan'.
     refuse_missing(y if isinstance(y, list) else np.asarray(y), "y")
     labels = column_or_1d(y, warn=True)
-    if len(labels) != n_samples:
-        raise ValueError(f"X and y have inconsistent numbers of samples: {n_samples} and {len(labels)}.")
+    _require_length(labels, n_samples)
     assert_all_finite(labels, input_name="y")
-    check_classification_targets(labels)
-    return np.unique(labels, return_inverse=True)
+    return labels
+
+
+def _require_given(y: ArrayLike | None, user: str) -> None:
+    if y is None:
+        raise ValueError(f"{user} requires y to be passed, but the target y is None.")
+    if np.ma.is_masked(y):
+        raise ValueError("y has missing (masked) values. Drop their rows.")
+
+
+def _require_length(y: NDArray[Any], n_samples: int) -> None:
+    if len(y) != n_samples:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {n_samples} and {len(y)}.")
 
 
 def as_weights(sample_weight: ArrayLike | None, n_samples: int) -> Vector:
     """Return one finite, non-negative weight for each row."""
-    given = np.asarray(1.0 if sample_weight is None else sample_weight)
+    if sample_weight is None:
+        return np.ones(n_samples)
+    given = np.asarray(sample_weight)
     if given.ndim == 0:
         given = np.full(n_samples, given)
     if given.shape != (n_samples,):

@@ -13,9 +13,10 @@ def check_choice(value: object, name: str, choices: Collection[str]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
 
 
-def check_flag(value: object, name: str) -> None:
-    if not isinstance(value, bool | np.bool_ | Integral):
-        raise ValueError(f"{name} must be True or False; got {value!r}.")
+def check_flags(estimator: object, *names: str) -> None:
+    for name in names:
+        if not isinstance(value := getattr(estimator, name), bool | np.bool_ | Integral):
+            raise ValueError(f"{name} must be True or False; got {value!r}.")
 
 
 def check_count(value: object, name: str, least: int) -> None:

@@ -4,10 +4,17 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from sklearn_foundations._types import Samples, Table, Vector
+from sklearn_foundations._threads import ALONE, Workers, spans
+from sklearn_foundations._types import Matrix, Samples, Table, Vector
 
 #: Below this share of non-zero entries, sparse tiles beat BLAS.
 SPARSE_DENSITY = 1 / 3
+#: Above this share, XᵀX is quicker through BLAS on one dense strip of rows at a time.
+SPARSE_PRODUCT_DENSITY = 0.05
+STRIP_ENTRIES = 2**16
+LEAST_STRIP_ROWS = 1024
+#: A sum is cut into this many parts whatever the number of threads, so that it rounds the same way.
+N_PARTIAL_SUMS = 4
 
 
 def as_table(X: Samples, user: str) -> Table:
@@ -64,13 +71,48 @@ def variance(table: Table, weights: Vector) -> float:
         return float(shares @ (squared_lengths(_with_data(table, table.data - mean)) + n_zeros * mean**2))
 
 
-def centre_of(table: Table) -> Vector:
+def centre_of(table: Table, weights: Vector | None = None) -> Vector:
     """Return a point amid the rows. It is zero in mostly-zero columns, so that subtracting it is cheap."""
-    n_rows, n_features = table.shape
-    mean = np.full(n_rows, 1.0 / n_rows) @ table
+    shares = np.full(table.shape[0], 1.0 / table.shape[0]) if weights is None else weights / weights.sum()
+    mean = shares @ table
     if not sparse.issparse(table):
         return mean
-    return np.where(np.bincount(table.indices, minlength=n_features) > n_rows / 2, mean, 0.0)
+    return np.where(shares @ _with_data(table, np.ones(table.nnz)) > 0.5, mean, 0.0)
+
+
+def column_squares(table: Table, weights: Vector) -> Vector:
+    """Return the weighted sum of squares of each column."""
+    with np.errstate(over="ignore"):
+        if sparse.issparse(table):
+            return weights @ _with_data(table, table.data**2)
+        return np.einsum("i,ij,ij->j", weights, table, table)
+
+
+def require_moderate_columns(table: Table, squares: Vector) -> None:
+    """Raise if the columns' sums of squares have overflowed, or have lost a column by underflow."""
+    tiny = np.flatnonzero(squares < 1e-290)
+    if not squares.max() < 1e290 or (len(tiny) and abs(table[:, tiny]).sum() > 0.0):
+        raise ValueError(
+            "Some feature is so large or so small that its square leaves float64's range. Scale it."
+        )
+
+
+def scatter(table: Table, weights: Vector, workers: Workers = ALONE) -> Matrix:
+    """Return Xᵀ diag(weights) X, for non-negative weights."""
+    n_rows, n_features = table.shape
+    if sparse.issparse(table) and table.nnz < SPARSE_PRODUCT_DENSITY * n_rows * n_features:
+        weighted = _with_data(table, table.data * np.repeat(weights, np.diff(table.indptr)))
+        return (table.T @ weighted).toarray()
+    strips = spans(n_rows, max(LEAST_STRIP_ROWS, STRIP_ENTRIES // max(n_features, 1)))
+    sums = np.zeros((min(N_PARTIAL_SUMS, len(strips)), n_features, n_features))
+
+    def add_up(part: int) -> None:
+        for span in strips[part::N_PARTIAL_SUMS]:
+            strip = stored_as(table[span], as_sparse=False) * np.sqrt(weights[span, None])
+            sums[part] += strip.T @ strip
+
+    workers.run(add_up, range(len(sums)))
+    return sums.sum(axis=0)
 
 
 def shifted(table: Table, centre: Vector) -> Table:

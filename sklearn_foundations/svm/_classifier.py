@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,16 +11,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_foundations._inputs.columns import check_columns, describe_columns, remember_columns
+from sklearn_foundations._inputs.columns import checked_like_training, describe_columns, remember_columns
 from sklearn_foundations._inputs.labels import ClassWeight, class_weights, require_two_classes
-from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flag, check_positive
+from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flags, check_positive
 from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations._inputs.tables import stored_as
 from sklearn_foundations._inputs.training import TrainingRows, training_rows
 from sklearn_foundations._progress import progress_bar
 from sklearn_foundations._solvers.problem import Settings
 from sklearn_foundations._threads import borrow_blas_threads, spans
-from sklearn_foundations._types import Matrix, Samples, Vector
+from sklearn_foundations._types import FORMAT_VERSION, Matrix, Samples, Vector
 from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.kernels._adapters import KernelLike
 from sklearn_foundations.kernels._matrices.called import require_finite
@@ -31,8 +32,6 @@ from sklearn_foundations.svm._kernel_choice import checked_input, chosen_kernel,
 from sklearn_foundations.svm._layout import lay_out
 from sklearn_foundations.svm._pairs import METHODS, PairFit, check_size, fit_pairs
 
-#: The layout of the fitted attributes. A release that changes it must migrate older pickles.
-FORMAT_VERSION = 1
 #: Rows in the Mercer check. The QP solver cannot do without the property, and its own cost dwarfs the check.
 MERCER_ROWS = 300
 MERCER_ROWS_FOR_QP = 2000
@@ -259,8 +258,7 @@ class KernelSVC(ClassifierMixin, BaseEstimator):
         check_choice(self.solver, "solver", METHODS)
         check_choice(self.mercer, "mercer", ("warn", "raise", "ignore"))
         check_choice(self.decision_function_shape, "decision_function_shape", ("ovr", "ovo"))
-        for name in ("shrinking", "break_ties", "verbose"):
-            check_flag(getattr(self, name), name)
+        check_flags(self, "shrinking", "break_ties", "verbose")
 
     def _fit_pairs(self, gram: Gram, rows: TrainingRows, class_weight: Vector) -> list[PairFit]:
         weights = rows.weights * class_weight[rows.labels]
@@ -300,13 +298,8 @@ class KernelSVC(ClassifierMixin, BaseEstimator):
 
     def _decide(self, X: Samples, summarise: Callable[[Matrix], NDArray[Any]]) -> NDArray[Any]:
         """Apply `summarise` to the pairs' decisions, batch by batch."""
-        # A frame with the wrong columns often has missing values too, but the columns are the cause.
-        is_frame = hasattr(X, "columns")
-        if is_frame:
-            check_columns(self, X)
-        samples = checked_input(self.kernel_, X, lists_stay_lists=isinstance(self.support_vectors_, list))
-        if not is_frame:
-            check_columns(self, samples)
+        check = partial(checked_input, self.kernel_, lists_stay_lists=isinstance(self.support_vectors_, list))
+        samples = checked_like_training(self, X, check)
         batch_rows = max(1, min(BATCH_ROWS, BATCH_DECISIONS // len(self.intercept_)))
         batches = spans(count(samples), batch_rows)
         return np.concatenate([summarise(self._pair_decisions(take(samples, batch))) for batch in batches])

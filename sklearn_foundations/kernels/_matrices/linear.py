@@ -2,14 +2,10 @@
 
 import numpy as np
 
-from sklearn_foundations._inputs.tables import stored_as
-from sklearn_foundations._threads import Workers, spans
+from sklearn_foundations._inputs.tables import scatter
+from sklearn_foundations._threads import Workers
 from sklearn_foundations._types import Indices, Matrix, Table, Vector
 from sklearn_foundations.kernels._matrices.fused import DotProductForm, FusedMatrix
-
-ROWS_PER_PASS = 1024
-#: A sum is cut into this many parts whatever the number of threads, so that it rounds the same way.
-N_PARTIAL_SUMS = 4
 
 
 class LinearMatrix(FusedMatrix):
@@ -43,15 +39,4 @@ class _Features:
         return self._transposed @ coefficients
 
     def scatter(self, weights: Vector) -> Matrix:
-        n_rows, n_features = self._table.shape
-        passes = spans(n_rows, ROWS_PER_PASS)
-        sums = np.zeros((min(N_PARTIAL_SUMS, len(passes)), n_features, n_features))
-
-        def add_up(part: int) -> None:
-            for span in passes[part::N_PARTIAL_SUMS]:
-                # BLAS on a dense strip is far quicker than a sparse product with a dense result.
-                strip = stored_as(self._table[span], as_sparse=False) * np.sqrt(weights[span, None])
-                sums[part] += strip.T @ strip
-
-        self._workers.run(add_up, range(len(sums)))
-        return sums.sum(axis=0)
+        return scatter(self._table, weights, self._workers)

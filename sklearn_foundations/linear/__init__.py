@@ -1,0 +1,14 @@
+"""The linear learners."""
+
+from sklearn_foundations.linear._least_squares import LeastSquaresClassifier, LeastSquaresRegressor
+from sklearn_foundations.linear._logistic import LogisticClassifier
+from sklearn_foundations.linear._pla import PLAClassifier
+from sklearn_foundations.linear._pocket import PocketClassifier
+
+__all__ = [
+    "LeastSquaresClassifier",
+    "LeastSquaresRegressor",
+    "LogisticClassifier",
+    "PLAClassifier",
+    "PocketClassifier",
+]

@@ -1,0 +1,136 @@
+"""What the linear learners share: their input, their fitted weights, and prediction.
+
+Inside, a model is a matrix of *weights*: one row for each score, with the intercept in the last column.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from sklearn_foundations._inputs.columns import checked_like_training, describe_columns, remember_columns
+from sklearn_foundations._inputs.samples import count, take
+from sklearn_foundations._inputs.tables import as_table
+from sklearn_foundations._inputs.training import TrainingRows, training_rows
+from sklearn_foundations._types import FORMAT_VERSION, Indices, Mask, Matrix, Samples, Table, Vector
+
+#: The score of a class that had no weight. It is finite, so that arithmetic on scores stays valid.
+NEVER = -1e100
+
+
+@dataclass(frozen=True)
+class Design:
+    """The rows of numbers that a learner fits, and what the fitted model must remember of their origin."""
+
+    table: Table
+    columns: dict[str, object]
+
+
+class LinearModel(BaseEstimator):
+    """Scores a sample by w·x + b."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _checked(self, X: Samples) -> Samples:
+        table = as_table(X, type(self).__name__)
+        return sparse.csr_array(table) if sparse.issparse(table) else table
+
+    def _design(self, X: Samples, samples: Samples, rows: Indices, weights: Vector) -> Design:
+        """Return the design for some `rows` of X, whose checked form is `samples`."""
+        is_all = np.array_equal(rows, np.arange(count(samples)))
+        return Design(samples if is_all else take(samples, rows), describe_columns(X, samples))
+
+    def _store(self, design: Design, coef: Matrix, intercept: Vector | float, **others: object) -> None:
+        """Replace the whole fitted state at once, so that a fit that fails changes nothing."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        self.coef_, self.intercept_ = coef, intercept
+        for name, value in others.items():
+            setattr(self, name, value)
+        remember_columns(self, design.columns)
+        self._format_version = FORMAT_VERSION
+
+    def _scores(self, X: Samples) -> Matrix:
+        check_is_fitted(self)
+        table = checked_like_training(self, X, self._checked)
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = table @ self.coef_.T + self.intercept_
+        if not np.isfinite(scores).all():
+            raise ValueError("The scores of these samples overflow. Scale the features as they were in fit.")
+        return scores
+
+
+class LinearClassifier(ClassifierMixin, LinearModel):
+    """Has one score for two classes, and otherwise one for each class."""
+
+    classes_: NDArray[Any]
+
+    def decision_function(self, X: Samples) -> Matrix:
+        """Return w·x + b: with two classes one value, positive for ``classes_[1]``; or else one per class.
+
+        Parameters
+        ----------
+        X : samples
+            Of the kind given to ``fit``.
+        """
+        scores = self._scores(X)
+        return scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Samples) -> NDArray[Any]:
+        """Return the label with the highest score. A binary score of 0 gives ``classes_[0]``.
+
+        Parameters
+        ----------
+        X : samples
+            Of the kind given to ``fit``.
+        """
+        positions = winners(self._scores(X))
+        return self.classes_[positions]
+
+    def _training(
+        self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None, merge: bool
+    ) -> tuple[TrainingRows, Design]:
+        samples = self._checked(X)
+        rows = training_rows(samples, y, sample_weight, type(self).__name__, merge)
+        return rows, self._design(X, samples, rows.originals, rows.weights)
+
+    def _store_classifier(
+        self, design: Design, classes: NDArray[Any], weights: Matrix, **others: object
+    ) -> None:
+        self._store(design, weights[:, :-1].copy(), weights[:, -1].copy(), classes_=classes, **others)
+
+
+def winners(scores: Matrix) -> Indices:
+    return (scores[:, 0] > 0.0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
+
+
+def scores_of(table: Table, weights: Matrix) -> Matrix:
+    return table @ weights[..., :-1].T + weights[..., -1]
+
+
+def scored_classes(present: Mask) -> Indices:
+    """Return the classes that are each told from the rest. Of two, the second is enough."""
+    classes = np.flatnonzero(present)
+    return classes[1:] if len(classes) == 2 else classes
+
+
+def signs_for(labels: Indices, positive: int) -> Vector:
+    return 2.0 * (labels == positive) - 1.0
+
+
+def with_absent_classes(weights: Matrix, present: Mask) -> Matrix:
+    """From a row for each of the `scored_classes` to the model's rows, in which absent classes never win."""
+    if present.all():
+        return weights
+    full = np.zeros((len(present), weights.shape[1]))
+    full[scored_classes(present)] = weights
+    full[~present, -1] = NEVER
+    return full

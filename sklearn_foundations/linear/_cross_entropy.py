@@ -1,0 +1,122 @@
+"""The objective of logistic regression, and its derivatives.
+
+    E(w) = (1/N) Σ ln(1 + exp(−y w·x)) + ‖w‖² / (2CN)
+
+N is the total weight, and the intercept is not penalised. With more than two classes, the loss of a row is
+minus the logarithm of its class's softmax probability.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+from scipy.special import log_softmax
+
+from sklearn_foundations._inputs.tables import scatter
+from sklearn_foundations._threads import ALONE, Workers
+from sklearn_foundations._types import Indices, Matrix, Table, Vector
+from sklearn_foundations.linear._base import scores_of, signs_for
+
+#: A margin that falls by less than this, relative to the greatest rise, has not fallen.
+NEGLIGIBLE_FALL = 1e-6
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    weights: Matrix
+    loss: float
+    gradient: Matrix
+    #: A column for each class; with two classes, only the probability of the wrong one.
+    probabilities: Matrix
+
+
+@dataclass(frozen=True)
+class CrossEntropy:
+    table: Table
+    labels: Indices
+    n_classes: int
+    #: Each row's weight, divided by N.
+    shares: Vector
+    #: 1 / (CN).
+    penalty: float
+    fit_intercept: bool
+    workers: Workers = ALONE
+
+    @property
+    def origin(self) -> Matrix:
+        return np.zeros((1 if self.n_classes == 2 else self.n_classes, self.table.shape[1] + 1))
+
+    @property
+    def steepest_bend(self) -> float:
+        """The greatest second derivative of a row's loss by its scores."""
+        return 0.25 if self.n_classes == 2 else 0.5
+
+    @cached_property
+    def _signs(self) -> Vector:
+        return signs_for(self.labels, 1)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def loss(self, weights: Matrix) -> float:
+        return self._loss_and_probabilities(weights)[0]
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def evaluate(self, weights: Matrix) -> Evaluation:
+        loss, probabilities = self._loss_and_probabilities(weights)
+        if self.n_classes == 2:
+            slopes = (-self._signs * self.shares)[:, None] * probabilities
+        else:
+            slopes = self.shares[:, None] * probabilities
+            slopes[np.arange(len(slopes)), self.labels] -= self.shares
+        gradient = np.column_stack(
+            [slopes.T @ self.table + self.penalty * weights[:, :-1], slopes.sum(axis=0) * self.fit_intercept]
+        )
+        return Evaluation(weights, loss, gradient, probabilities)
+
+    def hessian(self, probabilities: Matrix) -> Matrix:
+        """Return the Hessian for the flattened weights, summed by pairs of classes so that nothing cancels."""
+        n_scores, width = self.origin.shape
+        blocks = np.zeros((n_scores, width, n_scores, width))
+        if self.n_classes == 2:
+            blocks[0, :, 0] = self._scatter(probabilities[:, 0] * (1.0 - probabilities[:, 0]))
+        for a, b in combinations(range(n_scores), 2):
+            pair = self._scatter(probabilities[:, a] * probabilities[:, b])
+            blocks[a, :, a] += pair
+            blocks[b, :, b] += pair
+            blocks[a, :, b] = blocks[b, :, a] = -pair
+        hessian = blocks.reshape(n_scores * width, -1)
+        hessian[np.diag_indices_from(hessian)] += np.tile([*[self.penalty] * (width - 1), 0.0], n_scores)
+        return hessian
+
+    def falls_for_ever_along(self, direction: Matrix) -> bool:
+        """Say whether this direction raises some margins and lowers none, so that no minimum exists."""
+        if self.penalty > 0.0:
+            return False
+        scores = scores_of(self.table, direction)
+        if self.n_classes == 2:
+            rises = self._signs * scores[:, 0]
+        else:
+            rises = np.take_along_axis(scores, self.labels[:, None], axis=1) - scores
+        return bool(rises.max() > 0.0 and rises.min() >= -NEGLIGIBLE_FALL * rises.max())
+
+    def _loss_and_probabilities(self, weights: Matrix) -> tuple[float, Matrix]:
+        if self.n_classes == 2:
+            margins = self._signs * scores_of(self.table, weights[0])
+            # Of ln(1 + e⁻ᵐ) and θ(−m), these forms neither overflow nor lose a tiny value.
+            small = np.exp(-np.abs(margins))
+            losses = np.log1p(small) - np.minimum(margins, 0.0)
+            probabilities = (np.maximum(small, margins <= 0.0) / (1.0 + small))[:, None]
+        else:
+            logarithms = log_softmax(scores_of(self.table, weights), axis=1)
+            losses, probabilities = -logarithms[np.arange(len(logarithms)), self.labels], np.exp(logarithms)
+        coef = weights[:, :-1]
+        return float(self.shares @ losses + 0.5 * np.vdot(self.penalty * coef, coef)), probabilities
+
+    def _scatter(self, curvatures: Vector) -> Matrix:
+        """Return Σ share · curvature · xxᵀ, with x₀ last."""
+        row_weights = self.shares * curvatures
+        result = np.empty((self.table.shape[1] + 1,) * 2)
+        result[:-1, :-1] = scatter(self.table, row_weights, self.workers)
+        result[-1, :-1] = result[:-1, -1] = (row_weights @ self.table) * self.fit_intercept
+        result[-1, -1] = row_weights.sum()
+        return result

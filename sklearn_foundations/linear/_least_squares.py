@@ -1,0 +1,193 @@
+"""Least squares, for real targets and for classes."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+
+from sklearn_foundations._inputs.labels import as_targets, as_weights, encode_labels, require_two_classes
+from sklearn_foundations._inputs.parameters import check_finite, check_flags
+from sklearn_foundations._inputs.samples import count
+from sklearn_foundations._types import Matrix, Samples, Vector
+from sklearn_foundations.linear._base import (
+    Design,
+    LinearClassifier,
+    LinearModel,
+    scored_classes,
+    scores_of,
+    signs_for,
+    with_absent_classes,
+)
+from sklearn_foundations.linear._pseudo_inverse import least_squares
+
+#: A row whose leverage is this near 1 alone decides its own fit, so nothing predicts it once it is left out.
+FULL_LEVERAGE = 1.0 - 1e-10
+
+
+class _LeastSquares(LinearModel):
+    def __init__(self, *, alpha: float = 0.0, diagnostics: bool = False, fit_intercept: bool = True) -> None:
+        self.alpha = alpha
+        self.diagnostics = diagnostics
+        self.fit_intercept = fit_intercept
+
+    def _check_parameters(self) -> None:
+        check_finite(self.alpha, "alpha", least=0.0)
+        check_flags(self, "diagnostics", "fit_intercept")
+
+    def _solve(
+        self, X: Samples, samples: Samples, targets: Matrix, row_weights: Vector
+    ) -> tuple[Design, Matrix, dict[str, object]]:
+        """Return the design, a row of weights for each target, and the other fitted attributes."""
+        kept = np.flatnonzero(row_weights)
+        design = self._design(X, samples, kept, row_weights[kept])
+        columns = targets.reshape(len(targets), -1)
+        fit = least_squares(
+            design.table,
+            columns[kept],
+            row_weights[kept],
+            float(self.alpha),
+            self.fit_intercept,
+            self.diagnostics,
+        )
+        if not np.isfinite(fit.weights).all():
+            raise ValueError("The coefficients overflow. Scale the features or the targets.")
+        fitted: dict[str, object] = {"rank_": fit.rank}
+        if fit.leverage is not None:
+            leverage = np.zeros(len(targets))
+            leverage[kept] = fit.leverage
+            residuals = columns - scores_of(samples, fit.weights)
+            left_out = residuals / np.where(leverage < FULL_LEVERAGE, 1.0 - leverage, np.nan)[:, None]
+            fitted |= {"leverage_": leverage, "loo_residuals_": left_out.reshape(targets.shape)}
+        return design, fit.weights, fitted
+
+
+class LeastSquaresRegressor(RegressorMixin, _LeastSquares):
+    """Linear regression by the pseudo-inverse, w = X⁺y, with an optional ridge penalty.
+
+    It minimises Σ weight · (w·x + b − y)² + α‖w‖². If several w do, it returns the shortest.
+
+    Parameters
+    ----------
+    alpha : float, default=0.0
+        The penalty, as in ``Ridge``.
+    diagnostics : bool, default=False
+        Whether to compute each row's leverage and leave-one-out residual.
+    fit_intercept : bool, default=True
+        Whether there is a b. It is neither penalised nor counted in the length of w.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+        w.
+    intercept_ : float or ndarray of shape (n_targets,)
+        b.
+    rank_ : int or None
+        The rank of X, centred if there is an intercept. None for sparse X with more than 2,000 rows and
+        columns, which is solved by iteration.
+    leverage_ : ndarray of shape (n_samples,)
+        With ``diagnostics``, the diagonal of the hat matrix.
+    loo_residuals_ : ndarray of y's shape
+        With ``diagnostics``, each row's residual under the fit without it. NaN where the leverage is 1.
+
+    Examples
+    --------
+    >>> from sklearn_foundations import LeastSquaresRegressor
+    >>> model = LeastSquaresRegressor(diagnostics=True).fit([[0, 0], [1, 1], [2, 2]], [1, 3, 5])
+    >>> model.coef_.round(6), model.rank_, model.leverage_.round(2)
+    (array([1., 1.]), 1, array([0.83, 0.33, 0.83]))
+    """
+
+    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Solve for each target.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of k equals k repeats.
+        """
+        self._check_parameters()
+        samples = self._checked(X)
+        targets = as_targets(y, count(samples), "LeastSquaresRegressor")
+        design, weights, fitted = self._solve(X, samples, targets, as_weights(sample_weight, len(targets)))
+        if targets.ndim == 1:
+            self._store(design, weights[0, :-1].copy(), float(weights[0, -1]), **fitted)
+        else:
+            self._store(design, weights[:, :-1].copy(), weights[:, -1].copy(), **fitted)
+        return self
+
+    def predict(self, X: Samples) -> Matrix:
+        """Return w·x + b.
+
+        Parameters
+        ----------
+        X : samples
+            Of the kind given to ``fit``.
+        """
+        return self._scores(X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class LeastSquaresClassifier(LinearClassifier, _LeastSquares):
+    """The sign of a least-squares fit to the labels ±1. Many classes are each told from the rest.
+
+    Parameters
+    ----------
+    alpha : float, default=0.0
+        The penalty, as in ``RidgeClassifier``.
+    diagnostics : bool, default=False
+        Whether to compute each row's leverage and leave-one-out residual.
+    fit_intercept : bool, default=True
+        Whether there is a b.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+        w.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        b.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    rank_, leverage_, loo_residuals_
+        As in :class:`LeastSquaresRegressor`. The residuals are those of the targets ±1; with many classes,
+        they have a column for each class that has weight.
+
+    Examples
+    --------
+    >>> from sklearn_foundations import LeastSquaresClassifier
+    >>> LeastSquaresClassifier().fit([[0], [1], [3], [4]], list("aabb")).predict([[1.9], [2.1]]).tolist()
+    ['a', 'b']
+    """
+
+    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Solve for the targets ±1 of each class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples.
+        y : array-like of shape (n_samples,)
+            The labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of k equals k repeats.
+        """
+        self._check_parameters()
+        samples = self._checked(X)
+        classes, labels = encode_labels(y, count(samples), "LeastSquaresClassifier")
+        row_weights = as_weights(sample_weight, len(labels))
+        totals = np.bincount(labels, row_weights).astype(np.float64)
+        require_two_classes(classes, totals, "LeastSquaresClassifier")
+        signs = [signs_for(labels, positive) for positive in scored_classes(totals > 0.0)]
+        targets = signs[0] if len(signs) == 1 else np.column_stack(signs)
+        design, weights, fitted = self._solve(X, samples, targets, row_weights)
+        self._store_classifier(design, classes, with_absent_classes(weights, totals > 0.0), **fitted)
+        return self

@@ -1,0 +1,298 @@
+"""Logistic regression."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import astuple
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import log_expit, log_softmax
+
+from sklearn_foundations._inputs.labels import ClassWeight, as_weights, class_weights, require_two_classes
+from sklearn_foundations._inputs.parameters import (
+    check_choice,
+    check_count,
+    check_finite,
+    check_flags,
+    check_positive,
+)
+from sklearn_foundations._inputs.training import training_rows
+from sklearn_foundations._progress import progress_bar
+from sklearn_foundations._types import Indices, Matrix, Samples, Table, Vector
+from sklearn_foundations.linear._base import LinearClassifier, with_absent_classes
+from sklearn_foundations.linear._cross_entropy import CrossEntropy
+from sklearn_foundations.linear._descent import Iterate, gradient_descent, lbfgs, newton
+from sklearn_foundations.linear._paths import Path, joined
+from sklearn_foundations.linear._sgd import Experience, sgd
+from sklearn_foundations.linear._stopping import as_path_rows, follow, judge_run, warn_of_divergence
+from sklearn_foundations.linear._streaming import next_batch
+from sklearn_foundations.linear._visits import RandomDraws, generator_from
+
+#: Newton's method holds a square matrix with a row for each weight. "auto" picks it up to the first size.
+WEIGHTS_FOR_NEWTON = 1000
+MAX_WEIGHTS_FOR_NEWTON = 15_000
+
+
+class LogisticClassifier(LinearClassifier):
+    """Logistic regression, by the textbook's gradient descent and SGD or by faster methods.
+
+    It minimises E(w) = (1/N) Σ ln(1 + exp(−y w·x)) + ‖w‖² / (2CN) from w = 0, where N is the total weight and
+    the intercept is not penalised. Many classes share one softmax. The optimum is that of scikit-learn's
+    ``LogisticRegression``.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The inverse strength of the penalty. ``np.inf`` means none.
+    solver : {"auto", "newton", "lbfgs", "gd", "sgd"}, default="auto"
+        "auto" is Newton's method for up to 1,000 weights, and L-BFGS for more. "gd" takes w ← w − η ∇E.
+        "sgd" takes w ← w + η θ(−y w·x) y x − η w / (CN), one row at a time.
+    learning_rate : "auto" or float, default="auto"
+        η, for "gd", "sgd" and ``partial_fit``. "auto" is the inverse of the loss's greatest curvature. For
+        SGD it starts at half that, falls as 1 / √steps, and halves after an epoch that raises the loss.
+    max_iter : int, default=1000
+        The most steps, or epochs of SGD.
+    tol : float, default=1e-6
+        Stop when no entry of the gradient, for standardised features, is larger. SGD stops when ten epochs
+        lower the loss by less. 0 runs every step.
+    order : {"random", "cyclic"}, default="random"
+        An epoch of SGD is one weighted draw for each distinct row, or else each row in turn.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies the weights of each class's rows.
+    fit_intercept : bool, default=True
+        Whether there is an x₀ = 1.
+    keep_path : bool, default=False
+        Whether to store the weights after every step, or epoch of SGD.
+    random_state : int, RandomState or None, default=None
+        Seeds SGD's draws.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+        w.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        b.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    n_iter_ : int
+        The steps, epochs and calls of ``partial_fit`` so far.
+    converged_ : bool
+        Whether ``fit`` stopped within ``tol`` of a minimum.
+    loss_curve_ : ndarray of shape (n_iter_ + 1,)
+        E at the start and after each iteration. ``partial_fit`` adds E on its own batch.
+    coef_path_, intercept_path_ : ndarray of shape (n_iter_ + 1, n_features) and (n_iter_ + 1,)
+        With ``keep_path``, the weights at those same points. With many classes, the second axis is the class.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_foundations import LogisticClassifier
+    >>> X, y = [[0], [0], [0], [0], [1], [1], [1], [1]], [0, 0, 0, 1, 0, 1, 1, 1]
+    >>> LogisticClassifier(C=np.inf).fit(X, y).predict_proba([[0], [1]]).round(3)
+    array([[0.75, 0.25],
+           [0.25, 0.75]])
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        solver: str = "auto",
+        learning_rate: float | str = "auto",
+        max_iter: int = 1000,
+        tol: float = 1e-6,
+        order: str = "random",
+        class_weight: ClassWeight = None,
+        fit_intercept: bool = True,
+        keep_path: bool = False,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.C = C
+        self.solver = solver
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.tol = tol
+        self.order = order
+        self.class_weight = class_weight
+        self.fit_intercept = fit_intercept
+        self.keep_path = keep_path
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Minimise the cross-entropy, or warn with the reason that it could not be.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples.
+        y : array-like of shape (n_samples,)
+            The labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of k equals k repeats.
+        """
+        self._check_parameters()
+        samples = self._checked(X)
+        rows = training_rows(samples, y, sample_weight, "LogisticClassifier", merge=not self._is_cyclic)
+        class_weight = class_weights(self.class_weight, rows.classes, rows.class_totals)
+        require_two_classes(rows.classes, class_weight * rows.class_totals, "LogisticClassifier")
+        present = class_weight * rows.class_totals > 0.0
+        kept = present[rows.labels]
+        design = self._design(X, samples, rows.originals[kept], rows.weights[kept])
+        labels = (np.cumsum(present) - 1)[rows.labels[kept]]
+        row_weights = (rows.weights * class_weight[rows.labels])[kept]
+
+        experience = Experience()
+        experience.add(design.table, row_weights)
+        objective = self._objective(design.table, labels, int(present.sum()), row_weights, experience)
+        solver = self._chosen_solver(objective.origin.size)
+        path = Path(self.keep_path, as_path_rows(objective.origin))
+        with progress_bar(self.verbose, f"Logistic {solver}", self.max_iter) as advance:
+            iterates = self._iterates(solver, objective, row_weights, experience)
+            run = follow(iterates, self.max_iter, self.tol, path, advance)
+
+        converged = judge_run(run, objective, solver, self.tol)
+        fitted = _history(run.losses, path, experience) | {"converged_": converged}
+        self._store_classifier(design, rows.classes, with_absent_classes(run.weights, present), **fitted)
+        return self
+
+    def partial_fit(
+        self,
+        X: Samples,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Make one pass of SGD over these rows, in their order, whatever the solver.
+
+        N is the weight seen so far, these rows and those of ``fit`` included.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The samples.
+        y : array-like of shape (n_samples,)
+            The labels. They may all be the same.
+        classes : array-like, default=None
+            Every label that will occur. The first call needs it, unless ``fit`` came before.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of k equals k repeats in a row.
+        """
+        self._check_parameters()
+        if self.class_weight == "balanced":
+            raise ValueError(
+                "class_weight='balanced' needs all the rows, which partial_fit never sees. Pass a dict, for "
+                "example from sklearn.utils.compute_class_weight on a sample."
+            )
+        batch = next_batch(self, X, y, classes)
+        table, n_classes = batch.design.table, len(batch.classes)
+        class_weight = class_weights(self.class_weight, batch.classes, np.ones(n_classes))
+        row_weights = as_weights(
+            as_weights(sample_weight, table.shape[0]) * class_weight[batch.labels], table.shape[0]
+        )
+        experience = Experience(*getattr(self, "_experience", ()))
+        experience.add(table, row_weights)
+        objective = self._objective(table, batch.labels, n_classes, row_weights, experience)
+
+        reached = next(sgd(objective, batch.start, self._rate, experience, row_weights, draws=None))
+        if not math.isfinite(reached.loss):
+            warn_of_divergence(stacklevel=3)
+            reached = Iterate(batch.start, objective.loss(batch.start), math.nan)
+        path = Path(self.keep_path, self._path_so_far(batch.start))
+        path.extend(as_path_rows(reached.weights))
+        losses = np.append(getattr(self, "loss_curve_", math.log(n_classes)), reached.loss)
+        fitted = _history(losses, path, experience) | {"converged_": False}
+        self._store_classifier(batch.design, batch.classes, reached.weights, **fitted)
+        return self
+
+    def predict_log_proba(self, X: Samples) -> Matrix:
+        """Return the logarithm of each class's probability, accurately even where that underflows.
+
+        Parameters
+        ----------
+        X : samples
+            Of the kind given to ``fit``.
+        """
+        scores = self._scores(X)
+        return log_expit(scores * [-1.0, 1.0]) if scores.shape[1] == 1 else log_softmax(scores, axis=1)
+
+    def predict_proba(self, X: Samples) -> Matrix:
+        """Return the probability of each class, in the order of ``classes_``.
+
+        Parameters
+        ----------
+        X : samples
+            Of the kind given to ``fit``.
+        """
+        return np.exp(self.predict_log_proba(X))
+
+    def _check_parameters(self) -> None:
+        check_positive(self.C, "C", allow_infinity=True)
+        check_choice(self.solver, "solver", ("auto", "newton", "lbfgs", "gd", "sgd"))
+        if self.learning_rate != "auto":
+            check_positive(self.learning_rate, "learning_rate, unless it is 'auto',")
+        check_count(self.max_iter, "max_iter", least=1)
+        check_finite(self.tol, "tol", least=0.0)
+        check_choice(self.order, "order", ("random", "cyclic"))
+        check_flags(self, "fit_intercept", "keep_path", "verbose")
+
+    @property
+    def _rate(self) -> float | None:
+        return None if self.learning_rate == "auto" else float(self.learning_rate)
+
+    @property
+    def _is_cyclic(self) -> bool:
+        return self.solver == "sgd" and self.order == "cyclic"
+
+    def _objective(
+        self, table: Table, labels: Indices, n_classes: int, row_weights: Vector, experience: Experience
+    ) -> CrossEntropy:
+        penalty = 1.0 / (float(self.C) * experience.weight)
+        shares = row_weights / row_weights.sum()
+        return CrossEntropy(table, labels, n_classes, shares, penalty, bool(self.fit_intercept))
+
+    def _chosen_solver(self, n_weights: int) -> str:
+        if self.solver == "newton" and n_weights > MAX_WEIGHTS_FOR_NEWTON:
+            raise ValueError(
+                f"solver='newton' holds a square matrix of all weights, and takes at most "
+                f"{MAX_WEIGHTS_FOR_NEWTON:,}; this model has {n_weights:,}. Use solver='lbfgs'."
+            )
+        if self.solver == "auto":
+            return "newton" if n_weights <= WEIGHTS_FOR_NEWTON else "lbfgs"
+        return self.solver
+
+    def _iterates(
+        self, solver: str, objective: CrossEntropy, row_weights: Vector, experience: Experience
+    ) -> Iterator[Iterate]:
+        if solver == "sgd":
+            draws = None if self._is_cyclic else RandomDraws(row_weights, generator_from(self.random_state))
+            start = Iterate(objective.origin, math.log(objective.n_classes), math.nan)
+            return chain([start], sgd(objective, start.weights, self._rate, experience, row_weights, draws))
+        # SGD that goes on from an optimum must not start at its highest rate.
+        experience.n_steps = experience.weight
+        if solver == "gd":
+            return gradient_descent(objective, self._rate)
+        return newton(objective) if solver == "newton" else lbfgs(objective)
+
+    def _path_so_far(self, start: Matrix) -> Matrix:
+        here = as_path_rows(start)
+        if not hasattr(self, "coef_path_"):
+            return here
+        earlier = joined(vars(self)["coef_path_"], vars(self)["intercept_path_"])
+        # A class that had no weight in `fit` had no part in its path.
+        return earlier if earlier.shape[1:] == here.shape[1:] else here
+
+
+def _history(losses: ArrayLike, path: Path, experience: Experience) -> dict[str, object]:
+    curve = np.asarray(losses)
+    return {
+        "n_iter_": len(curve) - 1,
+        "loss_curve_": curve,
+        "_experience": astuple(experience),
+        **path.attributes(),
+    }

@@ -1,0 +1,47 @@
+"""The input of `partial_fit`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sklearn_foundations._inputs.columns import COLUMN_ATTRIBUTES, checked_like_training, describe_columns
+from sklearn_foundations._inputs.labels import encode_known_labels, require_two_classes
+from sklearn_foundations._types import Indices, Matrix, Samples
+from sklearn_foundations.linear._base import NEVER, Design, LinearClassifier
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows, in the user's order, and the weights to go on from."""
+
+    design: Design
+    classes: NDArray[Any]
+    labels: Indices
+    start: Matrix
+    is_first: bool
+
+
+def next_batch(model: LinearClassifier, X: Samples, y: ArrayLike, classes: ArrayLike | None) -> Batch:
+    name = type(model).__name__
+    is_first = not hasattr(model, "classes_")
+    if is_first:
+        if classes is None:
+            raise ValueError("classes must be passed on the first call to partial_fit: list every label.")
+        known = np.unique(classes)
+        require_two_classes(known, np.ones(len(known)), name)
+        table = model._checked(X)
+        columns = describe_columns(X, table)
+        start = np.zeros((1 if len(known) == 2 else len(known), table.shape[1] + 1))
+    else:
+        known = model.classes_
+        if classes is not None and not np.array_equal(np.unique(classes), known):
+            raise ValueError(f"classes={classes!r} is not the same as before: {known.tolist()}.")
+        table = checked_like_training(model, X, model._checked)
+        columns = {key: value for key, value in vars(model).items() if key in COLUMN_ATTRIBUTES}
+        # A class that had no weight in `fit` starts from nothing.
+        start = np.column_stack([model.coef_, np.where(model.intercept_ == NEVER, 0.0, model.intercept_)])
+    return Batch(
+        Design(table, columns), known, encode_known_labels(y, known, table.shape[0], name), start, is_first
+    )

@@ -1,0 +1,68 @@
+"""The orders in which rows are visited."""
+
+from typing import Any, Protocol
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from sklearn_foundations._types import Indices, Vector
+
+LEAST_DRAWS = 256
+
+
+class Visits(Protocol):
+    def upcoming(self, at_most: int) -> Indices:
+        """Return the next rows to visit. Lots grow: a short run wastes few visits, a long one few calls."""
+
+    def next_among(self, wrong: Indices) -> Indices:
+        """Return the next rows to visit, now that these are known to be the only mistakes."""
+
+
+class Cycle:
+    """One fixed order, over and over."""
+
+    def __init__(self, order: Indices) -> None:
+        self._order = order
+        self._n_served = 0
+
+    def upcoming(self, at_most: int) -> Indices:
+        size, start = min(at_most, max(self._n_served, len(self._order))), self._n_served % len(self._order)
+        self._n_served += size
+        if start + size <= len(self._order):
+            return self._order[start : start + size]
+        return np.resize(np.roll(self._order, -start), size)
+
+    def next_among(self, wrong: Indices) -> Indices:
+        return self.upcoming(len(self._order))
+
+
+class RandomDraws:
+    """Independent draws in proportion to weight. The first mistake among them is a random mistake."""
+
+    def __init__(self, weights: Vector, rng: np.random.Generator) -> None:
+        self._weights = weights
+        self._rng = rng
+        self._is_uniform = weights.min() == weights.max()
+        self._n_served = 0
+
+    def draw(self, size: int) -> Indices:
+        n_rows = len(self._weights)
+        if self._is_uniform:
+            return self._rng.integers(n_rows, size=size)
+        # Several times quicker than `choice`, which searches for each draw apart.
+        counts = self._rng.multinomial(size, self._weights / self._weights.sum())
+        return self._rng.permutation(np.repeat(np.arange(n_rows), counts))
+
+    def upcoming(self, at_most: int) -> Indices:
+        size = min(at_most, max(self._n_served, len(self._weights), LEAST_DRAWS))
+        self._n_served += size
+        return self.draw(size)
+
+    def next_among(self, wrong: Indices) -> Indices:
+        self._n_served = 0
+        return self._rng.choice(wrong, 1, p=self._weights[wrong] / self._weights[wrong].sum())
+
+
+def generator_from(random_state: Any) -> np.random.Generator:
+    """Follow scikit-learn's convention for `random_state`, but draw with NumPy's quicker generator."""
+    return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
