@@ -124,7 +124,7 @@ def _growth() -> None:
     for name, fit in fits.items():
         before, after = (_timed(partial(fit, X[:n], y[:n]))[1] for n in GROWTH_ROWS)
         print(
-            f"{name:<14} {before.seconds:.3f} to {after.seconds:.3f} s ({after.seconds / before.seconds:.1f}×), "
-            f"{before.peak_mib:.0f} to {after.peak_mib:.0f} MiB",
+            f"{name:<14} {before.seconds:.3f} to {after.seconds:.3f} s "
+            f"({after.seconds / before.seconds:.1f}×), {before.peak_mib:.0f} to {after.peak_mib:.0f} MiB",
             flush=True,
         )

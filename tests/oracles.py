@@ -18,6 +18,15 @@ def clusters(seed, n=120, d=3, n_classes=4):
     return rng.normal(size=(n_classes, d))[y] + rng.normal(size=(n, d)), y
 
 
+def separable(seed, n=150, d=3, margin=0.03):
+    """Return X, y and a unit vector, with the intercept last, that separates them."""
+    rng = np.random.default_rng(seed)
+    X, normal = rng.uniform(-1, 1, (n, d)), np.append(rng.normal(size=d), 0.1)
+    normal /= np.linalg.norm(normal)
+    scores = X @ normal[:-1] + normal[-1]
+    return X[np.abs(scores) > margin], np.sign(scores[np.abs(scores) > margin]), normal
+
+
 def gaussian(A, B, gamma=0.5):
     return np.exp(-gamma * ((A[:, None, :] - B[None, :, :]) ** 2).sum(axis=2))
 

@@ -6,7 +6,15 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.estimator_checks import check_estimator
 
 import sklearn_foundations
-from sklearn_foundations import KernelSVC, kernels
+from sklearn_foundations import (
+    KernelSVC,
+    LeastSquaresClassifier,
+    LeastSquaresRegressor,
+    LogisticClassifier,
+    PLAClassifier,
+    PocketClassifier,
+    kernels,
+)
 
 ESTIMATORS = [
     KernelSVC(),
@@ -15,11 +23,19 @@ ESTIMATORS = [
     KernelSVC(kernel="precomputed"),
     KernelSVC(kernel=kernels.Laplacian()),
     KernelSVC(kernel=rbf_kernel),
+    PLAClassifier(),
+    PocketClassifier(),
+    LogisticClassifier(),
+    LogisticClassifier(solver="lbfgs"),
+    LogisticClassifier(solver="sgd"),
+    LeastSquaresClassifier(),
+    LeastSquaresRegressor(),
 ]
 PUBLIC = [getattr(module, name) for module in (sklearn_foundations, kernels) for name in module.__all__]
 
 
-# Two of the checks shift a Gram matrix until it is indefinite.
+# The checks use inseparable and unscaled data, and two of them shift a Gram matrix until it is indefinite.
+@pytest.mark.filterwarnings("ignore:PLA still makes mistakes", "ignore:.* by 'sgd' did not converge")
 @pytest.mark.filterwarnings("ignore:The kernel 'precomputed' is not a Mercer kernel")
 @pytest.mark.parametrize(
     "estimator", ESTIMATORS, ids=lambda estimator: re.sub(" at 0x.*", "", repr(estimator))

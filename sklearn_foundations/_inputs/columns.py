@@ -41,5 +41,8 @@ def checked_like_training(
 
 
 def _check_columns(estimator: BaseEstimator, X: Samples) -> None:
-    if hasattr(estimator, "n_features_in_") and is_two_dimensional(X):
+    if not (hasattr(estimator, "n_features_in_") and is_two_dimensional(X)):
+        return
+    has_names = hasattr(X, "columns") or hasattr(estimator, "feature_names_in_")
+    if has_names or X.shape[1] != estimator.n_features_in_:
         validate_data(estimator, X, skip_check_array=True, reset=False)

@@ -25,11 +25,13 @@ def encode_labels(y: ArrayLike | None, n_samples: int, user: str) -> tuple[NDArr
 def encode_known_labels(y: ArrayLike | None, classes: NDArray[Any], n_samples: int, user: str) -> Indices:
     """Return each row's position among the sorted `classes`."""
     labels = _as_labels(y, n_samples, user)
-    positions = np.full(n_samples, -1)
-    for position, label in enumerate(classes):
-        positions += (position + 1) * (labels == label)
-    if positions.min() < 0:
-        stranger = labels[positions < 0].tolist()[0]
+    is_second = labels == classes[1]
+    positions, is_known = is_second.astype(np.intp), is_second | (labels == classes[0])
+    for position in range(2, len(classes)):
+        matches = labels == classes[position]
+        positions[matches], is_known[matches] = position, True
+    if not is_known.all():
+        stranger = labels[~is_known].tolist()[0]
         raise ValueError(f"y has the label {stranger!r}, which is not among the classes {classes.tolist()}.")
     return positions
 
@@ -45,6 +47,8 @@ def as_targets(y: ArrayLike | None, n_samples: int, user: str) -> Matrix:
 
 def _as_labels(y: ArrayLike | None, n_samples: int, user: str) -> NDArray[Any]:
     _require_given(y, user)
+    if type(y) is np.ndarray and y.shape == (n_samples,) and y.dtype.kind in "biuU":
+        return y
     # NumPy would turn a NaN in a list of strings into the label 'nan'.
     refuse_missing(y if isinstance(y, list) else np.asarray(y), "y")
     labels = column_or_1d(y, warn=True)

@@ -28,10 +28,16 @@ def group_equal_rows(samples: Samples, labels: Indices, weights: Vector) -> tupl
     keys = _hashes(table) if table is not None else _string_ranks(samples)
     if keys is None:
         return kept, np.ones(len(kept), dtype=bool)
-    # Sorting by weight too fixes the order in which a group's weights are summed.
-    order = kept[np.lexsort((weights[kept], keys[kept], labels[kept]))]
+    # One sort by a key of label and value is several times quicker than a sort by each.
+    label_bits = np.uint64(int(labels.max()).bit_length() + 1)
+    keys = (labels.astype(np.uint64) << (np.uint64(64) - label_bits)) | (keys >> label_bits)
+    if np.ptp(weights[kept]) == 0.0:
+        order = kept[np.argsort(keys[kept])]
+    else:
+        # Sorting by weight too fixes the order in which a group's weights are summed.
+        order = kept[np.lexsort((weights[kept], keys[kept]))]
     is_new = np.ones(len(order), dtype=bool)
-    is_new[1:] = (np.diff(keys[order]) != 0) | (np.diff(labels[order]) != 0)
+    is_new[1:] = np.diff(keys[order]) != 0
     if table is not None and not is_new.all():
         alike = np.flatnonzero(~is_new)
         is_new[alike] = np.ravel((table[order[alike]] != table[order[alike - 1]]).sum(axis=1)) > 0
@@ -75,9 +81,10 @@ def _bits(values: NDArray[Any]) -> NDArray[np.uint64]:
     return bits ^ (bits >> np.uint64(32))
 
 
-def _string_ranks(samples: Samples) -> Indices | None:
+def _string_ranks(samples: Samples) -> NDArray[np.uint64] | None:
     is_flat = isinstance(samples, list) or (isinstance(samples, np.ndarray) and samples.ndim == 1)
     if not (is_flat and all(isinstance(sample, str) for sample in samples)):
         return None
     rank_of = {string: rank for rank, string in enumerate(sorted(set(samples)))}
-    return np.array([rank_of[string] for string in samples])
+    # In the high bits, where the sort key has room for them.
+    return np.array([rank_of[string] << 32 for string in samples], dtype=np.uint64)

@@ -81,6 +81,9 @@ def count(samples: Samples) -> int:
 
 def take(samples: Samples, rows: Indices | slice) -> Samples:
     """Return some rows, in the same kind of container. Indices give a copy."""
+    if isinstance(samples, np.ndarray) and not isinstance(rows, slice):
+        # Several times quicker than indexing, on narrow rows.
+        return samples.take(rows, axis=0) if samples.flags.c_contiguous else samples[rows]
     if isinstance(samples, np.ndarray) or sparse.issparse(samples):
         return samples[rows]
     return _safe_indexing(samples, rows)

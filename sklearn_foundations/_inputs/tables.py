@@ -1,5 +1,7 @@
 """Rows of numbers: their one clean form, and the storage and centring that suit arithmetic."""
 
+import math
+
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
@@ -11,6 +13,7 @@ from sklearn_foundations._types import Matrix, Samples, Table, Vector
 SPARSE_DENSITY = 1 / 3
 #: Above this share, XᵀX is quicker through BLAS on one dense strip of rows at a time.
 SPARSE_PRODUCT_DENSITY = 0.05
+NARROW = 32
 STRIP_ENTRIES = 2**16
 LEAST_STRIP_ROWS = 1024
 #: A sum is cut into this many parts whatever the number of threads, so that it rounds the same way.
@@ -19,6 +22,8 @@ N_PARTIAL_SUMS = 4
 
 def as_table(X: Samples, user: str) -> Table:
     """Return finite float64 rows, in C order or as canonical CSR. `user` names who needs them, in errors."""
+    if _is_clean(X):
+        return X
     if np.ma.is_masked(X):
         raise ValueError("X has missing (masked) values. Impute them, or drop their rows.")
     try:
@@ -37,6 +42,13 @@ def as_table(X: Samples, user: str) -> Table:
     table.sum_duplicates()
     table.eliminate_zeros()
     return table
+
+
+def _is_clean(X: Samples) -> bool:
+    """Spares the usual input scikit-learn's checks, which cost more than predicting a row does."""
+    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.flags.c_contiguous
+    # The sum is finite only if every entry is.
+    return is_plain and X.size > 0 and math.isfinite(np.einsum("ij->", X))
 
 
 def packed(table: Table) -> Table:
@@ -115,10 +127,10 @@ def scatter(table: Table, weights: Vector, workers: Workers = ALONE) -> Matrix:
     return sums.sum(axis=0)
 
 
-def shifted(table: Table, centre: Vector) -> Table:
-    """Subtract `centre` from every row."""
+def shifted(table: Table, centre: Vector, by_columns: bool = False) -> Table:
+    """Subtract `centre` from every row. NumPy is quicker on a narrow array that is stored `by_columns`."""
     if not sparse.issparse(table):
-        return table - centre
+        return np.subtract(table, centre, order="F" if by_columns and len(centre) <= NARROW else "C")
     return table - sparse.csr_array(np.ones((table.shape[0], 1))) @ sparse.csr_array(centre[None, :])
 
 

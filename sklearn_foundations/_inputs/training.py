@@ -1,6 +1,7 @@
 """The rows that a classifier learns from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,29 +26,32 @@ class TrainingRows:
     merged_row: Indices
     shares: Vector
 
-    @property
+    @cached_property
     def class_totals(self) -> Vector:
         return np.bincount(self.labels, self.weights, len(self.classes)).astype(np.float64)
+
+    def merged(self, samples: Samples) -> "TrainingRows":
+        """Merge the equal rows among these, which must not have been merged before."""
+        labels, weights = self.labels[self.merged_row], self.weights[self.merged_row] * self.shares
+        order, is_new = group_equal_rows(samples, labels, weights)
+        merged_row = np.zeros(len(labels), dtype=np.intp)
+        merged_row[order] = np.cumsum(is_new) - 1
+        totals = np.bincount(merged_row[order], weights[order]).astype(np.float64)
+        originals = order[is_new]
+        return TrainingRows(
+            self.classes, originals, labels[originals], totals, merged_row, weights / totals[merged_row]
+        )
 
 
 def training_rows(
     samples: Samples, y: ArrayLike | None, sample_weight: ArrayLike | None, user: str, merge: bool = True
 ) -> TrainingRows:
     """Check the labels and weights, drop the rows without weight and, if asked, merge equal rows."""
-    n_samples = count(samples)
-    classes, labels = encode_labels(y, n_samples, user)
-    weights = as_weights(sample_weight, n_samples)
-    if merge:
-        order, is_new = group_equal_rows(samples, labels, weights)
-    else:
-        order = np.flatnonzero(weights)
-        is_new = np.ones(len(order), dtype=bool)
-    merged_row = np.zeros(n_samples, dtype=np.intp)
-    merged_row[order] = np.cumsum(is_new) - 1
-    totals = np.add.reduceat(weights[order], np.flatnonzero(is_new))
-    originals = order[is_new]
-    rows = TrainingRows(
-        classes, originals, labels[originals], totals, merged_row, weights / totals[merged_row]
-    )
+    classes, labels = encode_labels(y, count(samples), user)
+    weights = as_weights(sample_weight, len(labels))
+    has_weight = weights > 0.0
+    kept = np.flatnonzero(has_weight)
+    positions = np.maximum(np.cumsum(has_weight) - 1, 0)
+    rows = TrainingRows(classes, kept, labels[kept], weights[kept], positions, has_weight.astype(np.float64))
     require_two_classes(classes, rows.class_totals, user)
-    return rows
+    return rows.merged(samples) if merge else rows

@@ -27,7 +27,7 @@ class CentredDesign:
         self.total = float(weights.sum())
         self.fit_intercept = fit_intercept
         centre = centre_of(table, weights) if fit_intercept else np.zeros(table.shape[1])
-        table = shifted(table, centre) if fit_intercept else table
+        table = shifted(table, centre, by_columns=True) if fit_intercept else table
         offsets = weights @ table / self.total * fit_intercept
         squares = column_squares(table, weights)
         require_moderate_columns(table, squares)

@@ -17,6 +17,7 @@ from sklearn_foundations._inputs.tables import scatter
 from sklearn_foundations._threads import ALONE, Workers
 from sklearn_foundations._types import Indices, Matrix, Table, Vector
 from sklearn_foundations.linear._base import scores_of, signs_for
+from sklearn_foundations.linear._binary_loss import binary_terms
 
 #: A margin that falls by less than this, relative to the greatest rise, has not fallen.
 NEGLIGIBLE_FALL = 1e-6
@@ -74,7 +75,7 @@ class CrossEntropy:
         return Evaluation(weights, loss, gradient, probabilities)
 
     def hessian(self, probabilities: Matrix) -> Matrix:
-        """Return the Hessian for the flattened weights, summed by pairs of classes so that nothing cancels."""
+        """Return the Hessian of the flattened weights, summed by pairs of classes so nothing cancels."""
         n_scores, width = self.origin.shape
         blocks = np.zeros((n_scores, width, n_scores, width))
         if self.n_classes == 2:
@@ -101,11 +102,8 @@ class CrossEntropy:
 
     def _loss_and_probabilities(self, weights: Matrix) -> tuple[float, Matrix]:
         if self.n_classes == 2:
-            margins = self._signs * scores_of(self.table, weights[0])
-            # Of ln(1 + e⁻ᵐ) and θ(−m), these forms neither overflow nor lose a tiny value.
-            small = np.exp(-np.abs(margins))
-            losses = np.log1p(small) - np.minimum(margins, 0.0)
-            probabilities = (np.maximum(small, margins <= 0.0) / (1.0 + small))[:, None]
+            losses, wrong = binary_terms(self._signs * scores_of(self.table, weights[0]))
+            probabilities = wrong[:, None]
         else:
             logarithms = log_softmax(scores_of(self.table, weights), axis=1)
             losses, probabilities = -logarithms[np.arange(len(logarithms)), self.labels], np.exp(logarithms)

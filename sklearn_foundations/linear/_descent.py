@@ -19,6 +19,8 @@ POWER_ITERATIONS = 20
 LBFGS_MEMORY = 20
 #: Relative to the Hessian's diagonal: lets collinear features, and the softmax's free shift, be factorised.
 DAMPING = 1e-12
+#: Newton's method keeps its Hessian while the slope is below the first and each step cuts it by the second.
+NEAR_MINIMUM, QUICK_PROGRESS = 1e-3, 0.2
 SUFFICIENT_DECREASE = 1e-4
 MAX_HALVINGS = 60
 
@@ -32,30 +34,42 @@ class Iterate:
 
 
 class Standardised:
-    """The same objective on centred features, with the scale of each weight."""
+    """The same objective on shifted features, and the change to coordinates of mean 0 and variance 1.
+
+    Sparse columns cannot be shifted, so what is left of their means is taken out in that change.
+    """
 
     def __init__(self, objective: CrossEntropy) -> None:
-        table = objective.table
-        self._centre = np.zeros(table.shape[1])
+        table, shares = objective.table, objective.shares
+        self._shift = self._means = np.zeros(table.shape[1])
         if objective.fit_intercept:
-            self._centre = centre_of(table, objective.shares)
-            table = shifted(table, self._centre)
+            self._shift = centre_of(table, shares)
+            table = shifted(table, self._shift, by_columns=True)
+            self._means = shares @ table
         self.objective = replace(objective, table=table)
-        squares = column_squares(table, objective.shares)
+        squares = column_squares(table, shares)
         require_moderate_columns(table, squares)
-        # A constant column holds only the rounding of its centre, which must not be magnified.
-        squares = np.maximum(squares + 4.0 * objective.penalty, (1e4 * EPSILON * self._centre) ** 2)
-        self.scales = np.append(np.sqrt(np.where(squares > 0.0, squares, 1.0)), 1.0)
+        variances = squares - self._means**2 + objective.penalty / objective.steepest_bend
+        # A constant column holds only the rounding of its shift, which must not be magnified.
+        variances = np.maximum(variances, (1e4 * EPSILON * self._shift) ** 2)
+        self.scales = np.append(np.sqrt(np.where(variances > 0.0, variances, 1.0)), 1.0)
+
+    def gradient(self, gradient: Matrix, is_shifted: bool = True) -> Vector:
+        """Return a gradient in the standard coordinates, flattened."""
+        means = self._means if is_shifted else self._means + self._shift
+        return ((gradient - np.outer(gradient[:, -1], np.append(means, 0.0))) / self.scales).ravel()
+
+    def step(self, standard: Vector) -> Matrix:
+        """Return a step in the standard coordinates as a change of the weights."""
+        step = standard.reshape(-1, len(self.scales)) / self.scales
+        step[:, -1] -= step[:, :-1] @ self._means
+        return step
 
     def iterate(self, here: Evaluation) -> Iterate:
-        """Report a point of the centred objective in the user's coordinates."""
+        """Report a point of the shifted objective in the user's coordinates."""
         weights = here.weights.copy()
-        weights[:, -1] -= weights[:, :-1] @ self._centre
-        return Iterate(weights, here.loss, float(np.abs(here.gradient / self.scales).max()))
-
-    def slope_of(self, uncentred: Matrix) -> float:
-        gradient = uncentred - np.outer(uncentred[:, -1], np.append(self._centre, 0.0))
-        return float(np.abs(gradient / self.scales).max())
+        weights[:, -1] -= weights[:, :-1] @ self._shift
+        return Iterate(weights, here.loss, float(np.abs(self.gradient(here.gradient)).max()))
 
 
 def gradient_descent(objective: CrossEntropy, rate: float | None) -> Iterator[Iterate]:
@@ -66,7 +80,8 @@ def gradient_descent(objective: CrossEntropy, rate: float | None) -> Iterator[It
     while True:
         here = objective.evaluate(weights)
         with np.errstate(over="ignore", invalid="ignore"):
-            iterate = Iterate(weights, here.loss, standardised.slope_of(here.gradient))
+            slope = float(np.abs(standardised.gradient(here.gradient, is_shifted=False)).max())
+            iterate = Iterate(weights, here.loss, slope)
             weights = weights - rate * here.gradient
         yield iterate
 
@@ -86,29 +101,33 @@ def newton(objective: CrossEntropy) -> Iterator[Iterate]:
     standardised = Standardised(objective)
     objective = standardised.objective
     scales = np.tile(standardised.scales, len(objective.origin))
-    here = objective.evaluate(objective.origin)
+    here, last_slope = objective.evaluate(objective.origin), 0.0
     while True:
-        yield standardised.iterate(here)
-        hessian = objective.hessian(here.probabilities) / np.outer(scales, scales)
-        hessian[np.diag_indices_from(hessian)] += DAMPING * (hessian.diagonal() + EPSILON**0.5)
-        factor = cho_factor(hessian, overwrite_a=True, check_finite=False)
+        iterate = standardised.iterate(here)
+        yield iterate
+        # The Hessian costs most, and near the minimum it hardly changes.
+        if not iterate.slope < min(QUICK_PROGRESS * last_slope, NEAR_MINIMUM):
+            hessian = objective.hessian(here.probabilities) / np.outer(scales, scales)
+            hessian[np.diag_indices_from(hessian)] += DAMPING * (hessian.diagonal() + EPSILON**0.5)
+            factor = cho_factor(hessian.T, overwrite_a=True, check_finite=False)
+        last_slope = iterate.slope
         step = -(cho_solve(factor, here.gradient.ravel() / scales) / scales).reshape(here.weights.shape)
         # Adding the same to every class's score changes no probability, so that part of a step is noise.
-        here = _line_search(objective, here, step if len(step) == 1 else step - step.mean(axis=0))
+        here, _ = _line_search(objective, here, step if len(step) == 1 else step - step.mean(axis=0))
 
 
 def lbfgs(objective: CrossEntropy) -> Iterator[Iterate]:
     """Estimate Newton's step from the last few changes of the weights and of the gradient."""
     standardised = Standardised(objective)
-    objective, scales = standardised.objective, standardised.scales
+    objective = standardised.objective
     history: deque[tuple[Vector, Vector]] = deque(maxlen=LBFGS_MEMORY)
     here = objective.evaluate(objective.origin)
     while True:
         yield standardised.iterate(here)
-        step = -_apply_inverse_hessian(history, (here.gradient / scales).ravel())
-        there = _line_search(objective, here, step.reshape(here.weights.shape) / scales)
-        move = ((there.weights - here.weights) * scales).ravel()
-        turn = ((there.gradient - here.gradient) / scales).ravel()
+        gradient = standardised.gradient(here.gradient)
+        direction = -_apply_inverse_hessian(history, gradient)
+        there, length = _line_search(objective, here, standardised.step(direction))
+        move, turn = length * direction, standardised.gradient(there.gradient) - gradient
         if move @ turn > 0.0 and turn @ turn > 0.0:
             history.append((move, turn))
         else:
@@ -131,12 +150,12 @@ def _apply_inverse_hessian(history: deque[tuple[Vector, Vector]], gradient: Vect
     return result
 
 
-def _line_search(objective: CrossEntropy, here: Evaluation, step: Matrix) -> Evaluation:
-    """Halve the step until the loss falls by a fair share of what its slope promises."""
+def _line_search(objective: CrossEntropy, here: Evaluation, step: Matrix) -> tuple[Evaluation, float]:
+    """Halve the step until the loss falls by a fair share of its promise. Return the length taken too."""
     promised = SUFFICIENT_DECREASE * np.vdot(here.gradient, step)
     for length in 0.5 ** np.arange(MAX_HALVINGS):
         there = objective.evaluate(here.weights + length * step)
         # Near the minimum the fall is below the loss's rounding, while the gradient can still improve.
         if there.loss <= here.loss * (1.0 + 16.0 * EPSILON) + length * promised:
-            return there
-    return here
+            return there, length
+    return here, 0.0

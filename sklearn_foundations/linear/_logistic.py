@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from itertools import chain
 from typing import Any, Self
 
@@ -20,6 +20,7 @@ from sklearn_foundations._inputs.parameters import (
 )
 from sklearn_foundations._inputs.training import training_rows
 from sklearn_foundations._progress import progress_bar
+from sklearn_foundations._threads import borrow_blas_threads
 from sklearn_foundations._types import Indices, Matrix, Samples, Table, Vector
 from sklearn_foundations.linear._base import LinearClassifier, with_absent_classes
 from sklearn_foundations.linear._cross_entropy import CrossEntropy
@@ -138,7 +139,13 @@ class LogisticClassifier(LinearClassifier):
         """
         self._check_parameters()
         samples = self._checked(X)
-        rows = training_rows(samples, y, sample_weight, "LogisticClassifier", merge=not self._is_cyclic)
+        # Newton's steps, and gradient descent's, are the same for weights as for repeats without merging.
+        rows = training_rows(samples, y, sample_weight, "LogisticClassifier", merge=False)
+        if (
+            self._chosen_solver(samples.shape[1], len(rows.classes)) in ("lbfgs", "sgd")
+            and not self._is_cyclic
+        ):
+            rows = rows.merged(samples)
         class_weight = class_weights(self.class_weight, rows.classes, rows.class_totals)
         require_two_classes(rows.classes, class_weight * rows.class_totals, "LogisticClassifier")
         present = class_weight * rows.class_totals > 0.0
@@ -150,10 +157,13 @@ class LogisticClassifier(LinearClassifier):
         experience = Experience()
         experience.add(design.table, row_weights)
         objective = self._objective(design.table, labels, int(present.sum()), row_weights, experience)
-        solver = self._chosen_solver(objective.origin.size)
+        solver = self._chosen_solver(design.table.shape[1], objective.n_classes)
         path = Path(self.keep_path, as_path_rows(objective.origin))
-        with progress_bar(self.verbose, f"Logistic {solver}", self.max_iter) as advance:
-            iterates = self._iterates(solver, objective, row_weights, experience)
+        with (
+            borrow_blas_threads(wanted=solver == "newton") as workers,
+            progress_bar(self.verbose, f"Logistic {solver}", self.max_iter) as advance,
+        ):
+            iterates = self._iterates(solver, replace(objective, workers=workers), row_weights, experience)
             run = follow(iterates, self.max_iter, self.tol, path, advance)
 
         converged = judge_run(run, objective, solver, self.tol)
@@ -256,7 +266,8 @@ class LogisticClassifier(LinearClassifier):
         shares = row_weights / row_weights.sum()
         return CrossEntropy(table, labels, n_classes, shares, penalty, bool(self.fit_intercept))
 
-    def _chosen_solver(self, n_weights: int) -> str:
+    def _chosen_solver(self, n_features: int, n_classes: int) -> str:
+        n_weights = (n_features + 1) * (1 if n_classes == 2 else n_classes)
         if self.solver == "newton" and n_weights > MAX_WEIGHTS_FOR_NEWTON:
             raise ValueError(
                 f"solver='newton' holds a square matrix of all weights, and takes at most "

@@ -23,8 +23,9 @@ from sklearn_foundations.linear._perceptron import Perceptron
 from sklearn_foundations.linear._pseudo_inverse import least_squares
 from sklearn_foundations.linear._visits import RandomDraws, generator_from
 
-#: Iterates are scored several at a time, by one matrix product of about this many entries.
-SCORES_AT_ONCE = 2**21
+#: Iterates are scored by matrix products, in tiles that stay in the processor's cache.
+ITERATES_AT_ONCE = 128
+ROWS_AT_ONCE = 2048
 
 
 class PocketClassifier(LinearClassifier):
@@ -142,12 +143,16 @@ class _Pocket:
         self.best, self._least_error = start, self._errors(start[None])[0]
 
     def offer(self, iterates: Matrix, advance: Callable[[int], object]) -> None:
-        for span in spans(len(iterates), max(1, SCORES_AT_ONCE // len(self._row_weights))):
+        for span in spans(len(iterates), ITERATES_AT_ONCE):
             errors = self._errors(iterates[span])
             if errors.min() < self._least_error:
                 self.best, self._least_error = iterates[span][errors.argmin()].copy(), errors.min()
             advance(len(errors))
 
     def _errors(self, iterates: Matrix) -> Vector:
-        is_wrong = (self._table @ iterates[:, :-1].T > -iterates[:, -1]) != self._is_positive
-        return self._row_weights @ is_wrong.astype(np.float64)
+        coef, thresholds = np.ascontiguousarray(iterates[:, :-1].T), -iterates[:, -1]
+        errors = np.zeros(len(iterates))
+        for rows in spans(len(self._row_weights), ROWS_AT_ONCE):
+            is_wrong = (self._table[rows] @ coef > thresholds) != self._is_positive[rows]
+            errors += self._row_weights[rows] @ is_wrong.astype(np.float64)
+        return errors

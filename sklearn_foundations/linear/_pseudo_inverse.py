@@ -126,8 +126,8 @@ def _warn_unless_solved(design: CentredDesign, targets: Matrix, alpha: float, co
     limits = GREATEST_COSINE * np.outer(np.sqrt(design.lengths**2 + alpha), np.linalg.norm(targets, axis=0))
     if (np.abs(_downhill(design, targets, alpha, coefficients)) > limits).any():
         warnings.warn(
-            "Least squares did not reach the minimum: this sparse X is too ill-conditioned. Scale its columns "
-            "(for example with MaxAbsScaler), raise alpha, or pass X as an array.",
+            "Least squares did not reach the minimum: this sparse X is too ill-conditioned. Scale its "
+            "columns (for example with MaxAbsScaler), raise alpha, or pass X as an array.",
             ConvergenceWarning,
             stacklevel=5,
         )

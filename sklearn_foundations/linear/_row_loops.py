@@ -19,6 +19,8 @@ ENTRIES_PER_CALL = 2**24
 #: A heavier row takes this many steps, each longer, so that its time does not grow with its weight.
 MAX_REPEATS = 100
 LEAST_SCALE = 1e-9
+NEAR_TIE = 1e-9
+ROWS_FETCHED, ENTRIES_FETCHED, CACHE_LINE = 32, 64, 8
 
 compiled = njit(cache=True, nogil=True, error_model="numpy")
 
@@ -26,7 +28,7 @@ compiled = njit(cache=True, nogil=True, error_model="numpy")
 def as_rows(table: Table) -> Rows:
     if issparse(table):
         return table.data, table.indices, table.indptr
-    return table.ravel(), None, np.arange(table.shape[0] + 1) * table.shape[1]
+    return table.ravel(), None, np.arange(0, table.size + 1, table.shape[1])
 
 
 def rows_per_call(table: Table) -> int:
@@ -42,12 +44,14 @@ def pla_sweep(
 
     Return how many visits were completed and how many were mistakes; `log` gets those visits' positions.
     """
+    data, indices, starts = rows
     n_updates = 0
-    for position, row in enumerate(visits):
-        if _is_wrong(rows, row, signs[row], weights):
+    for position in range(len(visits)):
+        row = visits[position]
+        if _is_wrong(data, indices, starts, row, signs[row], weights):
             if n_updates == len(log):
                 return position, n_updates
-            _add_row(*rows, row, rate * signs[row], weights)
+            _add_row(data, indices, starts, row, rate * signs[row], weights, 0)
             weights[-1] += rate * signs[row] * x0
             log[n_updates] = position
             n_updates += 1
@@ -56,18 +60,26 @@ def pla_sweep(
 
 @compiled
 def wrong_rows(rows: Rows, signs: Vector, weights: Vector) -> Indices:
+    data, indices, starts = rows
     wrong = np.empty(len(signs), dtype=np.intp)
     count = 0
     for row in range(len(signs)):
         wrong[count] = row
-        count += _is_wrong(rows, row, signs[row], weights)
+        count += _is_wrong(data, indices, starts, row, signs[row], weights)
     return wrong[:count]
 
 
-@compiled
-def _is_wrong(rows: Rows, row: int, sign: float, weights: Vector) -> bool:
+# Inlined, and given arrays rather than their tuple, or counting references takes longer than the sum.
+@njit(inline="always")
+def _is_wrong(
+    data: Vector, indices: Indices | None, starts: Indices, row: int, sign: float, weights: Vector
+) -> bool:
+    score, size = _quick_dot(data, indices, starts, row, weights, 0)
+    # Near a tie the order of the sum decides, and it must be the same for dense and sparse rows.
+    if abs(score + weights[-1]) < NEAR_TIE * size:
+        score = _ordered_dot(data, indices, starts, row, weights)
     # sign(0) is −1.
-    return (_ordered_dot(*rows, row, weights) + weights[-1] > 0.0) != (sign > 0.0)
+    return (score + weights[-1] > 0.0) != (sign > 0.0)
 
 
 @compiled
@@ -87,28 +99,45 @@ def sgd_sweep(
 
     η is rate / √(1 + decay · clock). The clock counts the weight visited, and its new value is returned.
     """
-    n_scores = len(weights)
-    errors = np.empty(n_scores)
+    data, indices, starts = rows
+    n_scores, width = weights.shape
+    flat, errors = weights.ravel(), np.empty(n_scores)
     # The true coefficients are scale × the stored ones, so that the penalty need not touch them all.
     scale = 1.0
-    for row in visits:
+    for position in range(len(visits)):
+        row = visits[position]
+        if position % ROWS_FETCHED == 0:
+            errors[0] = _fetch(data, starts, visits, position)
         n_steps = math.ceil(min(row_weights[row], MAX_REPEATS))
         for _ in range(n_steps):
             share = row_weights[row] / n_steps
             step = share * rate / math.sqrt(1.0 + decay * clock)
             clock += share
             for k in range(n_scores):
-                errors[k] = scale * _quick_dot(*rows, row, weights[k]) + weights[k, -1]
+                errors[k] = (
+                    scale * _quick_dot(data, indices, starts, row, flat, k * width)[0] + weights[k, width - 1]
+                )
             _scores_to_errors(errors, labels[row])
             scale *= 1.0 - step * penalty
             if abs(scale) < LEAST_SCALE:
                 _rescale(weights, scale)
                 scale = 1.0
             for k in range(n_scores):
-                _add_row(*rows, row, step / scale * errors[k], weights[k])
-                weights[k, -1] += step * errors[k] * x0
+                _add_row(data, indices, starts, row, step / scale * errors[k], flat, k * width)
+                weights[k, width - 1] += step * errors[k] * x0
     _rescale(weights, scale)
     return clock
+
+
+@compiled
+def _fetch(data: Vector, starts: Indices, visits: Indices, first: int) -> float:
+    """Read the start of the next few rows, so that their waits for memory overlap. The sum means nothing."""
+    total = 0.0
+    for position in range(first, min(first + ROWS_FETCHED, len(visits))):
+        start = starts[visits[position]]
+        for k in range(start, min(starts[visits[position] + 1], start + ENTRIES_FETCHED), CACHE_LINE):
+            total += data[k]
+    return total
 
 
 @compiled
@@ -119,8 +148,8 @@ def _scores_to_errors(scores: Vector, label: int) -> None:
         scores[0] = sign / (1.0 + math.exp(sign * scores[0]))
         return
     highest, total = scores[0], 0.0
-    for score in scores:
-        highest = max(highest, score)
+    for k in range(len(scores)):
+        highest = max(highest, scores[k])
     for k in range(len(scores)):
         scores[k] = math.exp(scores[k] - highest)
         total += scores[k]
@@ -137,7 +166,7 @@ def _rescale(weights: Matrix, scale: float) -> None:
 
 @compiled
 def _ordered_dot(data: Vector, indices: Indices | None, starts: Indices, row: int, weights: Vector) -> float:
-    """Sum from left to right, so that dense and sparse rows fall on the same side of a tie."""
+    """Sum from left to right."""
     start = np.uintp(starts[row])
     total = 0.0
     # Unsigned indices spare Numba its test for negative ones, which would stop loops from vectorising.
@@ -147,19 +176,29 @@ def _ordered_dot(data: Vector, indices: Indices | None, starts: Indices, row: in
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
-def _quick_dot(data: Vector, indices: Indices | None, starts: Indices, row: int, weights: Vector) -> float:
-    """Sum in whatever order is fastest."""
-    start = np.uintp(starts[row])
-    total = 0.0
+def _quick_dot(
+    data: Vector, indices: Indices | None, starts: Indices, row: int, weights: Vector, offset: int
+) -> tuple[float, float]:
+    """Sum in whatever order is fastest. Also return the sum of the terms' sizes."""
+    start, first = np.uintp(starts[row]), np.uintp(offset)
+    total = size = 0.0
     for k in range(np.uintp(starts[row + 1] - starts[row])):
-        total += data[start + k] * weights[k if indices is None else np.uintp(indices[start + k])]
-    return total
+        term = data[start + k] * weights[first + (k if indices is None else np.uintp(indices[start + k]))]
+        total += term
+        size += abs(term)
+    return total, size
 
 
 @compiled
 def _add_row(
-    data: Vector, indices: Indices | None, starts: Indices, row: int, factor: float, weights: Vector
+    data: Vector,
+    indices: Indices | None,
+    starts: Indices,
+    row: int,
+    factor: float,
+    weights: Vector,
+    offset: int,
 ) -> None:
-    start = np.uintp(starts[row])
+    start, first = np.uintp(starts[row]), np.uintp(offset)
     for k in range(np.uintp(starts[row + 1] - starts[row])):
-        weights[k if indices is None else np.uintp(indices[start + k])] += factor * data[start + k]
+        weights[first + (k if indices is None else np.uintp(indices[start + k]))] += factor * data[start + k]

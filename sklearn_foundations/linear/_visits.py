@@ -42,16 +42,18 @@ class RandomDraws:
     def __init__(self, weights: Vector, rng: np.random.Generator) -> None:
         self._weights = weights
         self._rng = rng
-        self._is_uniform = weights.min() == weights.max()
         self._n_served = 0
+        self._cumulative_excess = np.cumsum(weights - weights.min())
+        self._excess_share = self._cumulative_excess[-1] / weights.sum()
 
     def draw(self, size: int) -> Indices:
-        n_rows = len(self._weights)
-        if self._is_uniform:
-            return self._rng.integers(n_rows, size=size)
-        # Several times quicker than `choice`, which searches for each draw apart.
-        counts = self._rng.multinomial(size, self._weights / self._weights.sum())
-        return self._rng.permutation(np.repeat(np.arange(n_rows), counts))
+        """Draw uniformly for the weight that all rows have, and search only for what some have beyond it."""
+        rows = self._rng.integers(len(self._weights), size=size)
+        if self._excess_share > 0.0:
+            redrawn = np.flatnonzero(self._rng.random(size) < self._excess_share)
+            levels = self._rng.random(len(redrawn)) * self._cumulative_excess[-1]
+            rows[redrawn] = np.searchsorted(self._cumulative_excess, levels)
+        return rows
 
     def upcoming(self, at_most: int) -> Indices:
         size = min(at_most, max(self._n_served, len(self._weights), LEAST_DRAWS))
