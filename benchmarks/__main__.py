@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import data, kernel_suites, learners_suite, linear_suite
+from benchmarks import data, kernel_suites, learners_suite, linear_suite, strings_suite
 from benchmarks.machine import describe_machine
 
 SUITES = {
@@ -10,6 +10,7 @@ SUITES = {
     "predict": kernel_suites.predict,
     "linear": linear_suite.linear,
     "learners": learners_suite.learners,
+    "spectrum": strings_suite.spectrum,
 }
 
 

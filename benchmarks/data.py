@@ -50,6 +50,16 @@ def tasks(usual: Sequence[str], chosen: Sequence[str]) -> Iterator[tuple[str, Ta
         yield name, loaders[name]()
 
 
+def dna() -> Task:
+    """The splice strings, or random ones in which a word marks each class."""
+    if root := folder():
+        with np.load(root / "splice.npz") as arrays:
+            return Task(arrays["X"].tolist(), arrays["y"])
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=2000)
+    return Task(["".join(rng.choice(list("ACGT"), 54)) + ("GGTAAG", "TTTCAG", "")[label] for label in y], y)
+
+
 def _archive(path: Path) -> Task:
     with np.load(path) as arrays:
         test = (arrays["X_test"].astype(float), arrays["y_test"]) if "X_test" in arrays else ()

@@ -1,5 +1,6 @@
 """The learners of a first course in machine learning, for scikit-learn."""
 
+from sklearn_foundations.kernels._features import KernelFeatures
 from sklearn_foundations.linear import (
     LeastSquaresClassifier,
     LeastSquaresRegressor,
@@ -12,6 +13,7 @@ from sklearn_foundations.svm import Certificate, KernelSVC
 __version__ = "0.1.0"
 __all__ = [
     "Certificate",
+    "KernelFeatures",
     "KernelSVC",
     "LeastSquaresClassifier",
     "LeastSquaresRegressor",

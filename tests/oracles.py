@@ -67,3 +67,7 @@ def kkt_violation(K, y, beta, C):
     lower_limits = on_margin_at[np.where(y > 0, ~at_bound, ~at_zero)]
     upper_limits = on_margin_at[np.where(y > 0, ~at_zero, ~at_bound)]
     return max(lower_limits.max() - upper_limits.min(), 0.0)
+
+
+def indefinite(A, B):
+    return np.tanh(A @ B.T - 1.0)

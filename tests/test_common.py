@@ -7,6 +7,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import sklearn_foundations
 from sklearn_foundations import (
+    KernelFeatures,
     KernelSVC,
     LeastSquaresClassifier,
     LeastSquaresRegressor,
@@ -30,6 +31,11 @@ ESTIMATORS = [
     LogisticClassifier(solver="sgd"),
     LeastSquaresClassifier(),
     LeastSquaresRegressor(),
+    LeastSquaresRegressor(kernel="rbf", alpha=0.1),
+    LogisticClassifier(kernel="rbf"),
+    KernelFeatures(),
+    KernelFeatures("sigmoid", negative="clip"),
+    KernelFeatures(kernels.Chi2()),
 ]
 PUBLIC = [getattr(module, name) for module in (sklearn_foundations, kernels) for name in module.__all__]
 

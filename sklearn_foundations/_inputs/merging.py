@@ -44,6 +44,12 @@ def group_equal_rows(samples: Samples, labels: Indices, weights: Vector) -> tupl
     return order, is_new
 
 
+def distinct_rows(samples: Samples, weights: Vector) -> tuple[Indices, Vector]:
+    """Return one row of each group of equal samples that has weight, and the group's weight."""
+    order, is_new = group_equal_rows(samples, np.zeros(len(weights), dtype=np.intp), weights)
+    return order[is_new], np.add.reduceat(weights[order], np.flatnonzero(is_new))
+
+
 def _comparable_table(samples: Samples) -> Table | None:
     if not is_two_dimensional(samples):
         return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Set, Sized
 from numbers import Number
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -14,9 +15,7 @@ NUMERIC_KINDS = "biufc"
 
 def as_samples(X: Samples, user: str, lists_stay_lists: bool = False) -> Samples:
     """Return X as an array, a data frame, CSR or a list, with its values unconverted and none missing."""
-    samples = _as_container(X, lists_stay_lists)
-    if count(samples) == 0:
-        raise ValueError(f"X has 0 samples, and {user} needs at least one.")
+    samples = as_container(X, user, lists_stay_lists)
     if sparse.issparse(samples):
         return check_array(samples, accept_sparse="csr", dtype=None, estimator=user, input_name="X")
     values = samples if isinstance(samples, list) else np.asarray(samples)
@@ -31,10 +30,18 @@ def as_samples(X: Samples, user: str, lists_stay_lists: bool = False) -> Samples
     return samples
 
 
+def as_container(X: Samples, user: str, lists_stay_lists: bool) -> Samples:
+    """Return X as an array, a data frame, CSR or a list, without looking at its values."""
+    samples = X.tocsr() if sparse.issparse(X) else _as_container(X, lists_stay_lists)
+    if count(samples) == 0:
+        raise ValueError(f"X has 0 samples. {user} needs at least one.")
+    return samples
+
+
 def _as_container(X: Samples, lists_stay_lists: bool) -> Samples:
     if np.ma.is_masked(X):
         raise ValueError("X has missing (masked) values. Impute them, or drop their rows.")
-    if sparse.issparse(X) or (hasattr(X, "columns") and is_two_dimensional(X)):
+    if hasattr(X, "columns") and is_two_dimensional(X):
         return X
     # A series, which has a name, counts as a plain sequence.
     if hasattr(X, "__array__") and not hasattr(X, "name") and np.asarray(X).ndim > 0:
@@ -77,6 +84,15 @@ def is_two_dimensional(samples: Samples) -> bool:
 
 def count(samples: Samples) -> int:
     return samples.shape[0] if sparse.issparse(samples) else len(samples)
+
+
+def each_sample(samples: Samples) -> list[Any]:
+    """Return the samples one by one. Iterating over a data frame would give its columns."""
+    if sparse.issparse(samples):
+        return [samples[[row]] for row in range(count(samples))]
+    if hasattr(samples, "iterrows"):
+        return [row for _, row in samples.iterrows()]
+    return samples.rows(named=True) if hasattr(samples, "iter_rows") else list(samples)
 
 
 def take(samples: Samples, rows: Indices | slice) -> Samples:

@@ -1,10 +1,21 @@
 """From a name or a function to a kernel."""
 
-from sklearn_foundations._types import Matrix, Samples
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.utils import Tags
+
+from sklearn_foundations._inputs.samples import each_sample
+from sklearn_foundations._inputs.tables import stored_as
+from sklearn_foundations._types import Matrix, Samples, Vector
 from sklearn_foundations.kernels._base import Kernel
 from sklearn_foundations.kernels._distance import RBF, Laplacian
 from sklearn_foundations.kernels._dot_product import Linear, Polynomial, Sigmoid
-from sklearn_foundations.kernels._matrices.called import BlockFunction
+from sklearn_foundations.kernels._matrices.called import BlockFunction, as_real
 
 KernelLike = str | Kernel | BlockFunction
 
@@ -39,7 +50,74 @@ class FunctionKernel(Kernel):
 
     def __call__(self, X: Samples, Y: Samples) -> Matrix:
         """Return ``function(X, Y)``."""
+        if self.requires_numeric:
+            X, Y = (stored_as(self._checked(samples), as_sparse=False) for samples in (X, Y))
         return self.function(X, Y)
+
+    @property
+    def requires_numeric(self) -> bool:  # type: ignore[override]
+        # scikit-learn's Gaussian-process kernels say this, and then take only arrays.
+        return getattr(self.function, "requires_vector_input", False)
+
+    def resolve(self, X: Samples, sample_weight: ArrayLike | None = None) -> Kernel:
+        """Return a copy that a later ``set_params`` on the function cannot reach."""
+        resolved = super().resolve(X, sample_weight)
+        if hasattr(self.function, "requires_vector_input"):
+            resolved.function = clone(self.function)
+        return resolved
+
+    def _check_parameters(self) -> None:
+        _require_function(self)
+
+
+class Pointwise(Kernel):
+    """A kernel given by a function of two single samples, K(x, z) = function(x, z).
+
+    It is called once for each entry, so a block function is much faster where one can be written.
+
+    Parameters
+    ----------
+    function : callable
+        Returns a number. A sample is an item of a list, a row of an array or of a sparse matrix, or for a
+        data frame, a row that can be indexed by column name.
+
+    Examples
+    --------
+    >>> from sklearn_foundations.kernels import Pointwise
+    >>> Pointwise(lambda a, b: len(a & b))([{1, 2}], [{2, 3}, {4}])
+    array([[1., 0.]])
+    """
+
+    def __init__(self, function: Callable[[Any, Any], float]) -> None:
+        self.function = function
+
+    def __call__(self, X: Samples, Y: Samples) -> Matrix:
+        """Return the block of ``function(x, z)``. No entry is mirrored, so asymmetry shows."""
+        rows, columns = each_sample(X), each_sample(Y)
+        return self._numbers([self.function(x, z) for x in rows for z in columns]).reshape(len(rows), -1)
+
+    def diag(self, X: Samples) -> Vector:
+        """Return ``function(x, x)`` for each sample."""
+        return self._numbers([self.function(x, x) for x in each_sample(X)])
+
+    def _check_parameters(self) -> None:
+        _require_function(self)
+
+    def _numbers(self, values: list[Any]) -> Vector:
+        numbers = np.asarray(values)
+        if numbers.size != len(values):
+            raise ValueError(
+                f"{self!r} returned shape {numbers.shape[1:]} for two samples, and must return one number. "
+                "A function that returns a block needs no Pointwise."
+            )
+        return as_real(numbers.ravel(), self)
+
+
+def _require_function(kernel: FunctionKernel | Pointwise) -> None:
+    if not callable(kernel.function):
+        raise ValueError(
+            f"The function of {type(kernel).__name__} must be callable; got {kernel.function!r}."
+        )
 
 
 def as_kernel(kernel: KernelLike) -> Kernel:
@@ -49,7 +127,8 @@ def as_kernel(kernel: KernelLike) -> Kernel:
     ----------
     kernel : {"linear", "poly", "rbf", "laplacian", "sigmoid"}, Kernel or callable
         A name gives that kernel with its defaults, and a block function a :class:`FunctionKernel`.
-        A kernel is returned as it is.
+        So does one of scikit-learn's Gaussian-process kernels, in its two-argument form, where a
+        ``WhiteKernel`` is zero. A kernel is returned as it is.
 
     Examples
     --------
@@ -73,3 +152,14 @@ def as_kernel(kernel: KernelLike) -> Kernel:
 
 def is_precomputed(kernel: object) -> bool:
     return isinstance(kernel, str) and kernel == "precomputed"
+
+
+def set_input_tags(tags: Tags, kernel: KernelLike) -> Tags:
+    """Say what input an estimator takes under this kernel."""
+    # Tags are read before `fit` checks the parameters, so a bad kernel must not raise here.
+    with suppress(ValueError):
+        chosen = as_kernel(kernel)
+        tags.input_tags.sparse = chosen._takes_sparse
+        tags.input_tags.string = not chosen.requires_numeric
+        tags.input_tags.positive_only = chosen._requires_non_negative
+    return tags

@@ -11,7 +11,7 @@ from sklearn_foundations._inputs.samples import as_samples, count, take
 from sklearn_foundations._inputs.tables import as_table
 from sklearn_foundations._threads import Workers, spans
 from sklearn_foundations._types import Matrix, Samples, Vector
-from sklearn_foundations.kernels._matrices.called import CalledMatrix, call_for_block
+from sklearn_foundations.kernels._matrices.called import CalledMatrix, call_for_block, require_finite
 from sklearn_foundations.kernels._matrices.tiled import TiledMatrix
 
 #: The default diagonal is read off blocks of this many rows: few calls, and few wasted entries.
@@ -22,7 +22,8 @@ class Kernel(BaseEstimator, ABC):
     """Base class of kernels. Subclass it and define ``__call__``.
 
     Store each constructor argument under its own name, as an estimator does. The kernel can then be cloned,
-    and its parameters searched as ``kernel__<name>``.
+    and its parameters searched as ``kernel__<name>``. Kernels combine by ``+`` and ``*``, with one another,
+    with block functions and with non-negative numbers.
 
     Attributes
     ----------
@@ -41,6 +42,10 @@ class Kernel(BaseEstimator, ABC):
     """
 
     requires_numeric: bool = False
+    _requires_non_negative: bool = False
+    _takes_sparse: bool = True
+    # Makes a NumPy number leave `number * kernel` to the kernel.
+    __array_ufunc__ = None
 
     @abstractmethod
     def __call__(self, X: Samples, Y: Samples) -> Matrix:
@@ -58,11 +63,27 @@ class Kernel(BaseEstimator, ABC):
 
     def resolve(self, X: Samples, sample_weight: ArrayLike | None = None) -> "Kernel":
         """Return a new kernel in which parameters that depend on the training samples are fixed."""
+        self._check_parameters()
         resolved = copy.copy(self)
         for name, value in vars(self).items():
             if isinstance(value, Kernel):
                 setattr(resolved, name, value.resolve(X, sample_weight))
         return resolved
+
+    def __add__(self, other: object) -> "Kernel":
+        return _combined("Sum", self, other)
+
+    def __radd__(self, other: object) -> "Kernel":
+        return _combined("Sum", other, self)
+
+    def __mul__(self, other: object) -> "Kernel":
+        return _combined("Product", self, other)
+
+    def __rmul__(self, other: object) -> "Kernel":
+        return _combined("Product", other, self)
+
+    def _check_parameters(self) -> None:
+        """Raise if a parameter is out of range."""
 
     @property
     def _is_built_in(self) -> bool:
@@ -78,6 +99,36 @@ class Kernel(BaseEstimator, ABC):
         name = f"The kernel {type(self).__name__}"
         return as_table(X, name) if self.requires_numeric else as_samples(X, name, lists_stay_lists)
 
+    def _checked_pair(self, X: Samples, Y: Samples) -> tuple[Samples, Samples]:
+        """Lists become arrays only if both can."""
+        rows, columns = self._checked(X), self._checked(Y)
+        if isinstance(rows, list) == isinstance(columns, list):
+            return rows, columns
+        return self._checked(X, lists_stay_lists=True), self._checked(Y, lists_stay_lists=True)
+
+    def _resolved_on(self, samples: Samples, weights: Vector | None = None) -> "Kernel":
+        resolved = self.resolve(samples, np.ones(count(samples)) if weights is None else weights)
+        if not isinstance(resolved, Kernel):
+            raise ValueError(f"{type(self).__name__}.resolve must return a kernel; got {resolved!r}.")
+        return resolved
+
+    def _checked_diagonal(self, samples: Samples) -> Vector:
+        diagonal = np.array(self.diag(samples), dtype=np.float64)
+        if diagonal.shape != (count(samples),):
+            raise ValueError(
+                f"The diag of {self!r} has shape {diagonal.shape}; it needs one value per sample."
+            )
+        require_finite(diagonal, self)
+        return diagonal
+
     def _matrix(self, X: Samples, Y: Samples, workers: Workers) -> TiledMatrix:
         """Return the kernel matrix of checked samples, to be served in pieces."""
         return CalledMatrix(self, X, Y)
+
+
+def _combined(construction: str, left: object, right: object) -> Kernel:
+    # Imported here because the algebra's classes are themselves kernels.
+    from sklearn_foundations.kernels import _algebra
+
+    operands = _algebra.as_operand(left), _algebra.as_operand(right)
+    return NotImplemented if None in operands else getattr(_algebra, construction)(*operands)

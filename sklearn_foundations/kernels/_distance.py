@@ -9,7 +9,7 @@ from sklearn_foundations._inputs.tables import centre_of, shifted, squared_lengt
 from sklearn_foundations._threads import Workers
 from sklearn_foundations._types import EPSILON, Table, Vector
 from sklearn_foundations.kernels._formula import FEW_ROWS, GammaKernel
-from sklearn_foundations.kernels._matrices.distances import DistanceMatrix
+from sklearn_foundations.kernels._matrices.coordinates import DistanceMatrix
 from sklearn_foundations.kernels._matrices.fused import DotProductForm, FusedMatrix
 from sklearn_foundations.kernels._matrices.tiled import TiledMatrix
 from sklearn_foundations.kernels._matrices.tiles import exp2_in_place
@@ -42,7 +42,7 @@ class RBF(GammaKernel):
     def __init__(self, *, gamma: float | str = "scale") -> None:
         self.gamma = gamma
 
-    def _tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
+    def _table_tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
         gamma = self._fixed_gamma
         form = _gaussian_form(X, Y, gamma) if X.shape[0] > FEW_ROWS else None
         return FusedMatrix(form, workers) if form else DistanceMatrix(X, Y, gamma, "sqeuclidean", workers)
@@ -97,7 +97,7 @@ class Laplacian(GammaKernel):
         super()._check_parameters()
         check_choice(self.metric, "metric", SCIPY_METRICS)
 
-    def _tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
+    def _table_tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
         return DistanceMatrix(X, Y, self._fixed_gamma, SCIPY_METRICS[self.metric], workers)
 
     def _diagonal(self, X: Table) -> Vector:

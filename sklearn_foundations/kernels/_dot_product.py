@@ -25,7 +25,7 @@ class Linear(FormulaKernel):
     array([[11.,  1.]])
     """
 
-    def _tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
+    def _table_tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
         return LinearMatrix(X, Y, workers)
 
     def _diagonal(self, X: Table) -> Vector:
@@ -44,13 +44,14 @@ class _AffineKernel(GammaKernel):
         super()._check_parameters()
         check_finite(self.coef0, "coef0")
 
-    def _tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
+    def _table_tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
         x_offsets, y_offsets = np.zeros(X.shape[0]), np.full(Y.shape[0], float(self.coef0))
         form = DotProductForm(X, Y, self._fixed_gamma, x_offsets, y_offsets, self._apply_profile)
         return FusedMatrix(form, workers)
 
     def _diagonal(self, X: Table) -> Vector:
-        values = self._fixed_gamma * squared_lengths(X) + self.coef0
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = self._fixed_gamma * squared_lengths(X) + self.coef0
         self._apply_profile(values)
         return values
 

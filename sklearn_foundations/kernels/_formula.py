@@ -4,67 +4,35 @@ import copy
 import math
 from abc import abstractmethod
 
-import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
 from sklearn_foundations._inputs.labels import as_weights
 from sklearn_foundations._inputs.parameters import check_finite
 from sklearn_foundations._inputs.tables import packed, stored_as, variance
-from sklearn_foundations._threads import ALONE, Workers
-from sklearn_foundations._types import Matrix, Samples, Table, Vector
+from sklearn_foundations._threads import Workers
+from sklearn_foundations._types import Samples, Table
 from sklearn_foundations.kernels._base import Kernel
 from sklearn_foundations.kernels._matrices.tiled import TiledMatrix
+from sklearn_foundations.kernels._tiled_kernel import TiledKernel
 
 #: For so few rows, choosing the best storage for the other side would take longer than the block itself.
 FEW_ROWS = 4
 
 
-class FormulaKernel(Kernel):
-    """A kernel with compiled tiles. A subclass that overrides ``__call__`` is treated as a user's kernel."""
+class FormulaKernel(TiledKernel):
+    """A kernel on rows of numbers."""
 
     requires_numeric = True
 
     @abstractmethod
-    def _tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
+    def _table_tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
         """Return the kernel matrix of two tables that are stored alike."""
 
-    @abstractmethod
-    def _diagonal(self, X: Table) -> Vector: ...
-
-    def _formula_is_mercer(self) -> bool:
-        return True
-
-    def _check_parameters(self) -> None:
-        """Raise if a parameter is out of range."""
-
-    def __call__(self, X: Samples, Y: Samples) -> Matrix:
-        """Return the ``len(X)`` × ``len(Y)`` block of kernel values."""
-        self._check_parameters()
-        X, Y = self._checked(X), self._checked(Y)
+    def _tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
         if X.shape[1] != Y.shape[1]:
             raise ValueError(f"X has {X.shape[1]} features and Y has {Y.shape[1]}; they must be the same.")
-        return self._tiles(*_stored_alike(X, Y), ALONE).block(np.arange(X.shape[0]), np.arange(Y.shape[0]))
-
-    def diag(self, X: Samples) -> Vector:
-        """Return K(x, x) for each sample."""
-        self._check_parameters()
-        return self._diagonal(self._checked(X)) if self._is_built_in else super().diag(X)
-
-    @property
-    def _is_built_in(self) -> bool:
-        return type(self).__call__ is FormulaKernel.__call__
-
-    @property
-    def _is_mercer_by_construction(self) -> bool:
-        return self._is_built_in and self._formula_is_mercer()
-
-    def _matrix(self, X: Samples, Y: Samples, workers: Workers) -> TiledMatrix:
-        return (
-            self._tiles(*_stored_alike(X, Y), workers)
-            if self._is_built_in
-            else super()._matrix(X, Y, workers)
-        )
+        return self._table_tiles(*stored_alike(X, Y), workers)
 
 
 class GammaKernel(FormulaKernel):
@@ -108,6 +76,6 @@ def _gamma_for_scale(table: Table, sample_weight: ArrayLike | None) -> float:
     return gamma
 
 
-def _stored_alike(X: Table, Y: Table) -> tuple[Table, Table]:
+def stored_alike(X: Table, Y: Table) -> tuple[Table, Table]:
     stored = Y if X.shape[0] <= FEW_ROWS and X is not Y else packed(Y)
     return (stored if X is Y else stored_as(X, issparse(stored))), stored

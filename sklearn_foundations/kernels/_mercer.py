@@ -13,7 +13,7 @@ from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations._types import Indices, Matrix, Samples, Vector
 from sklearn_foundations.kernels._adapters import KernelLike, as_kernel, is_precomputed
 from sklearn_foundations.kernels._base import Kernel
-from sklearn_foundations.kernels._matrices.called import call_for_block, precision_of
+from sklearn_foundations.kernels._matrices.called import call_for_block, precision_of, require_finite
 from sklearn_foundations.kernels._matrices.stored import as_kernel_values
 
 MAX_ROWS = 1000
@@ -90,20 +90,29 @@ def check_mercer(kernel: KernelLike, X: Samples) -> MercerReport:
         return check_stored(gram, np.arange(len(gram)), MAX_ROWS)
     chosen = as_kernel(kernel)
     samples = chosen._checked(X)
-    return check_resolved(chosen.resolve(samples, np.ones(count(samples))), samples, MAX_ROWS)
+    return _check_resolved(chosen._resolved_on(samples), samples, MAX_ROWS)
 
 
-def check_resolved(kernel: Kernel, samples: Samples, max_rows: int) -> MercerReport:
-    rows = _some_of(np.arange(count(samples)), max_rows)
+def check_for_fit(kernel: Kernel, samples: Samples, max_rows: int) -> MercerReport | None:
+    """Return None for a Mercer kernel by construction, and raise if the values are not even finite."""
+    if kernel._is_mercer_by_construction:
+        return None
+    report = _check_resolved(kernel, samples, max_rows)
+    require_finite(np.array(report.min_eigenvalue), kernel)
+    return report
+
+
+def _check_resolved(kernel: Kernel, samples: Samples, max_rows: int) -> MercerReport:
+    rows = some_of(np.arange(count(samples)), max_rows)
     return _examine(call_for_block(kernel, take(samples, rows), take(samples, rows)), rows)
 
 
 def check_stored(gram: NDArray[Any], rows: Indices, max_rows: int) -> MercerReport:
-    rows = _some_of(rows, max_rows)
+    rows = some_of(rows, max_rows)
     return _examine(gram[np.ix_(rows, rows)], rows)
 
 
-def _some_of(rows: Indices, max_rows: int) -> Indices:
+def some_of(rows: Indices, max_rows: int) -> Indices:
     return rows if len(rows) <= max_rows else np.sort(np.random.default_rng(0).choice(rows, max_rows, False))
 
 

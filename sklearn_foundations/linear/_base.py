@@ -3,56 +3,55 @@
 Inside, a model is a matrix of *weights*: one row for each score, with the intercept in the last column.
 """
 
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_foundations._inputs.columns import checked_like_training, describe_columns, remember_columns
 from sklearn_foundations._inputs.samples import count, take
-from sklearn_foundations._inputs.tables import as_table
 from sklearn_foundations._inputs.training import TrainingRows, training_rows
 from sklearn_foundations._types import FORMAT_VERSION, Indices, Mask, Matrix, Samples, Table, Vector
+from sklearn_foundations.kernels._adapters import set_input_tags
+from sklearn_foundations.kernels._rkhs import expand
+from sklearn_foundations.linear._design import Design, KernelChoice, checked_samples, design_for, feature_map
 
 #: The score of a class that had no weight. It is finite, so that arithmetic on scores stays valid.
 NEVER = -1e100
 
 
-@dataclass(frozen=True)
-class Design:
-    """The rows of numbers that a learner fits, and what the fitted model must remember of their origin."""
-
-    table: Table
-    columns: dict[str, object]
-
-
 class LinearModel(BaseEstimator):
-    """Scores a sample by w·x + b."""
+    """Scores a sample by w·x + b, or under a kernel by w·φ(x) + b."""
+
+    kernel: KernelChoice
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        return tags
+        return tags if self.kernel is None else set_input_tags(tags, feature_map(self.kernel).kernel)
 
     def _checked(self, X: Samples) -> Samples:
-        table = as_table(X, type(self).__name__)
-        return sparse.csr_array(table) if sparse.issparse(table) else table
+        return checked_samples(X, self.kernel, type(self).__name__)
 
     def _design(self, X: Samples, samples: Samples, rows: Indices, weights: Vector) -> Design:
         """Return the design for some `rows` of X, whose checked form is `samples`."""
         is_all = np.array_equal(rows, np.arange(count(samples)))
-        return Design(samples if is_all else take(samples, rows), describe_columns(X, samples))
+        return design_for(
+            samples if is_all else take(samples, rows), weights, describe_columns(X, samples), self.kernel
+        )
 
     def _store(self, design: Design, coef: Matrix, intercept: Vector | float, **others: object) -> None:
         """Replace the whole fitted state at once, so that a fit that fails changes nothing."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        self.coef_, self.intercept_ = coef, intercept
+        self._expansion = design.expansion(coef) if design.has_kernel else None
+        if not design.has_kernel:
+            self.coef_ = coef
+        self.intercept_ = intercept
         for name, value in others.items():
             setattr(self, name, value)
         remember_columns(self, design.columns)
@@ -60,7 +59,16 @@ class LinearModel(BaseEstimator):
 
     def _scores(self, X: Samples) -> Matrix:
         check_is_fitted(self)
-        table = checked_like_training(self, X, self._checked)
+        if self._expansion is not None:
+            kernel, landmarks, coefficients = self._expansion
+            check = partial(kernel._checked, lists_stay_lists=isinstance(landmarks, list))
+            return (
+                expand(kernel, checked_like_training(self, X, check), landmarks, coefficients)
+                + self.intercept_
+            )
+        table = checked_like_training(
+            self, X, partial(checked_samples, kernel=None, user=type(self).__name__)
+        )
         with np.errstate(over="ignore", invalid="ignore"):
             scores = table @ self.coef_.T + self.intercept_
         if not np.isfinite(scores).all():

@@ -12,7 +12,6 @@ from sklearn_foundations._inputs.parameters import check_finite, check_flags
 from sklearn_foundations._inputs.samples import count
 from sklearn_foundations._types import Matrix, Samples, Vector
 from sklearn_foundations.linear._base import (
-    Design,
     LinearClassifier,
     LinearModel,
     scored_classes,
@@ -20,6 +19,7 @@ from sklearn_foundations.linear._base import (
     signs_for,
     with_absent_classes,
 )
+from sklearn_foundations.linear._design import Design, KernelChoice
 from sklearn_foundations.linear._pseudo_inverse import least_squares
 
 #: A row whose leverage is this near 1 alone decides its own fit, so nothing predicts it once it is left out.
@@ -27,10 +27,18 @@ FULL_LEVERAGE = 1.0 - 1e-10
 
 
 class _LeastSquares(LinearModel):
-    def __init__(self, *, alpha: float = 0.0, diagnostics: bool = False, fit_intercept: bool = True) -> None:
+    def __init__(
+        self,
+        *,
+        alpha: float = 0.0,
+        diagnostics: bool = False,
+        fit_intercept: bool = True,
+        kernel: KernelChoice = None,
+    ) -> None:
         self.alpha = alpha
         self.diagnostics = diagnostics
         self.fit_intercept = fit_intercept
+        self.kernel = kernel
 
     def _check_parameters(self) -> None:
         check_finite(self.alpha, "alpha", least=0.0)
@@ -57,7 +65,7 @@ class _LeastSquares(LinearModel):
         if fit.leverage is not None:
             leverage = np.zeros(len(targets))
             leverage[kept] = fit.leverage
-            residuals = columns - scores_of(samples, fit.weights)
+            residuals = columns - scores_of(design.table_of(samples), fit.weights)
             left_out = residuals / np.where(leverage < FULL_LEVERAGE, 1.0 - leverage, np.nan)[:, None]
             fitted |= {"leverage_": leverage, "loo_residuals_": left_out.reshape(targets.shape)}
         return design, fit.weights, fitted
@@ -76,6 +84,8 @@ class LeastSquaresRegressor(RegressorMixin, _LeastSquares):
         Whether to compute each row's leverage and leave-one-out residual.
     fit_intercept : bool, default=True
         Whether there is a b. It is neither penalised nor counted in the length of w.
+    kernel : str, Kernel, callable, KernelFeatures or None, default=None
+        Learn on the features of this kernel. There is then no ``coef_``.
 
     Attributes
     ----------
@@ -105,7 +115,7 @@ class LeastSquaresRegressor(RegressorMixin, _LeastSquares):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples.
+            The samples; or with a kernel, whatever it reads.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             The targets.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -148,6 +158,8 @@ class LeastSquaresClassifier(LinearClassifier, _LeastSquares):
         Whether to compute each row's leverage and leave-one-out residual.
     fit_intercept : bool, default=True
         Whether there is a b.
+    kernel : str, Kernel, callable, KernelFeatures or None, default=None
+        Learn on the features of this kernel. There is then no ``coef_``.
 
     Attributes
     ----------
@@ -174,7 +186,7 @@ class LeastSquaresClassifier(LinearClassifier, _LeastSquares):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples.
+            The samples; or with a kernel, whatever it reads.
         y : array-like of shape (n_samples,)
             The labels.
         sample_weight : array-like of shape (n_samples,), default=None

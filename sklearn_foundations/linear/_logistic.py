@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_expit, log_softmax
+from sklearn.utils.metaestimators import available_if
 
 from sklearn_foundations._inputs.labels import ClassWeight, as_weights, class_weights, require_two_classes
 from sklearn_foundations._inputs.parameters import (
@@ -25,10 +26,11 @@ from sklearn_foundations._types import Indices, Matrix, Samples, Table, Vector
 from sklearn_foundations.linear._base import LinearClassifier, with_absent_classes
 from sklearn_foundations.linear._cross_entropy import CrossEntropy
 from sklearn_foundations.linear._descent import Iterate, gradient_descent, lbfgs, newton
+from sklearn_foundations.linear._design import KernelChoice
 from sklearn_foundations.linear._paths import Path, joined
 from sklearn_foundations.linear._sgd import Experience, sgd
 from sklearn_foundations.linear._stopping import as_path_rows, follow, judge_run, warn_of_divergence
-from sklearn_foundations.linear._streaming import next_batch
+from sklearn_foundations.linear._streaming import can_stream, next_batch
 from sklearn_foundations.linear._visits import RandomDraws, generator_from
 
 #: Newton's method holds a square matrix with a row for each weight. "auto" picks it up to the first size.
@@ -64,6 +66,8 @@ class LogisticClassifier(LinearClassifier):
         Multiplies the weights of each class's rows.
     fit_intercept : bool, default=True
         Whether there is an x₀ = 1.
+    kernel : str, Kernel, callable, KernelFeatures or None, default=None
+        Learn on the features of this kernel. There is then no ``coef_`` and no ``partial_fit``.
     keep_path : bool, default=False
         Whether to store the weights after every step, or epoch of SGD.
     random_state : int, RandomState or None, default=None
@@ -109,6 +113,7 @@ class LogisticClassifier(LinearClassifier):
         order: str = "random",
         class_weight: ClassWeight = None,
         fit_intercept: bool = True,
+        kernel: KernelChoice = None,
         keep_path: bool = False,
         random_state: Any = None,
         verbose: bool = False,
@@ -121,6 +126,7 @@ class LogisticClassifier(LinearClassifier):
         self.order = order
         self.class_weight = class_weight
         self.fit_intercept = fit_intercept
+        self.kernel = kernel
         self.keep_path = keep_path
         self.random_state = random_state
         self.verbose = verbose
@@ -131,7 +137,7 @@ class LogisticClassifier(LinearClassifier):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples.
+            The samples; or with a kernel, whatever it reads.
         y : array-like of shape (n_samples,)
             The labels.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -139,12 +145,8 @@ class LogisticClassifier(LinearClassifier):
         """
         self._check_parameters()
         samples = self._checked(X)
-        # Newton's steps, and gradient descent's, are the same for weights as for repeats without merging.
         rows = training_rows(samples, y, sample_weight, "LogisticClassifier", merge=False)
-        if (
-            self._chosen_solver(samples.shape[1], len(rows.classes)) in ("lbfgs", "sgd")
-            and not self._is_cyclic
-        ):
+        if self._needs_merging(samples, len(rows.classes)):
             rows = rows.merged(samples)
         class_weight = class_weights(self.class_weight, rows.classes, rows.class_totals)
         require_two_classes(rows.classes, class_weight * rows.class_totals, "LogisticClassifier")
@@ -171,6 +173,7 @@ class LogisticClassifier(LinearClassifier):
         self._store_classifier(design, rows.classes, with_absent_classes(run.weights, present), **fitted)
         return self
 
+    @available_if(can_stream)
     def partial_fit(
         self,
         X: Samples,
@@ -258,6 +261,12 @@ class LogisticClassifier(LinearClassifier):
     @property
     def _is_cyclic(self) -> bool:
         return self.solver == "sgd" and self.order == "cyclic"
+
+    def _needs_merging(self, samples: Samples, n_classes: int) -> bool:
+        """Newton and gradient descent take the same steps for weights as for repeats without it."""
+        if self.solver == "sgd":
+            return not self._is_cyclic
+        return self.kernel is not None or self._chosen_solver(samples.shape[1], n_classes) == "lbfgs"
 
     def _objective(
         self, table: Table, labels: Indices, n_classes: int, row_weights: Vector, experience: Experience

@@ -9,14 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 
 from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flags, check_positive
 from sklearn_foundations._progress import progress_bar
 from sklearn_foundations._types import Indices, Matrix, Samples, Table
 from sklearn_foundations.linear._base import LinearClassifier, scored_classes, signs_for
+from sklearn_foundations.linear._design import KernelChoice
 from sklearn_foundations.linear._paths import Path, attributes_by_class, joined
 from sklearn_foundations.linear._perceptron import Perceptron
-from sklearn_foundations.linear._streaming import next_batch
+from sklearn_foundations.linear._streaming import can_stream, next_batch
 from sklearn_foundations.linear._visits import Cycle, RandomDraws, Visits, generator_from
 
 #: The automatic budget. Updates alone would not bound the time, since one may take a whole pass to find.
@@ -42,6 +44,8 @@ class PLAClassifier(LinearClassifier):
         100 million visits, whichever is more.
     fit_intercept : bool, default=True
         Whether there is an x₀.
+    kernel : str, Kernel, callable, KernelFeatures or None, default=None
+        Learn on the features of this kernel. There is then no ``coef_`` and no ``partial_fit``.
     keep_path : bool, default=False
         Whether to store the weights after every update.
     random_state : int, RandomState or None, default=None
@@ -79,6 +83,7 @@ class PLAClassifier(LinearClassifier):
         learning_rate: float = 1.0,
         max_updates: int | None = None,
         fit_intercept: bool = True,
+        kernel: KernelChoice = None,
         keep_path: bool = False,
         random_state: Any = None,
         verbose: bool = False,
@@ -87,6 +92,7 @@ class PLAClassifier(LinearClassifier):
         self.learning_rate = learning_rate
         self.max_updates = max_updates
         self.fit_intercept = fit_intercept
+        self.kernel = kernel
         self.keep_path = keep_path
         self.random_state = random_state
         self.verbose = verbose
@@ -97,14 +103,14 @@ class PLAClassifier(LinearClassifier):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples.
+            The samples; or with a kernel, whatever it reads.
         y : array-like of shape (n_samples,)
             The labels.
         """
         self._check_parameters()
         rows, design = self._training(X, y, None, merge=False)
-        n_rows, n_features = design.table.shape
-        start = np.zeros((len(scored_classes(rows.class_totals > 0.0)), n_features + 1))
+        n_rows = design.table.shape[0]
+        start = design.perceptron_starts(len(scored_classes(rows.class_totals > 0.0)), self.learning_rate)
         perceptrons = self._perceptrons(design.table, rows.labels, start)
         paths = [Path(self.keep_path, weights[None]) for weights in start]
         new_visits = self._order_of_visits(n_rows)
@@ -126,6 +132,7 @@ class PLAClassifier(LinearClassifier):
         self._store_classifier(design, rows.classes, weights, **fitted)
         return self
 
+    @available_if(can_stream)
     def partial_fit(self, X: Samples, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
         """Make one pass over these rows, in their order, from the present weights.
 

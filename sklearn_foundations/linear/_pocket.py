@@ -18,6 +18,7 @@ from sklearn_foundations.linear._base import (
     winners,
     with_absent_classes,
 )
+from sklearn_foundations.linear._design import Design, KernelChoice
 from sklearn_foundations.linear._paths import Path, attributes_by_class
 from sklearn_foundations.linear._perceptron import Perceptron
 from sklearn_foundations.linear._pseudo_inverse import least_squares
@@ -42,6 +43,8 @@ class PocketClassifier(LinearClassifier):
         Start at w = 0, or at the least-squares fit to the labels ±1.
     fit_intercept : bool, default=True
         Whether there is an x₀ = 1.
+    kernel : str, Kernel, callable, KernelFeatures or None, default=None
+        Learn on the features of this kernel. There is then no ``coef_``.
     keep_path : bool, default=False
         Whether to store PLA's weights after every update.
     random_state : int, RandomState or None, default=None
@@ -79,6 +82,7 @@ class PocketClassifier(LinearClassifier):
         max_updates: int = 1000,
         init: str = "zeros",
         fit_intercept: bool = True,
+        kernel: KernelChoice = None,
         keep_path: bool = False,
         random_state: Any = None,
         verbose: bool = False,
@@ -86,6 +90,7 @@ class PocketClassifier(LinearClassifier):
         self.max_updates = max_updates
         self.init = init
         self.fit_intercept = fit_intercept
+        self.kernel = kernel
         self.keep_path = keep_path
         self.random_state = random_state
         self.verbose = verbose
@@ -96,7 +101,7 @@ class PocketClassifier(LinearClassifier):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            The samples.
+            The samples; or with a kernel, whatever it reads.
         y : array-like of shape (n_samples,)
             The labels.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -108,7 +113,7 @@ class PocketClassifier(LinearClassifier):
         rows, design = self._training(X, y, sample_weight, merge=True)
         table, present = design.table, rows.class_totals > 0.0
         tasks = np.array([signs_for(rows.labels, positive) for positive in scored_classes(present)])
-        starts = self._starts(table, tasks, rows.weights)
+        starts = self._starts(design, tasks, rows.weights)
         draws = RandomDraws(rows.weights, generator_from(self.random_state))
 
         pockets, paths, n_updates = [], [], 0
@@ -129,10 +134,10 @@ class PocketClassifier(LinearClassifier):
         self._store_classifier(design, rows.classes, weights, **fitted)
         return self
 
-    def _starts(self, table: Table, tasks: Matrix, row_weights: Vector) -> Matrix:
+    def _starts(self, design: Design, tasks: Matrix, row_weights: Vector) -> Matrix:
         if self.init == "zeros":
-            return np.zeros((len(tasks), table.shape[1] + 1))
-        return least_squares(table, tasks.T, row_weights, 0.0, self.fit_intercept).weights
+            return design.perceptron_starts(len(tasks), rate=1.0)
+        return least_squares(design.table, tasks.T, row_weights, 0.0, self.fit_intercept).weights
 
 
 class _Pocket:

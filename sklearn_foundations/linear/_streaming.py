@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn_foundations._inputs.columns import COLUMN_ATTRIBUTES, checked_like_training, describe_columns
 from sklearn_foundations._inputs.labels import encode_known_labels, require_two_classes
 from sklearn_foundations._types import Indices, Matrix, Samples
-from sklearn_foundations.linear._base import NEVER, Design, LinearClassifier
+from sklearn_foundations.linear._base import NEVER, LinearClassifier
+from sklearn_foundations.linear._design import Design
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,14 @@ class Batch:
     labels: Indices
     start: Matrix
     is_first: bool
+
+
+def can_stream(model: LinearClassifier) -> bool:
+    if model.kernel is not None or getattr(model, "_expansion", None) is not None:
+        raise AttributeError(
+            "partial_fit is not available with a kernel, whose features depend on all the rows."
+        )
+    return True
 
 
 def next_batch(model: LinearClassifier, X: Samples, y: ArrayLike, classes: ArrayLike | None) -> Batch:

@@ -22,13 +22,14 @@ from sklearn_foundations._solvers.problem import Settings
 from sklearn_foundations._threads import borrow_blas_threads, spans
 from sklearn_foundations._types import FORMAT_VERSION, Matrix, Samples, Vector
 from sklearn_foundations.kernels import Kernel
-from sklearn_foundations.kernels._adapters import KernelLike
+from sklearn_foundations.kernels._adapters import KernelLike, is_precomputed, set_input_tags
 from sklearn_foundations.kernels._matrices.called import require_finite
 from sklearn_foundations.kernels._matrices.stored import StoredMatrix
+from sklearn_foundations.kernels._rkhs import ENTRIES_WORTH_THREADS
 from sklearn_foundations.svm._certificate import certify, warn_unless_converged
 from sklearn_foundations.svm._decision import class_scores, count_votes, pair_expansions
 from sklearn_foundations.svm._gram import Gram, computed_gram, enforce_mercer, stored_gram
-from sklearn_foundations.svm._kernel_choice import checked_input, chosen_kernel, set_input_tags
+from sklearn_foundations.svm._kernel_choice import checked_input, chosen_kernel
 from sklearn_foundations.svm._layout import lay_out
 from sklearn_foundations.svm._pairs import METHODS, PairFit, check_size, fit_pairs
 
@@ -38,8 +39,6 @@ MERCER_ROWS_FOR_QP = 2000
 #: Prediction takes rows in batches, so that its memory does not grow with their number.
 BATCH_ROWS = 2**14
 BATCH_DECISIONS = 2**21
-#: Below this many kernel values, starting a thread costs more than it saves.
-ENTRIES_WORTH_THREADS = 2**17
 
 
 class KernelSVC(ClassifierMixin, BaseEstimator):
@@ -247,7 +246,9 @@ class KernelSVC(ClassifierMixin, BaseEstimator):
         return stored_as(self._coef, as_sparse=False)
 
     def __sklearn_tags__(self) -> Tags:
-        return set_input_tags(super().__sklearn_tags__(), self.kernel)
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = is_precomputed(self.kernel)
+        return set_input_tags(tags, self.kernel)
 
     def _check_parameters(self) -> None:
         check_positive(self.C, "C", allow_infinity=True)

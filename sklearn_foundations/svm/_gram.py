@@ -12,9 +12,8 @@ from sklearn_foundations._solvers.problem import KernelMatrix
 from sklearn_foundations._threads import Workers
 from sklearn_foundations._types import Indices, Matrix, Samples, Table, Vector
 from sklearn_foundations.kernels import Kernel, Linear
-from sklearn_foundations.kernels._matrices.called import require_finite
 from sklearn_foundations.kernels._matrices.stored import StoredGram
-from sklearn_foundations.kernels._mercer import MercerReport, check_resolved, check_stored
+from sklearn_foundations.kernels._mercer import MercerReport, check_for_fit, check_stored
 
 #: The solvers multiply kernel values together, and the products must not overflow.
 GREATEST_KERNEL_VALUE = 1e150
@@ -57,19 +56,16 @@ def computed_gram(
     kernel: Kernel, given: Samples, rows: TrainingRows, n_checked: int, workers: Workers
 ) -> Gram:
     samples = take(given, rows.originals)
-    if kernel._is_built_in:
+    if kernel._is_built_in and kernel.requires_numeric:
         samples = packed(samples)
-    kernel = kernel.resolve(samples, rows.weights)
+    kernel = kernel._resolved_on(samples, rows.weights)
     features = None
     if kernel._is_built_in and isinstance(kernel, Linear):
         centre = centre_of(samples)
         samples = shifted(samples, centre)
         features = CentredFeatures(samples, centre)
-    report = None if kernel._is_mercer_by_construction else check_resolved(kernel, samples, n_checked)
-    diagonal = np.asarray(kernel.diag(samples), dtype=np.float64)
-    if diagonal.shape != rows.weights.shape:
-        raise ValueError(f"The diag of {kernel!r} has shape {diagonal.shape}; it needs one value per sample.")
-    require_finite(np.append(diagonal, report.min_eigenvalue if report is not None else 0.0), kernel)
+    report = check_for_fit(kernel, samples, n_checked)
+    diagonal = kernel._checked_diagonal(samples)
     _require_moderate(diagonal, kernel)
     matrix = kernel._matrix(samples, samples, workers)
     return Gram(kernel, matrix, np.arange(len(diagonal)), diagonal, report, features)
@@ -95,7 +91,8 @@ def enforce_mercer(gram: Gram, policy: str, solver: str) -> None:
         )
     message = (
         f"{finding} So the fit may stop at a local optimum, and its certificate proves nothing. Change the "
-        "kernel (check_mercer shows where it fails), or accept this with mercer='ignore'."
+        "kernel (check_mercer shows where it fails), repair it with KernelFeatures(kernel, negative='clip') "
+        "before a linear kernel, or accept this with mercer='ignore'."
     )
     if policy == "raise":
         raise ValueError(message)

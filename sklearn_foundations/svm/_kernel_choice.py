@@ -2,8 +2,6 @@
 
 import warnings
 
-from sklearn.utils import Tags
-
 from sklearn_foundations._types import Samples
 from sklearn_foundations.kernels import Kernel, Polynomial, as_kernel
 from sklearn_foundations.kernels._adapters import KernelLike, is_precomputed
@@ -39,11 +37,3 @@ def checked_input(
     if isinstance(kernel, str):
         return as_kernel_values(X, square=training)
     return kernel._checked(X, lists_stay_lists)
-
-
-def set_input_tags(tags: Tags, kernel: KernelLike) -> Tags:
-    """Tags are read before `fit` checks the parameters, so a bad kernel must not raise here."""
-    tags.input_tags.pairwise = is_precomputed(kernel)
-    tags.input_tags.sparse = not is_precomputed(kernel)
-    tags.input_tags.string = callable(kernel) and not getattr(kernel, "requires_numeric", False)
-    return tags

@@ -6,12 +6,15 @@ from sklearn.base import clone
 
 from sklearn_foundations.kernels import (
     RBF,
+    Chi2,
     FunctionKernel,
+    Intersection,
     Kernel,
     Laplacian,
     Linear,
     Polynomial,
     Sigmoid,
+    Tanimoto,
     as_kernel,
 )
 from tests.oracles import dot, gaussian
@@ -22,6 +25,12 @@ DEFINITIONS = [
     (Polynomial(gamma=0.5, degree=0), lambda x, z: 1.0),
     (Sigmoid(gamma=0.5, coef0=0.3), lambda x, z: np.tanh(0.5 * x @ z + 0.3)),
     (RBF(gamma=0.2), lambda x, z: np.exp(-0.2 * (x - z) @ (x - z))),
+    (Tanimoto(), lambda x, z: x @ z / (x @ x + z @ z - x @ z) if x.any() or z.any() else 1.0),
+    (
+        Chi2(gamma=0.2),
+        lambda x, z: np.exp(-0.2 * sum((a - b) ** 2 / (a + b) for a, b in zip(x, z, strict=True) if a + b)),
+    ),
+    (Intersection(), lambda x, z: np.minimum(x, z).sum()),
     (Laplacian(gamma=0.2), lambda x, z: np.exp(-0.2 * np.abs(x - z).sum())),
     (Laplacian(gamma=0.2, metric="euclidean"), lambda x, z: np.exp(-0.2 * np.linalg.norm(x - z))),
 ]
@@ -35,6 +44,8 @@ DEFINITIONS = [
 def test_each_kernel_matches_its_definition_dense_and_sparse(kernel, definition, density, n_rows):
     rng = np.random.default_rng(0)
     X, Y = (rng.normal(size=(n, 9)) * (rng.random((n, 9)) < density) for n in (n_rows, 270))
+    if isinstance(kernel, Chi2 | Intersection):
+        X, Y = np.abs(X), np.abs(Y)
     expected = [[definition(x, z) for z in Y] for x in X]
     for A, B in [(X, Y), (sparse.csr_array(X), Y), (X, sparse.coo_matrix(Y))]:
         assert_allclose(kernel(A, B), expected, rtol=1e-12, atol=1e-13)

@@ -48,11 +48,15 @@ def call_for_block(kernel: BlockFunction, X: Samples, Y: Samples) -> NDArray[Any
             f"takes two collections and returns the block of all pairs, here with shape {expected}. "
             "For a function f of two samples, use lambda X, Y: [[f(x, y) for y in Y] for x in X]."
         )
-    if block.dtype.kind not in "biufO":
+    return as_real(block, kernel)
+
+
+def as_real(values: NDArray[Any], kernel: object) -> NDArray[Any]:
+    if values.dtype.kind not in "biufO":
         raise ValueError(
-            f"{kernel!r} returned values of type {block.dtype}. A kernel must return real numbers."
+            f"{kernel!r} returned values of type {values.dtype}. A kernel must return real numbers."
         )
-    return block if block.dtype.kind == "f" else block.astype(np.float64)
+    return values if values.dtype.kind == "f" else values.astype(np.float64)
 
 
 def require_finite(values: NDArray[Any], kernel: object) -> None:

@@ -1,0 +1,270 @@
+"""Kernels built from kernels. Each of these constructions keeps Mercer's property."""
+
+import copy
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import _safe_indexing
+
+from sklearn_foundations._inputs.parameters import check_finite
+from sklearn_foundations._inputs.samples import as_container, count, is_two_dimensional
+from sklearn_foundations._threads import Workers
+from sklearn_foundations._types import Matrix, Samples, Vector
+from sklearn_foundations.kernels._adapters import KernelLike, as_kernel
+from sklearn_foundations.kernels._base import Kernel
+from sklearn_foundations.kernels._matrices.combined import ConstantMatrix, PairedMatrix, RescaledMatrix
+from sklearn_foundations.kernels._matrices.tiled import TiledMatrix
+from sklearn_foundations.kernels._tiled_kernel import TiledKernel
+
+
+class Constant(TiledKernel):
+    """The constant kernel on any samples, K(x, z) = value. A number beside ``+`` or ``*`` becomes one.
+
+    Parameters
+    ----------
+    value : float, default=1.0
+        It must not be negative.
+
+    Examples
+    --------
+    >>> from sklearn_foundations.kernels import Linear
+    >>> 2 * Linear()
+    Product(k1=Constant(value=2), k2=Linear())
+    """
+
+    def __init__(self, value: float = 1.0) -> None:
+        self.value = value
+
+    def _check_parameters(self) -> None:
+        check_finite(self.value, "value")
+        if self.value < 0.0:
+            raise ValueError(f"A constant in a kernel must not be negative; got value={self.value!r}.")
+
+    def _checked(self, X: Samples, lists_stay_lists: bool = False) -> Samples:
+        return as_container(X, "The kernel Constant", lists_stay_lists)
+
+    def _tiles(self, X: Samples, Y: Samples, workers: Workers) -> TiledMatrix:
+        return ConstantMatrix(float(self.value), workers)
+
+    def _diagonal(self, X: Samples) -> Vector:
+        return np.full(count(X), float(self.value))
+
+
+class _Composite(TiledKernel):
+    """Its parts may be anything that `as_kernel` takes, and each checks the samples that it reads."""
+
+    _part_names: ClassVar[tuple[str, ...]]
+
+    def _parts(self) -> list[Kernel]:
+        return [as_kernel(getattr(self, name)) for name in self._part_names]
+
+    @property
+    def requires_numeric(self) -> bool:  # type: ignore[override]
+        readers = [part for part in self._parts() if not isinstance(part, Constant)]
+        return bool(readers) and all(part.requires_numeric for part in readers)
+
+    @property
+    def _requires_non_negative(self) -> bool:  # type: ignore[override]
+        return any(part._requires_non_negative for part in self._parts())
+
+    @property
+    def _takes_sparse(self) -> bool:  # type: ignore[override]
+        return all(part._takes_sparse for part in self._parts())
+
+    def resolve(self, X: Samples, sample_weight: ArrayLike | None = None) -> Kernel:
+        """Return a copy with every part resolved."""
+        resolved, samples = copy.copy(self), self._checked(X, lists_stay_lists=True)
+        for name, part in zip(self._part_names, self._parts(), strict=True):
+            setattr(resolved, name, part.resolve(self._read_by(part, samples), sample_weight))
+        return resolved
+
+    def _checked(self, X: Samples, lists_stay_lists: bool = False) -> Samples:
+        if self.requires_numeric:
+            return super()._checked(X)
+        return as_container(X, f"The kernel {type(self).__name__}", lists_stay_lists)
+
+    def _read_by(self, part: Kernel, X: Samples) -> Samples:
+        return part._checked(X, lists_stay_lists=True)
+
+    def _part_matrices(self, X: Samples, Y: Samples, workers: Workers) -> list[TiledMatrix]:
+        matrices = []
+        for part in self._parts():
+            part._check_parameters()
+            rows = self._read_by(part, X)
+            matrices.append(part._matrix(rows, rows if Y is X else self._read_by(part, Y), workers))
+        return matrices
+
+    def _part_diagonals(self, X: Samples) -> list[Vector]:
+        return [part._checked_diagonal(self._read_by(part, X)) for part in self._parts()]
+
+
+class _Binary(_Composite):
+    _part_names = ("k1", "k2")
+    _operation: ClassVar[np.ufunc]
+
+    def __init__(self, k1: KernelLike, k2: KernelLike) -> None:
+        self.k1 = k1
+        self.k2 = k2
+
+    def _tiles(self, X: Samples, Y: Samples, workers: Workers) -> TiledMatrix:
+        first, second = self._part_matrices(X, Y, workers)
+        return PairedMatrix(first, second, self._operation, workers)
+
+    def _diagonal(self, X: Samples) -> Vector:
+        first, second = self._part_diagonals(X)
+        with np.errstate(over="ignore"):
+            return self._operation(first, second)
+
+
+class Sum(_Binary):
+    """K(x, z) = k1(x, z) + k2(x, z). It is what ``k1 + k2`` gives.
+
+    Parameters
+    ----------
+    k1 : str, Kernel or callable
+        The first term.
+    k2 : str, Kernel or callable
+        The second term.
+
+    Examples
+    --------
+    >>> from sklearn_foundations.kernels import RBF, Linear
+    >>> (RBF() + Linear()).set_params(k1__gamma=0.5)
+    Sum(k1=RBF(gamma=0.5), k2=Linear())
+    """
+
+    _operation = np.add
+
+
+class Product(_Binary):
+    """K(x, z) = k1(x, z) · k2(x, z). It is what ``k1 * k2`` gives.
+
+    Parameters
+    ----------
+    k1 : str, Kernel or callable
+        The first factor.
+    k2 : str, Kernel or callable
+        The second factor.
+
+    Examples
+    --------
+    >>> from sklearn_foundations.kernels import Linear
+    >>> (Linear() * Linear())([[1, 2]], [[3, 4]])
+    array([[121.]])
+    """
+
+    _operation = np.multiply
+
+
+class Normalized(_Composite):
+    """The cosine in feature space, K(x, z) / √(K(x, x) K(z, z)); or 0 if either length is 0.
+
+    Parameters
+    ----------
+    kernel : str, Kernel or callable
+        K.
+
+    Examples
+    --------
+    >>> from sklearn_foundations.kernels import Linear, Normalized
+    >>> Normalized(Linear())([[3, 4]], [[5, 0], [0, 0]])
+    array([[0.6, 0. ]])
+    """
+
+    _part_names = ("kernel",)
+
+    def __init__(self, kernel: KernelLike) -> None:
+        self.kernel = kernel
+
+    def _tiles(self, X: Samples, Y: Samples, workers: Workers) -> TiledMatrix:
+        (matrix,) = self._part_matrices(X, Y, workers)
+        x_factors = self._inverse_lengths(X)
+        return RescaledMatrix(
+            matrix, x_factors, x_factors if Y is X else self._inverse_lengths(Y), _scaled, workers
+        )
+
+    def _diagonal(self, X: Samples) -> Vector:
+        return np.sign(self._inverse_lengths(X))
+
+    def _inverse_lengths(self, X: Samples) -> Vector:
+        (squares,) = self._part_diagonals(X)
+        if squares.min() < 0.0:
+            raise ValueError(
+                f"Normalized needs K(x, x) ≥ 0, but {self.kernel!r} gives {squares.min():.3g}, so it is not "
+                "a Mercer kernel. Change the kernel, or use it without Normalized."
+            )
+        return np.divide(1.0, np.sqrt(squares), out=np.zeros_like(squares), where=squares > 0.0)
+
+
+def _scaled(tile: Matrix, x_factors: Matrix, y_factors: Vector) -> Matrix:
+    return tile * x_factors * y_factors
+
+
+class OnColumns(_Composite):
+    """A kernel that reads only some columns, K(x, z) = kernel(x[columns], z[columns]).
+
+    Parameters
+    ----------
+    kernel : str, Kernel or callable
+        The kernel for those columns.
+    columns : str, int, list, slice, mask or callable
+        As in ``ColumnTransformer``: a single name or position gives the column's values as a sequence, and
+        the others give a table. A callable picks its columns from the training data.
+
+    Examples
+    --------
+    >>> from sklearn_foundations.kernels import Linear, OnColumns, Spectrum
+    >>> kernel = OnColumns(Spectrum(k=1), 0) + OnColumns(Linear(), [1])
+    >>> kernel([["abc", 2]], [["bcd", 10]])
+    array([[22.]])
+    """
+
+    _part_names = ("kernel",)
+    requires_numeric = False
+    _requires_non_negative = False
+
+    def __init__(self, kernel: KernelLike, columns: Any | Callable[[Samples], Any]) -> None:
+        self.kernel = kernel
+        self.columns = columns
+
+    def resolve(self, X: Samples, sample_weight: ArrayLike | None = None) -> Kernel:
+        """Return a copy with the columns chosen and the kernel resolved on them."""
+        fixed = copy.copy(self)
+        fixed.columns = self.columns(X) if callable(self.columns) else copy.copy(self.columns)
+        return _Composite.resolve(fixed, X, sample_weight)
+
+    def _read_by(self, part: Kernel, X: Samples) -> Samples:
+        table = np.array(X, dtype=object) if isinstance(X, list) else X
+        if not is_two_dimensional(table):
+            raise ValueError(
+                "The kernel OnColumns needs a table, such as a data frame, with a row for each sample."
+            )
+        columns = self.columns(table) if callable(self.columns) else self.columns
+        is_single = isinstance(columns, str | int | np.integer)
+        try:
+            chosen = _safe_indexing(
+                table, [columns] if is_single and part.requires_numeric else columns, axis=1
+            )
+        except Exception as error:
+            # Each kind of table has its own exception for a column that it lacks.
+            raise ValueError(
+                f"The kernel OnColumns cannot select the columns {columns!r}: {error}"
+            ) from error
+        return super()._read_by(part, chosen)
+
+    def _tiles(self, X: Samples, Y: Samples, workers: Workers) -> TiledMatrix:
+        return self._part_matrices(X, Y, workers)[0]
+
+    def _diagonal(self, X: Samples) -> Vector:
+        return self._part_diagonals(X)[0]
+
+
+def as_operand(other: object) -> Kernel | None:
+    """Return what stands beside a kernel in a sum or a product, or None if it cannot."""
+    if isinstance(other, int | float | np.integer | np.floating):
+        constant = Constant(other)  # type: ignore[arg-type]
+        constant._check_parameters()
+        return constant
+    return as_kernel(other) if callable(other) else None

@@ -1,0 +1,97 @@
+"""Kernels for histograms and fingerprints."""
+
+import numpy as np
+from scipy.sparse import issparse
+
+from sklearn_foundations._inputs.tables import squared_lengths
+from sklearn_foundations._threads import Workers
+from sklearn_foundations._types import Matrix, Samples, Table, Vector
+from sklearn_foundations.kernels._formula import FormulaKernel, GammaKernel
+from sklearn_foundations.kernels._matrices.combined import RescaledMatrix
+from sklearn_foundations.kernels._matrices.coordinates import CoordinateSums, DistanceMatrix
+from sklearn_foundations.kernels._matrices.linear import LinearMatrix
+from sklearn_foundations.kernels._matrices.tiled import TiledMatrix
+
+
+class _NonNegativeKernel(FormulaKernel):
+    _requires_non_negative = True
+
+    def _checked(self, X: Samples, lists_stay_lists: bool = False) -> Samples:
+        table = super()._checked(X)
+        least = (table.data if issparse(table) else table).min(initial=0.0)
+        if least < 0.0:
+            raise ValueError(
+                f"Negative values in data passed to the kernel {type(self).__name__} (the least is "
+                f"{least:g}). It is defined for counts and histograms: rescale with MinMaxScaler(clip=True), "
+                "or use RBF."
+            )
+        return table
+
+
+class Chi2(_NonNegativeKernel, GammaKernel):
+    """The chi-squared kernel on non-negative data, K(x, z) = exp(−γ Σ (x − z)² / (x + z)).
+
+    A feature that is zero in both samples adds nothing.
+
+    Parameters
+    ----------
+    gamma : float or {"scale", "auto"}, default=1.0
+        γ. The two names are as in :class:`RBF`.
+
+    Examples
+    --------
+    >>> from sklearn_foundations.kernels import Chi2
+    >>> Chi2()([[3, 0]], [[1, 0]]).round(4)
+    array([[0.3679]])
+    """
+
+    def __init__(self, *, gamma: float | str = 1.0) -> None:
+        self.gamma = gamma
+
+    def _table_tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
+        return DistanceMatrix(X, Y, self._fixed_gamma, "chi2", workers)
+
+    def _diagonal(self, X: Table) -> Vector:
+        return np.ones(X.shape[0])
+
+
+class Intersection(_NonNegativeKernel):
+    """The histogram intersection kernel on non-negative data, K(x, z) = Σ min(x, z).
+
+    Examples
+    --------
+    >>> from sklearn_foundations.kernels import Intersection
+    >>> Intersection()([[3, 1]], [[2, 5]])
+    array([[3.]])
+    """
+
+    def _table_tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
+        return CoordinateSums(X, Y, "minimum", workers)
+
+    def _diagonal(self, X: Table) -> Vector:
+        return X @ np.ones(X.shape[1])
+
+
+class Tanimoto(FormulaKernel):
+    """The Tanimoto kernel, K(x, z) = x·z / (‖x‖² + ‖z‖² − x·z).
+
+    On rows of 0 and 1 it is the Jaccard similarity. Two rows of zeros are equal, so their value is 1.
+
+    Examples
+    --------
+    >>> from sklearn_foundations.kernels import Tanimoto
+    >>> Tanimoto()([[1, 1, 1, 0]], [[0, 1, 1, 1]])
+    array([[0.5]])
+    """
+
+    def _table_tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
+        dots = LinearMatrix(X, Y, workers)
+        return RescaledMatrix(dots, squared_lengths(X), squared_lengths(Y), _similarity, workers)
+
+    def _diagonal(self, X: Table) -> Vector:
+        return np.ones(X.shape[0])
+
+
+def _similarity(dots: Matrix, x_squares: Matrix, y_squares: Vector) -> Matrix:
+    unions = x_squares + y_squares - dots
+    return np.divide(dots, unions, out=np.ones_like(dots), where=unions != 0.0)

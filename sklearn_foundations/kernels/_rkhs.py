@@ -1,0 +1,142 @@
+"""The geometry that a kernel gives: distances, and functions in its reproducing-kernel Hilbert space."""
+
+import copy
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array
+
+from sklearn_foundations._inputs.samples import count
+from sklearn_foundations._inputs.tables import centre_of, shifted, stored_as
+from sklearn_foundations._threads import ALONE, borrow_blas_threads
+from sklearn_foundations._types import Matrix, Samples, Vector
+from sklearn_foundations.kernels._adapters import KernelLike, as_kernel
+from sklearn_foundations.kernels._base import Kernel
+from sklearn_foundations.kernels._dot_product import Linear
+from sklearn_foundations.kernels._matrices.called import require_finite
+
+#: Below this many kernel values, starting a thread costs more than it saves.
+ENTRIES_WORTH_THREADS = 2**17
+#: A square this far below zero, relative to its terms, is not from rounding.
+CLEARLY_NEGATIVE = 1e-5
+
+
+def expand(kernel: Kernel, samples: Samples, centers: Samples, coefficients: Matrix) -> Matrix:
+    """Return K(samples, centers) @ coefficients for checked samples, without holding K."""
+    n_rows, n_centers = count(samples), count(centers)
+    with borrow_blas_threads(kernel._is_built_in and n_rows * n_centers > ENTRIES_WORTH_THREADS) as workers:
+        matrix = kernel._matrix(samples, centers, workers)
+        values = matrix.product(np.arange(n_rows), np.arange(n_centers), coefficients)
+    require_finite(values, kernel)
+    return values
+
+
+def kernel_distance(kernel: KernelLike, X: Samples, Y: Samples) -> Matrix:
+    """Return the distances in feature space, √(K(x, x) − 2 K(x, z) + K(z, z)).
+
+    Parameters
+    ----------
+    kernel : str, Kernel or callable
+        A Mercer kernel. Parameters that depend on data, such as ``gamma="scale"``, are fixed on X.
+    X : samples
+        A row of the result for each.
+    Y : samples
+        A column of the result for each.
+
+    Examples
+    --------
+    >>> from sklearn_foundations.kernels import kernel_distance
+    >>> kernel_distance("linear", [[0, 0]], [[3, 4]])
+    array([[5.]])
+    """
+    chosen = as_kernel(kernel)
+    X, Y = chosen._checked_pair(X, Y)
+    resolved = chosen._resolved_on(X)
+    if type(resolved) is Linear and X.shape[1] == Y.shape[1]:
+        # The three terms would cancel for samples far from the origin.
+        centre = centre_of(stored_as(X, as_sparse=not isinstance(Y, np.ndarray)))
+        X, Y = shifted(X, centre), shifted(Y, centre)
+    matrix = resolved._matrix(X, Y, ALONE)
+    block = matrix.block(np.arange(count(X)), np.arange(count(Y)))
+    require_finite(block, resolved)
+    sums = resolved._checked_diagonal(X)[:, None] + resolved._checked_diagonal(Y)
+    squares = sums - 2.0 * block
+    if (squares < -CLEARLY_NEGATIVE * np.abs(sums)).any():
+        raise ValueError(_not_mercer(resolved, "distance", squares.min()))
+    return np.sqrt(np.where(squares > 4.0 * matrix.precision * np.abs(sums), squares, 0.0))
+
+
+class KernelExpansion:
+    """A function in a kernel's Hilbert space, f = Σ aᵢ K(xᵢ, ·). Call it on samples.
+
+    Parameters
+    ----------
+    kernel : str, Kernel or callable
+        K. Parameters that depend on data, such as ``gamma="scale"``, are fixed on the centers.
+    centers : samples
+        The xᵢ.
+    coefficients : array-like of shape (n_centers,)
+        The aᵢ.
+
+    Examples
+    --------
+    The reproducing property says that ⟨f, K(x, ·)⟩ = f(x):
+
+    >>> from sklearn_foundations.kernels import KernelExpansion, Spectrum
+    >>> f = KernelExpansion(Spectrum(k=2), ["banana", "cabana"], [1.0, -0.5])
+    >>> f(["nana"]), f.inner(KernelExpansion(Spectrum(k=2), ["nana"], [1.0]))
+    (array([4.5]), 4.5)
+    """
+
+    def __init__(self, kernel: KernelLike, centers: Samples, coefficients: ArrayLike) -> None:
+        chosen = as_kernel(kernel)
+        self.centers = copy.deepcopy(chosen._checked(centers))
+        self.kernel = chosen._resolved_on(self.centers)
+        self.coefficients: Vector = check_array(
+            coefficients, dtype=np.float64, ensure_2d=False, copy=True, input_name="coefficients"
+        )
+        if self.coefficients.shape != (count(self.centers),):
+            raise ValueError(
+                f"coefficients has shape {self.coefficients.shape}; it needs one value for each of the "
+                f"{count(self.centers)} centers."
+            )
+
+    def __call__(self, X: Samples) -> Vector:
+        """Return f(x) for each sample."""
+        samples = self.kernel._checked(X, lists_stay_lists=isinstance(self.centers, list))
+        return expand(self.kernel, samples, self.centers, self.coefficients)
+
+    def __repr__(self) -> str:
+        return f"<KernelExpansion of {self.kernel!r} on {len(self.coefficients)} centers>"
+
+    def inner(self, other: "KernelExpansion") -> float:
+        """Return ⟨f, g⟩ = Σᵢⱼ aᵢ bⱼ K(xᵢ, zⱼ), for a function g of the same kernel."""
+        if not _are_alike(self.kernel, other.kernel):
+            raise ValueError(
+                f"These functions lie in different spaces, those of {self.kernel!r} and {other.kernel!r}. "
+                "Build both from one kernel, with its parameters given as numbers."
+            )
+        return float(other.coefficients @ self(other.centers))
+
+    def norm(self) -> float:
+        """Return ‖f‖ = √(aᵀKa)."""
+        square = self.inner(self)
+        uncancelled = np.abs(self.coefficients) @ np.sqrt(np.abs(self.kernel._checked_diagonal(self.centers)))
+        if square < -CLEARLY_NEGATIVE * uncancelled**2:
+            raise ValueError(_not_mercer(self.kernel, "norm", square))
+        return math.sqrt(max(square, 0.0))
+
+
+def _are_alike(first: object, second: object) -> bool:
+    if isinstance(first, Kernel) and isinstance(second, Kernel):
+        ours, theirs = first.get_params(deep=False), second.get_params(deep=False)
+        return type(first) is type(second) and all(_are_alike(ours[name], theirs[name]) for name in ours)
+    return first is second or np.array_equal(first, second)  # type: ignore[arg-type]
+
+
+def _not_mercer(kernel: Kernel, quantity: str, square: float) -> str:
+    return (
+        f"{kernel!r} gives a squared {quantity} of {square:.3g}, so it is not a Mercer kernel. Repair it "
+        "with KernelFeatures(kernel, negative='clip'), and measure the features."
+    )

@@ -1,0 +1,63 @@
+"""What the package's own kernels share."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from sklearn_foundations._inputs.samples import count
+from sklearn_foundations._threads import ALONE, Workers
+from sklearn_foundations._types import Matrix, Samples, Vector
+from sklearn_foundations.kernels._base import Kernel
+from sklearn_foundations.kernels._matrices.tiled import TiledMatrix
+
+
+class TiledKernel(Kernel):
+    """A kernel that prepares all its samples once, and then serves tiles.
+
+    A subclass that overrides ``__call__`` has another formula, and is treated as any user's kernel is.
+    """
+
+    @abstractmethod
+    def _tiles(self, X: Samples, Y: Samples, workers: Workers) -> TiledMatrix:
+        """Return the kernel matrix of checked samples."""
+
+    @abstractmethod
+    def _diagonal(self, X: Samples) -> Vector: ...
+
+    def _formula_is_mercer(self) -> bool:
+        return True
+
+    def _parts(self) -> list[Kernel]:
+        """Return the kernels that this one is built from."""
+        return []
+
+    def __call__(self, X: Samples, Y: Samples) -> Matrix:
+        """Return the ``len(X)`` × ``len(Y)`` block of kernel values."""
+        self._check_parameters()
+        X, Y = self._checked_pair(X, Y)
+        return self._tiles(X, Y, ALONE).block(np.arange(count(X)), np.arange(count(Y)))
+
+    def diag(self, X: Samples) -> Vector:
+        """Return K(x, x) for each sample."""
+        self._check_parameters()
+        return (
+            self._diagonal(self._checked(X, lists_stay_lists=True))
+            if self._keeps_formula
+            else super().diag(X)
+        )
+
+    @property
+    def _keeps_formula(self) -> bool:
+        return type(self).__call__ is TiledKernel.__call__
+
+    @property
+    def _is_built_in(self) -> bool:
+        return self._keeps_formula and all(part._is_built_in for part in self._parts())
+
+    @property
+    def _is_mercer_by_construction(self) -> bool:
+        parts_are_mercer = all(part._is_mercer_by_construction for part in self._parts())
+        return self._keeps_formula and self._formula_is_mercer() and parts_are_mercer
+
+    def _matrix(self, X: Samples, Y: Samples, workers: Workers) -> TiledMatrix:
+        return self._tiles(X, Y, workers) if self._keeps_formula else super()._matrix(X, Y, workers)

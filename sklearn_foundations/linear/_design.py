@@ -1,0 +1,78 @@
+"""From the user's samples to the rows of numbers that a learner fits: themselves, or a kernel's features."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+
+from sklearn_foundations._inputs.tables import as_table, squared_lengths
+from sklearn_foundations._types import Matrix, Samples, Table, Vector
+from sklearn_foundations.kernels import Kernel, Linear, as_kernel
+from sklearn_foundations.kernels._adapters import KernelLike
+from sklearn_foundations.kernels._features import KernelFeatures
+
+KernelChoice = KernelLike | KernelFeatures | None
+
+#: A rank cap that leaves more than this share of the kernel unexplained is reported.
+MATERIAL_ERROR = 1e-3
+#: Relative to a typical K(x, x): far above the rounding of kernel features, and far below any real score.
+TIE_WIDTH = 1e-9
+
+
+@dataclass(frozen=True)
+class Design:
+    """The table that a learner fits, and what the fitted model must remember of its origin."""
+
+    table: Table
+    columns: dict[str, object]
+    features: KernelFeatures | None = None
+    has_kernel: bool = False
+
+    def expansion(self, coef: Matrix) -> tuple[Kernel, Samples, Matrix]:
+        """Return w·φ(x) as a weighted sum of kernel values, which is smaller and quicker than φ itself."""
+        if self.features is None:
+            vectors = np.atleast_2d(coef)
+            return Linear(), vectors, np.eye(len(vectors))[0 if coef.ndim == 1 else slice(None)]
+        return self.features._kernel, self.features._landmarks, self.features._projection @ coef.T
+
+    def table_of(self, samples: Samples) -> Table:
+        return samples if self.features is None else self.features._map(samples)
+
+    def perceptron_starts(self, n_tasks: int, rate: float) -> Matrix:
+        """Return w = 0. Kernel features blur an exact tie, so b starts just low enough for sign(0) = −1."""
+        starts = np.zeros((n_tasks, self.table.shape[1] + 1))
+        if self.features is not None:
+            starts[:, -1] = -TIE_WIDTH * rate * np.median(squared_lengths(self.table))
+        return starts
+
+
+def checked_samples(X: Samples, kernel: KernelChoice, user: str) -> Samples:
+    if kernel is not None:
+        return feature_map(kernel)._checked(X)
+    table = as_table(X, user)
+    return sparse.csr_array(table) if sparse.issparse(table) else table
+
+
+def feature_map(kernel: KernelLike | KernelFeatures) -> KernelFeatures:
+    return kernel if isinstance(kernel, KernelFeatures) else KernelFeatures(kernel)
+
+
+def design_for(samples: Samples, weights: Vector, columns: dict[str, object], kernel: KernelChoice) -> Design:
+    if kernel is None:
+        return Design(samples, columns)
+    if not isinstance(kernel, KernelFeatures) and type(as_kernel(kernel)) is Linear:
+        # Its features are the samples themselves. Dot products would lose columns in much smaller units.
+        return Design(checked_samples(samples, None, "The kernel Linear"), columns, has_kernel=True)
+    fresh = clone(kernel) if isinstance(kernel, KernelFeatures) else KernelFeatures(kernel)
+    features = fresh._fit_checked(samples, weights)
+    if features.approximation_error_ > max(MATERIAL_ERROR, features.tol):
+        warnings.warn(
+            f"With max_rank={features.max_rank}, the features miss {features.approximation_error_:.1%} of "
+            "the kernel, so the model is an approximation. Pass kernel=KernelFeatures(kernel, max_rank=...) "
+            "with a higher rank, or use KernelSVC, which is exact.",
+            UserWarning,
+            stacklevel=4,
+        )
+    return Design(features._map(samples), columns, features, has_kernel=True)
