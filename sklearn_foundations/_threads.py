@@ -1,9 +1,11 @@
 """Threads for compiled code, taken from the number that BLAS is allowed."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import TypeVar
@@ -13,8 +15,38 @@ from threadpoolctl import ThreadpoolController
 
 Task = TypeVar("Task")
 
-# BLAS's thread limit belongs to the whole process, so only one caller at a time may lower and restore it.
-_BLAS_LIMIT_LOCK = threading.Lock()
+
+class _Loan:
+    """BLAS's threads while they are lent out. Its limit belongs to the process, so callers share a loan."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.n_threads = self.n_borrowers = 0
+        self._lock = threading.Lock()
+        self._limit = ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self.n_borrowers == 0:
+                blas = _blas_libraries()
+                # The greatest, because cvxopt brings a BLAS that never has more than one thread.
+                self.n_threads = max([library["num_threads"] for library in blas.info()] or [cpu_count()])
+                self._limit.enter_context(blas.limit(limits=1))
+            self.n_borrowers += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self.n_borrowers -= 1
+            if self.n_borrowers == 0:
+                self._limit.close()
+
+
+_LOAN = _Loan()
+if sys.platform != "win32":
+    # A child has none of the threads that were borrowing, or holding the lock, in its parent.
+    os.register_at_fork(after_in_child=_LOAN.reset)
 
 
 @dataclass(frozen=True)
@@ -22,7 +54,11 @@ class Workers:
     """The calling thread, and the helpers that share its tasks."""
 
     pool: ThreadPoolExecutor | None = None
-    n_helpers: int = 0
+
+    @property
+    def n_helpers(self) -> int:
+        """Callers in several threads divide the cores between them."""
+        return max(_LOAN.n_threads // max(_LOAN.n_borrowers, 1) - 1, 0) if self.pool else 0
 
     def run(self, function: Callable[[Task], None], tasks: Sequence[Task]) -> None:
         """Call `function` on every task, in no fixed order."""
@@ -52,19 +88,13 @@ def borrow_blas_threads(wanted: bool = True) -> Iterator[Workers]:
     """Hold BLAS to one thread, and yield as many workers as it had.
 
     So `threadpool_limits` and joblib's limits on its processes apply to us too. No thread outlives the
-    block, which keeps `fork` safe. A caller that finds the threads lent out works alone.
+    block, which keeps `fork` safe.
     """
-    if not (wanted and _BLAS_LIMIT_LOCK.acquire(blocking=False)):
+    if not wanted:
         yield ALONE
         return
-    try:
-        blas = _blas_libraries()
-        # The greatest, because cvxopt brings a BLAS that never has more than one thread.
-        n_threads = max([library["num_threads"] for library in blas.info()] or [cpu_count()])
-        with blas.limit(limits=1), ThreadPoolExecutor(n_threads) as pool:
-            yield Workers(pool, n_threads - 1)
-    finally:
-        _BLAS_LIMIT_LOCK.release()
+    with _LOAN, ThreadPoolExecutor(_LOAN.n_threads) as pool:
+        yield Workers(pool)
 
 
 @cache

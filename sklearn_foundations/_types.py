@@ -1,4 +1,4 @@
-"""Names for the kinds of array that the package passes around, and its shared constants."""
+"""Names for the kinds of array that the package passes around."""
 
 from typing import Any, TypeAlias
 
@@ -15,8 +15,5 @@ Table: TypeAlias = Any
 
 #: Whatever a kernel accepts: a table, a data frame, or a list of strings or other objects.
 Samples: TypeAlias = Any
-
-#: The layout of fitted attributes. A release that changes it must migrate older pickles.
-FORMAT_VERSION = 1
 
 EPSILON = float(np.finfo(np.float64).eps)

@@ -71,3 +71,9 @@ def kkt_violation(K, y, beta, C):
 
 def indefinite(A, B):
     return np.tanh(A @ B.T - 1.0)
+
+
+def output(model, X):
+    """The finest thing that a fitted estimator says about some samples."""
+    method = next(name for name in ("decision_function", "transform", "predict") if hasattr(model, name))
+    return getattr(model, method)(X)

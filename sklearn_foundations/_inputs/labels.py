@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import assert_all_finite, check_array, column_or_1d, compute_class_weight
+from sklearn.utils import check_array, column_or_1d, compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
-from sklearn_foundations._inputs.samples import refuse_missing
+from sklearn_foundations._inputs.missing import refuse_masked, refuse_missing
 from sklearn_foundations._types import Indices, Matrix, Vector
+
+GREATEST_TOTAL_WEIGHT = 1e100
 
 ClassWeight = Mapping[Any, float] | str | None
 
@@ -39,8 +41,9 @@ def encode_known_labels(y: ArrayLike | None, classes: NDArray[Any], n_samples: i
 def as_targets(y: ArrayLike | None, n_samples: int, user: str) -> Matrix:
     """Return finite real targets: a vector, or a column for each target."""
     _require_given(y, user)
+    refuse_missing(np.atleast_1d(np.asarray(y)), "y")
     targets = check_array(y, dtype=np.float64, ensure_2d=False, estimator=user, input_name="y")
-    assert_all_finite(targets, input_name="y")
+    refuse_missing(targets, "y")
     _require_length(targets, n_samples)
     return targets
 
@@ -50,18 +53,19 @@ def _as_labels(y: ArrayLike | None, n_samples: int, user: str) -> NDArray[Any]:
     if type(y) is np.ndarray and y.shape == (n_samples,) and y.dtype.kind in "biuU":
         return y
     # NumPy would turn a NaN in a list of strings into the label 'nan'.
-    refuse_missing(y if isinstance(y, list) else np.asarray(y), "y")
-    labels = column_or_1d(y, warn=True)
+    refuse_missing(list(y) if isinstance(y, list | tuple) else np.atleast_1d(np.asarray(y)), "y")
+    # Through NumPy, pandas' nullable labels stay integers or booleans; scikit-learn would make them floats.
+    labels = column_or_1d(np.asarray(y), warn=True)
     _require_length(labels, n_samples)
-    assert_all_finite(labels, input_name="y")
+    if labels.dtype == object and not any(isinstance(label, str) for label in labels):
+        return np.array(labels.tolist())
     return labels
 
 
 def _require_given(y: ArrayLike | None, user: str) -> None:
     if y is None:
         raise ValueError(f"{user} requires y to be passed, but the target y is None.")
-    if np.ma.is_masked(y):
-        raise ValueError("y has missing (masked) values. Drop their rows.")
+    refuse_masked(y, "y")
 
 
 def _require_length(y: NDArray[Any], n_samples: int) -> None:
@@ -80,9 +84,16 @@ def as_weights(sample_weight: ArrayLike | None, n_samples: int) -> Vector:
         raise ValueError(
             f"sample_weight has shape {given.shape}; it needs one value per row, ({n_samples},)."
         )
+    refuse_masked(sample_weight, "sample_weight")
+    refuse_missing(given, "sample_weight")
     weights = check_array(given, dtype=np.float64, ensure_2d=False, input_name="sample_weight")
     if (weights < 0.0).any():
         raise ValueError(f"sample_weight is negative in row {weights.argmin()}. Use 0 to leave a row out.")
+    with np.errstate(over="ignore"):
+        if not weights.sum() < GREATEST_TOTAL_WEIGHT:
+            raise ValueError(
+                "The sum of sample_weight is too large to compute with. Divide the weights by a constant."
+            )
     if not weights.any():
         raise ValueError("Every sample weight is zero. Give some rows a positive weight.")
     return weights

@@ -54,9 +54,7 @@ def _comparable_table(samples: Samples) -> Table | None:
     if not is_two_dimensional(samples):
         return None
     if sparse.issparse(samples):
-        table = sparse.csr_array(samples, copy=True)
-        table.sum_duplicates()
-        return table if _float64_holds(table.data) else None
+        return sparse.csr_array(samples) if _float64_holds(samples.data) else None
     table = np.asarray(samples)
     # A data frame rounds its integer columns when it joins them with float columns.
     may_be_rounded = table is not samples

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing, check_array
 
+from sklearn_foundations._inputs.missing import refuse_masked, refuse_missing
 from sklearn_foundations._types import Indices, Samples
 
 NUMERIC_KINDS = "biufc"
@@ -16,31 +17,37 @@ NUMERIC_KINDS = "biufc"
 def as_samples(X: Samples, user: str, lists_stay_lists: bool = False) -> Samples:
     """Return X as an array, a data frame, CSR or a list, with its values unconverted and none missing."""
     samples = as_container(X, user, lists_stay_lists)
-    if sparse.issparse(samples):
-        return check_array(samples, accept_sparse="csr", dtype=None, estimator=user, input_name="X")
-    values = samples if isinstance(samples, list) else np.asarray(samples)
+    values = samples if isinstance(samples, list) or sparse.issparse(samples) else np.asarray(samples)
     if isinstance(values, np.ndarray) and values.dtype.kind in NUMERIC_KINDS:
         # A flat array of floats is nearly always a forgotten reshape; flat integers may well be identifiers.
-        flat_is_wrong = values.dtype.kind == "f"
+        is_float = values.dtype.kind == "f"
         check_array(
-            values, dtype=None, ensure_2d=flat_is_wrong, allow_nd=True, estimator=user, input_name="X"
+            values, dtype=None, ensure_2d=is_float, allow_nd=True, ensure_all_finite=False, estimator=user
         )
-    else:
-        refuse_missing(values, "X")
+    refuse_missing(values, "X", getattr(samples, "columns", None))
     return samples
+
+
+def canonical_csr(X: Samples) -> Samples:
+    """Return CSR with sorted indices and no duplicate or zero entry. SciPy would mend X itself, in place."""
+    matrix = X.tocsr()
+    if not (matrix.has_canonical_format and matrix.data.all()):
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+    return matrix
 
 
 def as_container(X: Samples, user: str, lists_stay_lists: bool) -> Samples:
     """Return X as an array, a data frame, CSR or a list, without looking at its values."""
-    samples = X.tocsr() if sparse.issparse(X) else _as_container(X, lists_stay_lists)
+    samples = canonical_csr(X) if sparse.issparse(X) else _as_container(X, lists_stay_lists)
     if count(samples) == 0:
         raise ValueError(f"X has 0 samples. {user} needs at least one.")
     return samples
 
 
 def _as_container(X: Samples, lists_stay_lists: bool) -> Samples:
-    if np.ma.is_masked(X):
-        raise ValueError("X has missing (masked) values. Impute them, or drop their rows.")
+    refuse_masked(X, "X")
     if hasattr(X, "columns") and is_two_dimensional(X):
         return X
     # A series, which has a name, counts as a plain sequence.
@@ -63,19 +70,6 @@ def _is_row_of_numbers(row: object) -> bool:
     if isinstance(row, np.ndarray):
         return row.ndim == 1 and row.dtype.kind in NUMERIC_KINDS
     return isinstance(row, list | tuple) and all(isinstance(value, Number | np.bool_) for value in row)
-
-
-def refuse_missing(values: Samples, name: str) -> None:
-    """Raise if a list or an array of objects holds None, NaN, NaT or pandas' NA."""
-    if isinstance(values, np.ndarray) and values.dtype != object:
-        return
-    for position, value in np.ndenumerate(values) if isinstance(values, np.ndarray) else enumerate(values):
-        is_nan = isinstance(value, float | np.floating) and np.isnan(value)
-        if is_nan or value is None or type(value).__name__ in ("NAType", "NaTType"):
-            raise ValueError(
-                f"{name} has a missing value ({value!r}; NaN and None count) in row {np.ravel(position)[0]}. "
-                "Fill it in, or drop the row."
-            )
 
 
 def is_two_dimensional(samples: Samples) -> bool:

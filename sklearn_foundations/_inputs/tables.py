@@ -6,6 +6,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from sklearn_foundations._inputs.missing import refuse_masked, refuse_missing
+from sklearn_foundations._inputs.samples import canonical_csr
 from sklearn_foundations._threads import ALONE, Workers, spans
 from sklearn_foundations._types import Matrix, Samples, Table, Vector
 
@@ -18,30 +20,43 @@ STRIP_ENTRIES = 2**16
 LEAST_STRIP_ROWS = 1024
 #: A sum is cut into this many parts whatever the number of threads, so that it rounds the same way.
 N_PARTIAL_SUMS = 4
+STRIPS_PER_ROUND = 32
 
 
 def as_table(X: Samples, user: str) -> Table:
     """Return finite float64 rows, in C order or as canonical CSR. `user` names who needs them, in errors."""
     if _is_clean(X):
         return X
-    if np.ma.is_masked(X):
-        raise ValueError("X has missing (masked) values. Impute them, or drop their rows.")
+    refuse_masked(X, "X")
+    if any("time" in name or "date" in name for name in _dtype_names(X)):
+        # A missing time would become a huge negative number.
+        refuse_missing(np.asarray(X), "X", getattr(X, "columns", None))
+    given = canonical_csr(X) if sparse.issparse(X) else X
     try:
         table = check_array(
-            X, accept_sparse="csr", dtype=np.float64, order="C", estimator=user, input_name="X"
+            given, "csr", dtype=np.float64, order="C", ensure_all_finite=False, estimator=user
         )
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
+        # pandas' NA, unlike None, stops the conversion to numbers.
+        if "NAType" in str(error):
+            refuse_missing(np.asarray(X), "X", getattr(X, "columns", None))
         if "could not convert string" not in str(error):
             raise
         raise ValueError(
             f"{user} needs numbers, but X holds text ({error}). Encode it, or use a kernel that reads it."
         ) from error
-    if not sparse.issparse(table) or (table.has_canonical_format and table.data.all()):
-        return table
-    table = table.copy()
-    table.sum_duplicates()
-    table.eliminate_zeros()
+    refuse_missing(table, "X", getattr(X, "columns", None))
     return table
+
+
+def precision_as_given(X: Samples) -> float:
+    """Return the relative rounding error of the user's own numbers."""
+    return float(np.finfo(np.float32 if _dtype_names(X) == {"float32"} else np.float64).eps)
+
+
+def _dtype_names(X: Samples) -> set[str]:
+    dtypes = getattr(X, "dtypes", ()) if hasattr(X, "columns") else [getattr(X, "dtype", None)]
+    return {str(dtype).lower() for dtype in dtypes}
 
 
 def _is_clean(X: Samples) -> bool:
@@ -118,12 +133,16 @@ def scatter(table: Table, weights: Vector, workers: Workers = ALONE) -> Matrix:
     strips = spans(n_rows, max(LEAST_STRIP_ROWS, STRIP_ENTRIES // max(n_features, 1)))
     sums = np.zeros((min(N_PARTIAL_SUMS, len(strips)), n_features, n_features))
 
-    def add_up(part: int) -> None:
-        for span in strips[part::N_PARTIAL_SUMS]:
+    def add_up(positions: range) -> None:
+        for position in positions:
+            span = strips[position]
             strip = stored_as(table[span], as_sparse=False) * np.sqrt(weights[span, None])
-            sums[part] += strip.T @ strip
+            sums[position % N_PARTIAL_SUMS] += strip.T @ strip
 
-    workers.run(add_up, range(len(sums)))
+    # Short rounds keep Ctrl-C prompt: a helper's task cannot be interrupted.
+    for lot in spans(len(strips), STRIPS_PER_ROUND):
+        positions = range(lot.start, lot.stop)
+        workers.run(add_up, [positions[part::N_PARTIAL_SUMS] for part in range(len(sums))])
     return sums.sum(axis=0)
 
 

@@ -1,8 +1,8 @@
 """The kernel matrix of the active rows, with or without a memory of its columns."""
 
 import numpy as np
-from numba import njit
 
+from sklearn_foundations._compilation import compiled_with_fma
 from sklearn_foundations._solvers.problem import KernelMatrix
 from sklearn_foundations._types import Indices, Matrix, Vector
 
@@ -88,7 +88,7 @@ class CachedColumns(Columns):
         self._matrix.store_columns(self._rows, self._rows[missing], self._store, taken)
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@compiled_with_fma
 def _add_rows(total: Vector, store: Matrix, slots: Indices, coefficients: Vector) -> None:
     for k in range(len(slots)):
         row, coefficient = store[slots[k]], coefficients[k]

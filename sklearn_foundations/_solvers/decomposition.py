@@ -7,18 +7,20 @@
 """
 
 import math
-from itertools import islice
 
 import numpy as np
 
 from sklearn_foundations._solvers.cache import CachedColumns, Columns, WholeBlock
-from sklearn_foundations._solvers.interior_point import central_path
 from sklearn_foundations._solvers.newton import LowRankHessian
 from sklearn_foundations._solvers.optimality import rounding_error
 from sklearn_foundations._solvers.problem import Budget, DualProblem, FactoredMatrix, Point, Settings
-from sklearn_foundations._solvers.purify import MAX_ROUNDS, purify
 from sklearn_foundations._solvers.survey import Survey
-from sklearn_foundations._solvers.working_set import select_working_set, solve_working_set, working_set_size
+from sklearn_foundations._solvers.working_set import (
+    select_working_set,
+    solve_by_interior_points,
+    solve_working_set,
+    working_set_size,
+)
 from sklearn_foundations._types import Indices, Mask, Vector
 
 #: A working set is solved until its violation is this share of the whole problem's. More would be wasted,
@@ -31,7 +33,7 @@ SHRINKING_SHARE = 0.75
 #: The residuals are computed afresh if the errors of their updates may add up to this share of `tol`.
 DRIFT_SHARE = 1e-3
 #: After this many working sets in a row that neither SMO nor interior points solve, rounding has won.
-MAX_FAILURES = 4
+MAX_FAILURES = 3
 #: An interior-point step costs n d², which beats working sets up to about this many features.
 MAX_LOW_RANK_FEATURES = 1000
 
@@ -56,10 +58,7 @@ def _low_rank_start(problem: DualProblem, start: Point, settings: Settings, budg
     if matrix.n_features > min(MAX_LOW_RANK_FEATURES, len(problem.rows) // 2):
         return start
     hessian = LowRankHessian(matrix, problem.rows, problem.diagonal)
-    interior = start.beta
-    for interior in islice(central_path(hessian, start), budget.left):  # noqa: B007
-        budget.spend()
-    leap = purify(hessian, start, interior, settings.tol, MAX_ROUNDS if budget.left else 0)
+    leap = solve_by_interior_points(hessian, start, settings.tol, budget)
     return leap if leap.gain_over(start) > 0.0 else start
 
 
@@ -107,11 +106,11 @@ class _Descent:
 
     def _step(self, active: Indices, point: Point, working: Indices, columns: Columns, tol: float) -> bool:
         """Solve one working set, and say whether any multiplier moved."""
-        solved, succeeded = solve_working_set(columns.square(working), point.take(working), tol)
+        self._budget.spend()
+        solved, succeeded = solve_working_set(columns.square(working), point.take(working), tol, self._budget)
         self._n_failures = 0 if succeeded else self._n_failures + 1
         moved, change = self._move(active, point, working, solved.beta)
         point.residual[:] -= columns.combine(moved, change)
-        self._budget.spend()
         return len(moved) > 0
 
     def _descend_on_part(self, active: Indices, point: Point, working: Indices, in_play: Mask) -> bool:

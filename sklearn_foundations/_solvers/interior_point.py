@@ -18,6 +18,8 @@ from sklearn_foundations._solvers.problem import Point
 from sklearn_foundations._types import EPSILON, Matrix, Vector
 
 MAX_STEPS = 100
+#: Stop when this many steps hardly lower the gap.
+STALLED_STEPS = 10
 #: Stop when the mean room × force is this small beside the mean multiplier.
 FINAL_GAP = 1e-11
 FRACTION_TO_BOUNDARY = 0.995
@@ -54,6 +56,7 @@ def central_path(hessian: Hessian, start: Point) -> Iterator[Vector]:
     targets = start.residual + hessian.times(start.beta)
     total = start.beta.sum()
     iterate = _first_iterate(hessian, start)
+    gaps = [np.inf] * STALLED_STEPS
     for _ in range(MAX_STEPS):
         beta = _multipliers(iterate, lower, upper)
         try:
@@ -64,7 +67,8 @@ def central_path(hessian: Hessian, start: Point) -> Iterator[Vector]:
             return
         beta = _multipliers(iterate, lower, upper)
         yield beta
-        if iterate.gap <= FINAL_GAP * np.abs(beta).mean():
+        gaps.append(iterate.gap)
+        if iterate.gap <= FINAL_GAP * np.abs(beta).mean() or iterate.gap > 0.9 * gaps[-1 - STALLED_STEPS]:
             return
 
 

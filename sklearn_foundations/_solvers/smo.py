@@ -8,8 +8,8 @@ sort as the values do and carry the row's position in their lowest bits.
 """
 
 import numpy as np
-from numba import njit
 
+from sklearn_foundations._compilation import compiled_with_fma
 from sklearn_foundations._types import EPSILON, Matrix, Vector
 
 POSITION_MASK = 2**12 - 1
@@ -20,10 +20,8 @@ MAGNITUDE_MASK = 2**63 - 1
 LEAST_CURVATURE = 1e-200
 STEPS_BETWEEN_CHECKS = 8
 
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 
-
-@compiled
+@compiled_with_fma
 def smo(
     block: Matrix, beta: Vector, residual: Vector, lower: Vector, upper: Vector, tol: float, max_steps: int
 ) -> bool:
@@ -57,7 +55,7 @@ def smo(
     return False
 
 
-@compiled
+@compiled_with_fma
 def _update_and_find_highest(
     residual: Vector, raised_row: Vector, lowered_row: Vector, length: float, rise_barrier: Vector
 ) -> int:
@@ -70,7 +68,7 @@ def _update_and_find_highest(
     return best & POSITION_MASK
 
 
-@compiled
+@compiled_with_fma
 def _best_partner(
     highest: float, row: Vector, own_diagonal: float, diagonal: Vector, residual: Vector, fall_barrier: Vector
 ) -> int:
@@ -82,7 +80,7 @@ def _best_partner(
     return best & POSITION_MASK
 
 
-@compiled
+@compiled_with_fma
 def _any_below(residual: Vector, fall_barrier: Vector, level: float) -> bool:
     count = 0
     for k in range(len(residual)):
@@ -90,7 +88,7 @@ def _any_below(residual: Vector, fall_barrier: Vector, level: float) -> bool:
     return count > 0
 
 
-@compiled
+@compiled_with_fma
 def _curvature(diagonal_i: float, diagonal_j: float, entry: float) -> float:
     # Equal rows or an indefinite kernel make the curvature zero or negative; the floor keeps the step finite.
     floor = EPSILON * abs(diagonal_i) + LEAST_CURVATURE
@@ -98,12 +96,12 @@ def _curvature(diagonal_i: float, diagonal_j: float, entry: float) -> float:
     return curvature if curvature > floor else floor
 
 
-@compiled
+@compiled_with_fma
 def _barriers(beta: float, lower: float, upper: float) -> tuple[float, float]:
     return (0.0 if beta < upper else -np.inf), (0.0 if beta > lower else np.inf)
 
 
-@compiled
+@compiled_with_fma
 def _key(value: float, position: int) -> int:
     bits = np.float64(value).view(np.int64)
     # As integers, the bits of negative floats sort backwards.

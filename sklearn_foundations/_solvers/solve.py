@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sklearn_foundations._solvers.optimality import is_unbounded, judge, known_violation
+from sklearn_foundations._solvers.optimality import is_unbounded, judge, known_violation, rounding_error
 from sklearn_foundations._solvers.problem import Budget, DualProblem, DualSolution, Method, Point, Settings
 
 LEAST_AUTOMATIC_BUDGET = 1000
@@ -24,6 +24,8 @@ def solve_dual(problem: DualProblem, method: Method, settings: Settings) -> Dual
     )
     point = Point(np.zeros(len(problem.rows)), problem.targets.copy(), problem.lower, problem.upper)
     for ceiling in _ceilings(problem):
+        if _would_be_noise(problem, point, ceiling):
+            break
         lower, upper = np.maximum(problem.lower, -ceiling), np.minimum(problem.upper, ceiling)
         found = method(
             problem, Point(point.beta.copy(), point.residual.copy(), lower, upper), settings, budget
@@ -41,6 +43,14 @@ def solve_dual(problem: DualProblem, method: Method, settings: Settings) -> Dual
         if not budget.left or point.violation() <= settings.tol or is_unbounded(problem, point):
             break
     return judge(problem, point, budget.used, settings.tol, out_of_budget=not budget.left)
+
+
+def _would_be_noise(problem: DualProblem, point: Point, ceiling: float) -> bool:
+    """Suppose that the multipliers grow with their ceiling, as those of inseparable rows do."""
+    if problem.hard_margin or not point.beta.any():
+        return False
+    grown = np.clip(point.beta * (ceiling / np.abs(point.beta).max()), problem.lower, problem.upper)
+    return rounding_error(problem.matrix.precision, problem.diagonal, grown) > 10.0 * HOPELESS_VIOLATION
 
 
 def _is_noise(problem: DualProblem, point: Point) -> bool:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from sklearn_foundations._compilation import compiled
 from sklearn_foundations._solvers.problem import Point
 from sklearn_foundations._types import Mask, Matrix, Vector
 
@@ -40,7 +40,7 @@ class Survey:
         return (self.rising >= self.lowest) | (self.falling <= self.highest)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _hide_bounded(beta: Vector, residual: Vector, lower: Vector, upper: Vector) -> Matrix:
     # Compiled because np.where branches on each row, and is ten times slower on a mask without a pattern.
     seen = np.empty((2, len(beta)))

@@ -1,13 +1,13 @@
 """Choosing the few rows to optimise next, and solving the small problem on them."""
 
-from collections import deque
+from itertools import islice
 
 import numpy as np
 
 from sklearn_foundations._solvers.interior_point import central_path
-from sklearn_foundations._solvers.newton import DenseHessian
-from sklearn_foundations._solvers.problem import Point
-from sklearn_foundations._solvers.purify import purify
+from sklearn_foundations._solvers.newton import DenseHessian, Hessian
+from sklearn_foundations._solvers.problem import Budget, Point
+from sklearn_foundations._solvers.purify import MAX_ROUNDS, purify
 from sklearn_foundations._solvers.smo import smo
 from sklearn_foundations._solvers.survey import Survey
 from sklearn_foundations._types import Indices, Matrix, Vector
@@ -21,6 +21,8 @@ SIZE_PER_FREE_ROW = 1.5
 SHARE_OF_WORST = 0.25
 #: This many SMO steps for each row take about as long as one interior-point solve.
 SMO_STEPS_PER_ROW = 200
+#: They are taken in this many calls, between which Ctrl-C works.
+SMO_CALLS = 8
 
 
 def working_set_size(survey: Survey) -> int:
@@ -56,15 +58,25 @@ def _greatest(values: Vector, candidates: Indices, count: int) -> Indices:
     return np.sort(candidates[np.argpartition(-values[candidates], count)[:count]])
 
 
-def solve_working_set(block: Matrix, point: Point, tol: float) -> tuple[Point, bool]:
+def solve_working_set(block: Matrix, point: Point, tol: float, budget: Budget) -> tuple[Point, bool]:
     """Return a better point, and whether SMO or, failing that, interior points brought it within `tol`."""
-    max_steps = SMO_STEPS_PER_ROW * len(block)
-    if smo(block, point.beta, point.residual, point.lower, point.upper, tol, max_steps):
+    if _run_smo(block, point, tol, SMO_CALLS):
         return point, True
-    hessian = DenseHessian(block)
-    path = deque(central_path(hessian, point), maxlen=1)
-    if not path:
-        return point, False
-    leap = purify(hessian, point, path[-1], tol)
-    succeeded = smo(block, leap.beta, leap.residual, leap.lower, leap.upper, tol, max_steps)
+    leap = solve_by_interior_points(DenseHessian(block), point, tol, budget)
+    succeeded = _run_smo(block, leap, tol, n_calls=2)
     return (leap, succeeded) if succeeded or leap.gain_over(point) > 0.0 else (point, False)
+
+
+def solve_by_interior_points(hessian: Hessian, start: Point, tol: float, budget: Budget) -> Point:
+    """Follow the central path while the budget lasts, and purify where it ends."""
+    interior = start.beta
+    for interior in islice(central_path(hessian, start), budget.left):  # noqa: B007
+        budget.spend()
+    return purify(hessian, start, interior, tol, MAX_ROUNDS if budget.left else 0)
+
+
+def _run_smo(block: Matrix, point: Point, tol: float, n_calls: int) -> bool:
+    n_steps = SMO_STEPS_PER_ROW * len(block) // SMO_CALLS
+    return any(
+        smo(block, point.beta, point.residual, point.lower, point.upper, tol, n_steps) for _ in range(n_calls)
+    )

@@ -15,7 +15,8 @@ from sklearn_foundations._types import Matrix, Samples, Vector
 from sklearn_foundations.kernels._base import Kernel
 from sklearn_foundations.kernels._distance import RBF, Laplacian
 from sklearn_foundations.kernels._dot_product import Linear, Polynomial, Sigmoid
-from sklearn_foundations.kernels._matrices.called import BlockFunction, as_real
+from sklearn_foundations.kernels._matrices.called import BlockFunction, as_real, call_for_block
+from sklearn_foundations.kernels._matrices.tiled import check_block_size
 
 KernelLike = str | Kernel | BlockFunction
 
@@ -62,7 +63,7 @@ class FunctionKernel(Kernel):
     def resolve(self, X: Samples, sample_weight: ArrayLike | None = None) -> Kernel:
         """Return a copy that a later ``set_params`` on the function cannot reach."""
         resolved = super().resolve(X, sample_weight)
-        if hasattr(self.function, "requires_vector_input"):
+        if hasattr(self.function, "get_params"):
             resolved.function = clone(self.function)
         return resolved
 
@@ -94,6 +95,7 @@ class Pointwise(Kernel):
     def __call__(self, X: Samples, Y: Samples) -> Matrix:
         """Return the block of ``function(x, z)``. No entry is mirrored, so asymmetry shows."""
         rows, columns = each_sample(X), each_sample(Y)
+        check_block_size(len(rows), len(columns))
         return self._numbers([self.function(x, z) for x in rows for z in columns]).reshape(len(rows), -1)
 
     def diag(self, X: Samples) -> Vector:
@@ -111,6 +113,19 @@ class Pointwise(Kernel):
                 "A function that returns a block needs no Pointwise."
             )
         return as_real(numbers.ravel(), self)
+
+
+class Symmetrised(Kernel):
+    """(K(x, z) + K(z, x)) / 2, which stands in for an asymmetric kernel."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+
+    def __call__(self, X: Samples, Y: Samples) -> Matrix:
+        return 0.5 * (call_for_block(self.kernel, X, Y) + call_for_block(self.kernel, Y, X).T)
+
+    def _checked(self, X: Samples, lists_stay_lists: bool = False) -> Samples:
+        return self.kernel._checked(X, lists_stay_lists)
 
 
 def _require_function(kernel: FunctionKernel | Pointwise) -> None:

@@ -68,6 +68,8 @@ class Kernel(BaseEstimator, ABC):
         for name, value in vars(self).items():
             if isinstance(value, Kernel):
                 setattr(resolved, name, value.resolve(X, sample_weight))
+            elif isinstance(value, np.ndarray):
+                setattr(resolved, name, value.copy())
         return resolved
 
     def __add__(self, other: object) -> "Kernel":

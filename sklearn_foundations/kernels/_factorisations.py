@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpstrf
 
+from sklearn_foundations._threads import spans
 from sklearn_foundations._types import Indices, Matrix, Vector
 from sklearn_foundations.kernels._matrices.tiled import TiledMatrix
 
@@ -15,6 +16,8 @@ LEAST_PIVOT_SHARE = 0.1
 #: Residuals and eigenvalues below this many times an entry's rounding error are noise.
 NOISE = 100.0
 ROWS_FOR_ERROR = 300
+#: Short products keep Ctrl-C prompt.
+ROWS_PER_STRIP = 8192
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ def pivoted_cholesky(
     residuals = diagonal / lengths**2
     # In this order, the columns that are never reached take no memory.
     factor = np.zeros((len(rows), min(max_rank, len(rows))), order="F")
-    pivots = np.arange(0)
+    pivots, strips = np.arange(0), spans(len(rows), ROWS_PER_STRIP)
 
     def unexplained(some_rows: Indices, columns: Indices, known: Matrix) -> Matrix:
         block = matrix.block(some_rows, columns) / lengths[some_rows, None] / lengths[columns]
@@ -55,7 +58,7 @@ def pivoted_cholesky(
         triangle, order, n_found, _ = dpstrf(small, lower=True, tol=least_pivot)
         n_new = min(n_found, factor.shape[1] - rank)
         chosen = candidates[order[:n_new] - 1]
-        columns = unexplained(rows, chosen, factor[:, :rank])
+        columns = np.vstack([unexplained(rows[span], chosen, factor[span, :rank]) for span in strips])
         new = solve_triangular(triangle[:n_new, :n_new], columns.T, lower=True, check_finite=False).T
         factor[:, rank : rank + n_new] = new
         residuals -= np.einsum("ij,ij->i", new, new)

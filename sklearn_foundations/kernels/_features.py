@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,17 +15,19 @@ from sklearn_foundations._inputs.labels import as_weights
 from sklearn_foundations._inputs.merging import distinct_rows
 from sklearn_foundations._inputs.parameters import check_choice, check_count, check_finite
 from sklearn_foundations._inputs.samples import count, take
+from sklearn_foundations._persistence import FORMAT_VERSION, VersionedEstimator
 from sklearn_foundations._threads import ALONE
-from sklearn_foundations._types import FORMAT_VERSION, Matrix, Samples, Vector
-from sklearn_foundations.kernels._adapters import KernelLike, as_kernel, set_input_tags
+from sklearn_foundations._types import Matrix, Samples, Vector
+from sklearn_foundations.kernels._adapters import KernelLike, Symmetrised, as_kernel, set_input_tags
 from sklearn_foundations.kernels._base import Kernel
 from sklearn_foundations.kernels._factorisations import Factorisation, pivoted_cholesky, repaired_spectrum
-from sklearn_foundations.kernels._matrices.called import call_for_block
 from sklearn_foundations.kernels._mercer import MAX_ROWS, check_for_fit
 from sklearn_foundations.kernels._rkhs import expand
 
+GREATEST_RANK = 30_000
 
-class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+
+class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, VersionedEstimator):
     """The explicit feature map of a kernel: numbers φ(x) with φ(x)·φ(z) = K(x, z).
 
     That holds exactly, for any x and a training sample z, if ``max_rank`` suffices. The map is found by
@@ -121,6 +123,11 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         check_finite(self.tol, "tol", least=0.0)
         check_choice(self.negative, "negative", ("raise", "clip", "flip"))
         originals, weights = distinct_rows(given, given_weights)
+        if min(self.max_rank, len(originals)) > GREATEST_RANK:
+            raise ValueError(
+                f"KernelFeatures holds a rank × rank matrix, so max_rank may be at most {GREATEST_RANK:,}; "
+                f"got {self.max_rank:,}. Lower it, or use KernelSVC, which has no such limit."
+            )
         samples = take(given, originals)
         kernel, found = self._factorise(
             as_kernel(self.kernel)._resolved_on(samples, weights), samples, weights
@@ -158,19 +165,6 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     def _map(self, samples: Samples) -> Matrix:
         return expand(self._kernel, samples, self._landmarks, self._projection)
-
-
-class Symmetrised(Kernel):
-    """(K(x, z) + K(z, x)) / 2."""
-
-    def __init__(self, kernel: Kernel) -> None:
-        self.kernel = kernel
-
-    def __call__(self, X: Samples, Y: Samples) -> Matrix:
-        return 0.5 * (call_for_block(self.kernel, X, Y) + call_for_block(self.kernel, Y, X).T)
-
-    def _checked(self, X: Samples, lists_stay_lists: bool = False) -> Samples:
-        return self.kernel._checked(X, lists_stay_lists)
 
 
 def _refusal(kernel: Kernel, finding: str) -> str:

@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 
 from sklearn_foundations._inputs.samples import count, take
-from sklearn_foundations._types import Indices, Matrix, Samples, Vector
+from sklearn_foundations._types import EPSILON, Indices, Matrix, Samples, Vector
 from sklearn_foundations.kernels._adapters import KernelLike, as_kernel, is_precomputed
 from sklearn_foundations.kernels._base import Kernel
 from sklearn_foundations.kernels._matrices.called import call_for_block, precision_of, require_finite
 from sklearn_foundations.kernels._matrices.stored import as_kernel_values
 
 MAX_ROWS = 1000
+#: Relative to the largest entry.
+SLIGHT_FAULT = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,7 @@ class MercerReport:
     min_eigenvalue: float
     witness: MercerWitness | None
     _n_rows: int = field(repr=False)
+    _is_slight: bool = field(default=False, repr=False)
 
     def __bool__(self) -> bool:
         return self.passed
@@ -54,7 +57,8 @@ class MercerReport:
             faults.append(
                 f"is not positive semi-definite (its least eigenvalue is {self.min_eigenvalue:.3g})"
             )
-        return f"{subject} {' and '.join(faults)}."
+        hint = " So small a fault may come from rounding in the kernel's own code." if self._is_slight else ""
+        return f"{subject} {' and '.join(faults)}.{hint}"
 
 
 def check_mercer(kernel: KernelLike, X: Samples) -> MercerReport:
@@ -119,20 +123,31 @@ def some_of(rows: Indices, max_rows: int) -> Indices:
 def _examine(given: NDArray[Any], rows: Indices) -> MercerReport:
     if not np.isfinite(given).all():
         return MercerReport(False, np.allclose(given, given.T, equal_nan=True), math.nan, None, len(rows))
-    precision = precision_of(given)
+    precision = _apparent_precision(given)
     largest = float(np.abs(given).max()) or 1.0
     gram = given.astype(np.float64) / largest
     # Scaling each sample to unit length keeps the signs of the eigenvalues, and stops large samples from
     # hiding a fault among small ones. The floor keeps the rounding of large ones from showing as a fault.
     lengths = np.sqrt(np.maximum(np.abs(gram.diagonal()), precision ** (1 / 3)))
     scaled = gram / np.outer(lengths, lengths)
-    # A kernel's own arithmetic may lose a third of its digits. Independent errors move an eigenvalue by √n.
-    entry_error = precision ** (2 / 3)
+    # A kernel's own arithmetic may lose many digits. Independent errors move an eigenvalue by √n.
+    entry_error = max(precision ** (2 / 3), EPSILON**0.5)
     symmetric = bool(np.abs(scaled - scaled.T).max() <= 4.0 * entry_error)
     tolerance = math.sqrt(len(rows)) * entry_error + len(rows) * precision
     witness = _witness(0.5 * (scaled + scaled.T), tolerance, rows, lengths)
     min_eigenvalue = largest * _least_eigenpair(0.5 * (gram + gram.T))[0]
-    return MercerReport(symmetric and witness is None, symmetric, min_eigenvalue, witness, len(rows))
+    is_slight = symmetric and -min_eigenvalue < SLIGHT_FAULT * largest
+    return MercerReport(
+        symmetric and witness is None, symmetric, min_eigenvalue, witness, len(rows), is_slight
+    )
+
+
+def _apparent_precision(values: NDArray[Any]) -> float:
+    """Fractions that all fit float32 were computed in it, whatever their dtype now."""
+    with np.errstate(over="ignore"):
+        narrow = values.astype(np.float32)
+    was_narrow = np.array_equal(narrow, values) and not np.array_equal(values, np.round(values))
+    return max(precision_of(narrow if was_narrow else values), precision_of(values))
 
 
 def _witness(scaled: Matrix, tolerance: float, rows: Indices, lengths: Vector) -> MercerWitness | None:

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_foundations._inputs.columns import checked_like_training, describe_columns, remember_columns
 from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations._inputs.training import TrainingRows, training_rows
-from sklearn_foundations._types import FORMAT_VERSION, Indices, Mask, Matrix, Samples, Table, Vector
+from sklearn_foundations._persistence import FORMAT_VERSION, VersionedEstimator
+from sklearn_foundations._types import Indices, Mask, Matrix, Samples, Table, Vector
 from sklearn_foundations.kernels._adapters import set_input_tags
 from sklearn_foundations.kernels._rkhs import expand
 from sklearn_foundations.linear._design import Design, KernelChoice, checked_samples, design_for, feature_map
@@ -24,7 +25,7 @@ from sklearn_foundations.linear._design import Design, KernelChoice, checked_sam
 NEVER = -1e100
 
 
-class LinearModel(BaseEstimator):
+class LinearModel(VersionedEstimator):
     """Scores a sample by w·x + b, or under a kernel by w·φ(x) + b."""
 
     kernel: KernelChoice
@@ -57,6 +58,9 @@ class LinearModel(BaseEstimator):
         remember_columns(self, design.columns)
         self._format_version = FORMAT_VERSION
 
+    def _products(self, table: Table) -> Matrix:
+        return table @ self.coef_.T
+
     def _scores(self, X: Samples) -> Matrix:
         check_is_fitted(self)
         if self._expansion is not None:
@@ -70,7 +74,7 @@ class LinearModel(BaseEstimator):
             self, X, partial(checked_samples, kernel=None, user=type(self).__name__)
         )
         with np.errstate(over="ignore", invalid="ignore"):
-            scores = table @ self.coef_.T + self.intercept_
+            scores = self._products(table) + self.intercept_
         if not np.isfinite(scores).all():
             raise ValueError("The scores of these samples overflow. Scale the features as they were in fit.")
         return scores

@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
-from numba import njit
 
+from sklearn_foundations._compilation import compiled_with_fma
 from sklearn_foundations._types import Vector
 from sklearn_foundations.kernels._matrices.tiles import exp2_in_place
 
@@ -20,7 +20,7 @@ def binary_terms(margins: Vector) -> tuple[Vector, Vector]:
     return _from_decays(margins, decays)
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+@compiled_with_fma
 def _from_decays(margins: Vector, decays: Vector) -> tuple[Vector, Vector]:
     losses, wrong = np.empty(len(margins)), np.empty(len(margins))
     for i in range(len(margins)):

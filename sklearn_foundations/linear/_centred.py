@@ -21,7 +21,7 @@ class CentredDesign:
     `columns` lists the others, and vectors of coefficients have an entry for each of those.
     """
 
-    def __init__(self, table: Table, weights: Vector, fit_intercept: bool) -> None:
+    def __init__(self, table: Table, weights: Vector, fit_intercept: bool, precision: float) -> None:
         self.weights = weights
         self.roots = np.sqrt(weights)[:, None]
         self.total = float(weights.sum())
@@ -38,6 +38,8 @@ class CentredDesign:
         self._offsets = offsets[self.columns]
         self.mean = centre[self.columns] + self._offsets
         self.lengths = np.sqrt(spreads[self.columns])
+        #: The rounding error that each column came with, relative to its length.
+        self.noise = precision * np.hypot(np.sqrt(self.total) * self.mean / self.lengths, 1.0)
         self.shape = self._table.shape
         self.is_sparse = issparse(table)
 

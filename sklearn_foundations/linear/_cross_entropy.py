@@ -21,6 +21,9 @@ from sklearn_foundations.linear._binary_loss import binary_terms
 
 #: A margin that falls by less than this, relative to the greatest rise, has not fallen.
 NEGLIGIBLE_FALL = 1e-6
+#: Newton's method raises the margins of separable rows by about 1 in every step.
+LEAST_RISE = 0.1
+SETTLED_MARGIN = 100.0
 
 
 @dataclass(frozen=True)
@@ -89,16 +92,33 @@ class CrossEntropy:
         hessian[np.diag_indices_from(hessian)] += np.tile([*[self.penalty] * (width - 1), 0.0], n_scores)
         return hessian
 
-    def falls_for_ever_along(self, direction: Matrix) -> bool:
-        """Say whether this direction raises some margins and lowers none, so that no minimum exists."""
+    def emphasis(self, probabilities: Matrix) -> Vector:
+        """Return each row's share of the squared errors, which is how much it still pulls on the gradient."""
+        errors = (
+            probabilities[:, 0]
+            if self.n_classes == 2
+            else 1.0 - probabilities[np.arange(len(probabilities)), self.labels]
+        )
+        pulls = self.shares * errors**2
+        return pulls / pulls.sum() if pulls.any() else self.shares
+
+    def has_no_minimum(self, weights: Matrix, last_step: Matrix) -> bool:
+        """Say whether the weights separate the classes, or the step raised margins without lowering any."""
         if self.penalty > 0.0:
             return False
-        scores = scores_of(self.table, direction)
+        margins, rises = self._margins(weights), self._margins(last_step)
+        # A row far on the right side, such as an outlier, is not what drives the step.
+        greatest_rise = rises[margins < SETTLED_MARGIN].max(initial=0.0)
+        is_climbing = greatest_rise > LEAST_RISE and rises.min() >= -NEGLIGIBLE_FALL * greatest_rise
+        return bool(margins.min() > 0.0 or is_climbing)
+
+    def _margins(self, weights: Matrix) -> Vector:
+        """Return by how much each row's class beats each other class."""
+        scores = scores_of(self.table, weights)
         if self.n_classes == 2:
-            rises = self._signs * scores[:, 0]
-        else:
-            rises = np.take_along_axis(scores, self.labels[:, None], axis=1) - scores
-        return bool(rises.max() > 0.0 and rises.min() >= -NEGLIGIBLE_FALL * rises.max())
+            return self._signs * scores[:, 0]
+        is_own = self.labels[:, None] == np.arange(self.n_classes)
+        return (scores[is_own][:, None] - scores)[~is_own]
 
     def _loss_and_probabilities(self, weights: Matrix) -> tuple[float, Matrix]:
         if self.n_classes == 2:

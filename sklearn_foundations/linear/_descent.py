@@ -1,19 +1,19 @@
 """Minimising the cross-entropy with its full gradient: gradient descent, Newton's method and L-BFGS.
 
-Each method is a generator of iterates that starts at w = 0; the caller decides when to stop.
+Each method is a generator of iterates from a given start; the caller decides when to stop.
 """
 
 from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, norm
 
-from sklearn_foundations._inputs.tables import centre_of, column_squares, require_moderate_columns, shifted
 from sklearn_foundations._types import EPSILON, Matrix, Vector
 from sklearn_foundations.linear._base import scores_of
 from sklearn_foundations.linear._cross_entropy import CrossEntropy, Evaluation
+from sklearn_foundations.linear._standardised import Standardised
 
 POWER_ITERATIONS = 20
 LBFGS_MEMORY = 20
@@ -23,6 +23,7 @@ DAMPING = 1e-12
 NEAR_MINIMUM, QUICK_PROGRESS = 1e-3, 0.2
 SUFFICIENT_DECREASE = 1e-4
 MAX_HALVINGS = 60
+MAX_RESTARTS = 3
 
 
 @dataclass(frozen=True)
@@ -33,57 +34,37 @@ class Iterate:
     slope: float
 
 
-class Standardised:
-    """The same objective on shifted features, and the change to coordinates of mean 0 and variance 1.
-
-    Sparse columns cannot be shifted, so what is left of their means is taken out in that change.
-    """
-
-    def __init__(self, objective: CrossEntropy) -> None:
-        table, shares = objective.table, objective.shares
-        self._shift = self._means = np.zeros(table.shape[1])
-        if objective.fit_intercept:
-            self._shift = centre_of(table, shares)
-            table = shifted(table, self._shift, by_columns=True)
-            self._means = shares @ table
-        self.objective = replace(objective, table=table)
-        squares = column_squares(table, shares)
-        require_moderate_columns(table, squares)
-        variances = squares - self._means**2 + objective.penalty / objective.steepest_bend
-        # A constant column holds only the rounding of its shift, which must not be magnified.
-        variances = np.maximum(variances, (1e4 * EPSILON * self._shift) ** 2)
-        self.scales = np.append(np.sqrt(np.where(variances > 0.0, variances, 1.0)), 1.0)
-
-    def gradient(self, gradient: Matrix, is_shifted: bool = True) -> Vector:
-        """Return a gradient in the standard coordinates, flattened."""
-        means = self._means if is_shifted else self._means + self._shift
-        return ((gradient - np.outer(gradient[:, -1], np.append(means, 0.0))) / self.scales).ravel()
-
-    def step(self, standard: Vector) -> Matrix:
-        """Return a step in the standard coordinates as a change of the weights."""
-        step = standard.reshape(-1, len(self.scales)) / self.scales
-        step[:, -1] -= step[:, :-1] @ self._means
-        return step
-
-    def iterate(self, here: Evaluation) -> Iterate:
-        """Report a point of the shifted objective in the user's coordinates."""
-        weights = here.weights.copy()
-        weights[:, -1] -= weights[:, :-1] @ self._shift
-        return Iterate(weights, here.loss, float(np.abs(self.gradient(here.gradient)).max()))
+Method = Callable[[Standardised, Matrix], Iterator[tuple[Iterate, Evaluation]]]
 
 
-def gradient_descent(objective: CrossEntropy, rate: float | None) -> Iterator[Iterate]:
+def minimise(method: Method, objective: CrossEntropy, tol: float) -> Iterator[Iterate]:
+    """Run a method from w = 0. If it seems done only because outliers set the scales, go on with new ones."""
+    standardised, start, n_restarts = Standardised(objective, objective.shares), objective.origin, 0
+    while True:
+        for iterate, here in method(standardised, start):
+            if iterate.slope <= tol and n_restarts < MAX_RESTARTS:
+                emphasis = objective.emphasis(here.probabilities)
+                if standardised.misleads(emphasis):
+                    break
+            yield iterate
+        standardised, start, n_restarts = Standardised(objective, emphasis), iterate.weights, n_restarts + 1
+
+
+def gradient_descent(
+    standardised: Standardised, weights: Matrix, rate: float | None
+) -> Iterator[tuple[Iterate, Evaluation]]:
     """Take w ← w − η ∇E, on the features as they are."""
-    standardised = Standardised(objective)
+    objective = standardised.original
     rate = rate or 1.0 / _greatest_curvature(objective)
-    weights = objective.origin
     while True:
         here = objective.evaluate(weights)
+        yield Iterate(weights, here.loss, standardised.slope(here.gradient, is_shifted=False)), here
         with np.errstate(over="ignore", invalid="ignore"):
-            slope = float(np.abs(standardised.gradient(here.gradient, is_shifted=False)).max())
-            iterate = Iterate(weights, here.loss, slope)
             weights = weights - rate * here.gradient
-        yield iterate
+
+
+def _reported(standardised: Standardised, here: Evaluation) -> Iterate:
+    return Iterate(standardised.to_original(here.weights), here.loss, standardised.slope(here.gradient))
 
 
 def _greatest_curvature(objective: CrossEntropy) -> float:
@@ -96,15 +77,14 @@ def _greatest_curvature(objective: CrossEntropy) -> float:
     return objective.steepest_bend * float(norm(vector)) + objective.penalty or 1.0
 
 
-def newton(objective: CrossEntropy) -> Iterator[Iterate]:
+def newton(standardised: Standardised, start: Matrix) -> Iterator[tuple[Iterate, Evaluation]]:
     """Step to the minimum of the local quadratic, and back off if the loss does not fall."""
-    standardised = Standardised(objective)
     objective = standardised.objective
     scales = np.tile(standardised.scales, len(objective.origin))
-    here, last_slope = objective.evaluate(objective.origin), 0.0
+    here, last_slope = objective.evaluate(standardised.to_shifted(start)), 0.0
     while True:
-        iterate = standardised.iterate(here)
-        yield iterate
+        iterate = _reported(standardised, here)
+        yield iterate, here
         # The Hessian costs most, and near the minimum it hardly changes.
         if not iterate.slope < min(QUICK_PROGRESS * last_slope, NEAR_MINIMUM):
             hessian = objective.hessian(here.probabilities) / np.outer(scales, scales)
@@ -116,14 +96,13 @@ def newton(objective: CrossEntropy) -> Iterator[Iterate]:
         here, _ = _line_search(objective, here, step if len(step) == 1 else step - step.mean(axis=0))
 
 
-def lbfgs(objective: CrossEntropy) -> Iterator[Iterate]:
+def lbfgs(standardised: Standardised, start: Matrix) -> Iterator[tuple[Iterate, Evaluation]]:
     """Estimate Newton's step from the last few changes of the weights and of the gradient."""
-    standardised = Standardised(objective)
     objective = standardised.objective
     history: deque[tuple[Vector, Vector]] = deque(maxlen=LBFGS_MEMORY)
-    here = objective.evaluate(objective.origin)
+    here = objective.evaluate(standardised.to_shifted(start))
     while True:
-        yield standardised.iterate(here)
+        yield _reported(standardised, here), here
         gradient = standardised.gradient(here.gradient)
         direction = -_apply_inverse_hessian(history, gradient)
         there, length = _line_search(objective, here, standardised.step(direction))

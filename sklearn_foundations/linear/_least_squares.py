@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn_foundations._inputs.labels import as_targets, as_weights, encode_labels, require_two_classes
 from sklearn_foundations._inputs.parameters import check_finite, check_flags
 from sklearn_foundations._inputs.samples import count
+from sklearn_foundations._inputs.tables import precision_as_given
 from sklearn_foundations._types import Matrix, Samples, Vector
 from sklearn_foundations.linear._base import (
     LinearClassifier,
@@ -58,6 +59,7 @@ class _LeastSquares(LinearModel):
             float(self.alpha),
             self.fit_intercept,
             self.diagnostics,
+            precision_as_given(X if design.features is None else design.table),
         )
         if not np.isfinite(fit.weights).all():
             raise ValueError("The coefficients overflow. Scale the features or the targets.")
@@ -99,7 +101,8 @@ class LeastSquaresRegressor(RegressorMixin, _LeastSquares):
     leverage_ : ndarray of shape (n_samples,)
         With ``diagnostics``, the diagonal of the hat matrix.
     loo_residuals_ : ndarray of y's shape
-        With ``diagnostics``, each row's residual under the fit without it. NaN where the leverage is 1.
+        With ``diagnostics``, each row's residual under the fit without it and all its weight. NaN where the
+        leverage is 1.
 
     Examples
     --------

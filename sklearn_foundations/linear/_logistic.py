@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import astuple, replace
+from functools import partial
 from itertools import chain
 from typing import Any, Self
 
@@ -25,7 +26,7 @@ from sklearn_foundations._threads import borrow_blas_threads
 from sklearn_foundations._types import Indices, Matrix, Samples, Table, Vector
 from sklearn_foundations.linear._base import LinearClassifier, with_absent_classes
 from sklearn_foundations.linear._cross_entropy import CrossEntropy
-from sklearn_foundations.linear._descent import Iterate, gradient_descent, lbfgs, newton
+from sklearn_foundations.linear._descent import Iterate, Method, gradient_descent, lbfgs, minimise, newton
 from sklearn_foundations.linear._design import KernelChoice
 from sklearn_foundations.linear._paths import Path, joined
 from sklearn_foundations.linear._sgd import Experience, sgd
@@ -54,12 +55,12 @@ class LogisticClassifier(LinearClassifier):
         "sgd" takes w ← w + η θ(−y w·x) y x − η w / (CN), one row at a time.
     learning_rate : "auto" or float, default="auto"
         η, for "gd", "sgd" and ``partial_fit``. "auto" is the inverse of the loss's greatest curvature. For
-        SGD it starts at half that, falls as 1 / √steps, and halves after an epoch that raises the loss.
+        SGD it then falls as 1 / √steps, and backs off after an epoch that raises the loss.
     max_iter : int, default=1000
         The most steps, or epochs of SGD.
     tol : float, default=1e-6
-        Stop when no entry of the gradient, for standardised features, is larger. SGD stops when ten epochs
-        lower the loss by less. 0 runs every step.
+        Stop when no entry of the gradient, for standardised features, is larger. SGD stops when the mean
+        loss of ten epochs falls by less. 0 runs every step.
     order : {"random", "cyclic"}, default="random"
         An epoch of SGD is one weighted draw for each distinct row, or else each row in turn.
     class_weight : dict, "balanced" or None, default=None
@@ -86,7 +87,7 @@ class LogisticClassifier(LinearClassifier):
     n_iter_ : int
         The steps, epochs and calls of ``partial_fit`` so far.
     converged_ : bool
-        Whether ``fit`` stopped within ``tol`` of a minimum.
+        Whether ``fit`` met ``tol`` at a minimum. SGD ends only near one, to within its noise.
     loss_curve_ : ndarray of shape (n_iter_ + 1,)
         E at the start and after each iteration. ``partial_fit`` adds E on its own batch.
     coef_path_, intercept_path_ : ndarray of shape (n_iter_ + 1, n_features) and (n_iter_ + 1,)
@@ -205,16 +206,18 @@ class LogisticClassifier(LinearClassifier):
         batch = next_batch(self, X, y, classes)
         table, n_classes = batch.design.table, len(batch.classes)
         class_weight = class_weights(self.class_weight, batch.classes, np.ones(n_classes))
-        row_weights = as_weights(
-            as_weights(sample_weight, table.shape[0]) * class_weight[batch.labels], table.shape[0]
-        )
+        row_weights = as_weights(sample_weight, table.shape[0]) * class_weight[batch.labels]
         experience = Experience(*getattr(self, "_experience", ()))
         experience.add(table, row_weights)
         objective = self._objective(table, batch.labels, n_classes, row_weights, experience)
 
         reached = next(sgd(objective, batch.start, self._rate, experience, row_weights, draws=None))
-        if not math.isfinite(reached.loss):
+        # A pass should leave its own batch no worse than before, or else not far worse than w = 0 does.
+        if not (
+            reached.loss <= 2.0 * math.log(n_classes) or reached.loss <= 2.0 * objective.loss(batch.start)
+        ):
             warn_of_divergence(stacklevel=3)
+        if not math.isfinite(reached.loss):
             reached = Iterate(batch.start, objective.loss(batch.start), math.nan)
         path = Path(self.keep_path, self._path_so_far(batch.start))
         path.extend(as_path_rows(reached.weights))
@@ -271,8 +274,8 @@ class LogisticClassifier(LinearClassifier):
     def _objective(
         self, table: Table, labels: Indices, n_classes: int, row_weights: Vector, experience: Experience
     ) -> CrossEntropy:
-        penalty = 1.0 / (float(self.C) * experience.weight)
-        shares = row_weights / row_weights.sum()
+        penalty = 1.0 / (float(self.C) * (experience.weight or 1.0))
+        shares = row_weights / (row_weights.sum() or 1.0)
         return CrossEntropy(table, labels, n_classes, shares, penalty, bool(self.fit_intercept))
 
     def _chosen_solver(self, n_features: int, n_classes: int) -> str:
@@ -295,9 +298,12 @@ class LogisticClassifier(LinearClassifier):
             return chain([start], sgd(objective, start.weights, self._rate, experience, row_weights, draws))
         # SGD that goes on from an optimum must not start at its highest rate.
         experience.n_steps = experience.weight
-        if solver == "gd":
-            return gradient_descent(objective, self._rate)
-        return newton(objective) if solver == "newton" else lbfgs(objective)
+        methods: dict[str, Method] = {
+            "gd": partial(gradient_descent, rate=self._rate),
+            "newton": newton,
+            "lbfgs": lbfgs,
+        }
+        return minimise(methods[solver], objective, self.tol)
 
     def _path_so_far(self, start: Matrix) -> Matrix:
         here = as_path_rows(start)

@@ -8,12 +8,24 @@ import numpy as np
 from sklearn_foundations._inputs.tables import stored_as
 from sklearn_foundations._threads import spans
 from sklearn_foundations._types import Indices, Matrix, Table, Vector
-from sklearn_foundations.linear._row_loops import as_rows, pla_sweep, rows_per_call, wrong_rows
+from sklearn_foundations.linear._base import LinearClassifier
+from sklearn_foundations.linear._row_loops import all_products, as_rows, pla_sweep, rows_per_call, wrong_rows
 from sklearn_foundations.linear._visits import Visits
 
 REPLAY_ENTRIES = 2**20
 #: The square of a larger weight, which is the size of a score, may overflow.
 GREATEST_WEIGHT = 1e150
+
+
+class PerceptronClassifier(LinearClassifier):
+    """Predicts by the sums that it trained by, so that a row found right in training stays right."""
+
+    def _products(self, table: Table) -> Matrix:
+        return perceptron_products(table, np.column_stack([self.coef_, self.intercept_]))
+
+
+def perceptron_products(table: Table, weights: Matrix) -> Matrix:
+    return np.column_stack([all_products(as_rows(table), np.ascontiguousarray(row)) for row in weights])
 
 
 class Perceptron:

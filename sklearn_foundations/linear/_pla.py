@@ -14,10 +14,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flags, check_positive
 from sklearn_foundations._progress import progress_bar
 from sklearn_foundations._types import Indices, Matrix, Samples, Table
-from sklearn_foundations.linear._base import LinearClassifier, scored_classes, signs_for
+from sklearn_foundations.linear._base import scored_classes, signs_for
 from sklearn_foundations.linear._design import KernelChoice
 from sklearn_foundations.linear._paths import Path, attributes_by_class, joined
-from sklearn_foundations.linear._perceptron import Perceptron
+from sklearn_foundations.linear._perceptron import Perceptron, PerceptronClassifier
 from sklearn_foundations.linear._streaming import can_stream, next_batch
 from sklearn_foundations.linear._visits import Cycle, RandomDraws, Visits, generator_from
 
@@ -27,7 +27,7 @@ AUTOMATIC_PASSES = 1000
 LEAST_AUTOMATIC_VISITS = 10**8
 
 
-class PLAClassifier(LinearClassifier):
+class PLAClassifier(PerceptronClassifier):
     """The perceptron learning algorithm, update for update as it is taught.
 
     Start at w = 0. On a row with sign(w·x) ≠ y, set w ← w + η y x; sign(0) is −1, and x₀ = 1 carries the
@@ -38,7 +38,7 @@ class PLAClassifier(LinearClassifier):
     order : {"cyclic", "shuffled", "random"}, default="cyclic"
         Cycle through the rows as given, or in one random permutation; or correct a random mistake each time.
     learning_rate : float, default=1.0
-        η. It only rescales w.
+        η. It only rescales w, unless its rounding tips an exact tie.
     max_updates : int or None, default=None
         The most updates for each binary task. None allows a million, within 1,000 passes over the rows or
         100 million visits, whichever is more.

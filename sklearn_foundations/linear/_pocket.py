@@ -7,21 +7,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flags
+from sklearn_foundations._inputs.tables import squared_lengths
 from sklearn_foundations._progress import progress_bar
 from sklearn_foundations._threads import spans
 from sklearn_foundations._types import Matrix, Samples, Table, Vector
 from sklearn_foundations.linear._base import (
-    LinearClassifier,
     scored_classes,
-    scores_of,
     signs_for,
     winners,
     with_absent_classes,
 )
 from sklearn_foundations.linear._design import Design, KernelChoice
 from sklearn_foundations.linear._paths import Path, attributes_by_class
-from sklearn_foundations.linear._perceptron import Perceptron
+from sklearn_foundations.linear._perceptron import Perceptron, PerceptronClassifier, perceptron_products
 from sklearn_foundations.linear._pseudo_inverse import least_squares
+from sklearn_foundations.linear._row_loops import add_errors, as_rows
 from sklearn_foundations.linear._visits import RandomDraws, generator_from
 
 #: Iterates are scored by matrix products, in tiles that stay in the processor's cache.
@@ -29,7 +29,7 @@ ITERATES_AT_ONCE = 128
 ROWS_AT_ONCE = 2048
 
 
-class PocketClassifier(LinearClassifier):
+class PocketClassifier(PerceptronClassifier):
     """PLA on randomly drawn mistakes, which keeps the best weights that it has seen "in its pocket".
 
     It is a heuristic for the fewest training errors, which are NP-hard to find. Mistakes are drawn, and
@@ -129,7 +129,12 @@ class PocketClassifier(LinearClassifier):
                 n_updates += perceptron.n_updates
 
         weights = with_absent_classes(np.array([pocket.best for pocket in pockets]), present)
-        error = float(np.average(winners(scores_of(table, weights)) != rows.labels, weights=rows.weights))
+        error = float(
+            np.average(
+                winners(perceptron_products(table, weights) + weights[:, -1]) != rows.labels,
+                weights=rows.weights,
+            )
+        )
         fitted = {"n_updates_": n_updates, "training_error_": error} | attributes_by_class(paths)
         self._store_classifier(design, rows.classes, weights, **fitted)
         return self
@@ -144,8 +149,9 @@ class _Pocket:
     """Holds the first weights that had the least weighted error."""
 
     def __init__(self, table: Table, signs: Vector, row_weights: Vector, start: Vector) -> None:
-        self._table, self._is_positive, self._row_weights = table, signs[:, None] > 0.0, row_weights
-        self.best, self._least_error = start, self._errors(start[None])[0]
+        self._table, self._rows, self._signs, self._row_weights = table, as_rows(table), signs, row_weights
+        self._longest_row = float(np.sqrt(squared_lengths(table).max()))
+        self.best, self._least_error = start, self._errors(start[None].copy())[0]
 
     def offer(self, iterates: Matrix, advance: Callable[[int], object]) -> None:
         for span in spans(len(iterates), ITERATES_AT_ONCE):
@@ -155,9 +161,12 @@ class _Pocket:
             advance(len(errors))
 
     def _errors(self, iterates: Matrix) -> Vector:
-        coef, thresholds = np.ascontiguousarray(iterates[:, :-1].T), -iterates[:, -1]
+        coef = np.ascontiguousarray(iterates[:, :-1].T)
+        size = self._longest_row * float(np.linalg.norm(coef, axis=0).max())
         errors = np.zeros(len(iterates))
-        for rows in spans(len(self._row_weights), ROWS_AT_ONCE):
-            is_wrong = (self._table[rows] @ coef > thresholds) != self._is_positive[rows]
-            errors += self._row_weights[rows] @ is_wrong.astype(np.float64)
+        for span in spans(len(self._signs), ROWS_AT_ONCE):
+            products = self._table[span] @ coef
+            add_errors(
+                self._rows, self._signs, self._row_weights, span.start, iterates, products, size, errors
+            )
         return errors

@@ -43,9 +43,10 @@ def least_squares(
     alpha: float,
     fit_intercept: bool,
     diagnostics: bool = False,
+    precision: float = EPSILON,
 ) -> LeastSquaresFit:
-    """Solve for each column of `targets`. Every weight must be positive."""
-    design = CentredDesign(table, row_weights, bool(fit_intercept))
+    """Solve for each column of `targets`. Every weight must be positive, and `precision` is the table's."""
+    design = CentredDesign(table, row_weights, bool(fit_intercept), precision)
     target_mean = row_weights @ targets / design.total * design.fit_intercept
     centred = design.roots * (targets - target_mean)
     n_rows, n_columns = design.shape

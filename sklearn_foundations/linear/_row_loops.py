@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit
 from scipy.sparse import issparse
 
+from sklearn_foundations._compilation import compiled, compiled_in_any_order
 from sklearn_foundations._types import Indices, Matrix, Table, Vector
 
 Rows = tuple[Vector, Indices | None, Indices]
@@ -21,8 +22,6 @@ MAX_REPEATS = 100
 LEAST_SCALE = 1e-9
 NEAR_TIE = 1e-9
 ROWS_FETCHED, ENTRIES_FETCHED, CACHE_LINE = 32, 64, 8
-
-compiled = njit(cache=True, nogil=True, error_model="numpy")
 
 
 def as_rows(table: Table) -> Rows:
@@ -69,17 +68,57 @@ def wrong_rows(rows: Rows, signs: Vector, weights: Vector) -> Indices:
     return wrong[:count]
 
 
-# Inlined, and given arrays rather than their tuple, or counting references takes longer than the sum.
+@compiled
+def all_products(rows: Rows, weights: Vector) -> Vector:
+    data, indices, starts = rows
+    products = np.empty(len(starts) - 1)
+    for row in range(len(products)):
+        products[row] = _tie_safe_dot(data, indices, starts, row, weights)
+    return products
+
+
+@compiled
+def add_errors(
+    rows: Rows,
+    signs: Vector,
+    row_weights: Vector,
+    first: int,
+    iterates: Matrix,
+    products: Matrix,
+    size: float,
+    errors: Vector,
+) -> None:
+    """Add each iterate's weighted mistakes, from BLAS's `products` (at most `size`) for rows `first` on."""
+    data, indices, starts = rows
+    intercepts = iterates[:, -1].copy()
+    for i in range(len(products)):
+        row, n_near_ties = first + i, 0
+        for k in range(len(errors)):
+            n_near_ties += abs(products[i, k] + intercepts[k]) < NEAR_TIE * size
+        for k in range(len(errors) if n_near_ties else 0):
+            if abs(products[i, k] + intercepts[k]) < NEAR_TIE * size:
+                products[i, k] = _ordered_dot(data, indices, starts, row, iterates[k])
+        is_positive, weight = signs[row] > 0.0, row_weights[row]
+        for k in range(len(errors)):
+            errors[k] += weight if (products[i, k] + intercepts[k] > 0.0) != is_positive else 0.0
+
+
+# These two are inlined, and given arrays rather than their tuple, or counting references outlasts the sum.
 @njit(inline="always")
 def _is_wrong(
     data: Vector, indices: Indices | None, starts: Indices, row: int, sign: float, weights: Vector
 ) -> bool:
-    score, size = _quick_dot(data, indices, starts, row, weights, 0)
-    # Near a tie the order of the sum decides, and it must be the same for dense and sparse rows.
-    if abs(score + weights[-1]) < NEAR_TIE * size:
-        score = _ordered_dot(data, indices, starts, row, weights)
     # sign(0) is −1.
-    return (score + weights[-1] > 0.0) != (sign > 0.0)
+    return (_tie_safe_dot(data, indices, starts, row, weights) + weights[-1] > 0.0) != (sign > 0.0)
+
+
+@njit(inline="always")
+def _tie_safe_dot(data: Vector, indices: Indices | None, starts: Indices, row: int, weights: Vector) -> float:
+    product, size = _quick_dot(data, indices, starts, row, weights, 0)
+    # Near a tie the order of the sum decides, and it must be the same for dense and sparse rows.
+    if abs(product + weights[-1]) < NEAR_TIE * size:
+        product = _ordered_dot(data, indices, starts, row, weights)
+    return product
 
 
 @compiled
@@ -175,7 +214,7 @@ def _ordered_dot(data: Vector, indices: Indices | None, starts: Indices, row: in
     return total
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled_in_any_order
 def _quick_dot(
     data: Vector, indices: Indices | None, starts: Indices, row: int, weights: Vector, offset: int
 ) -> tuple[float, float]:

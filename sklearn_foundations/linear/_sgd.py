@@ -71,14 +71,14 @@ def sgd(
         loss = objective.loss(weights)
         yield Iterate(weights.copy(), loss, slope=math.nan)
         # A loss that rises shows that noise now outweighs progress.
-        if not rate and loss > last_loss:
-            caution = max(0.5 * caution, LEAST_CAUTION)
+        if not rate:
+            caution = max(0.5 * caution, LEAST_CAUTION) if loss > last_loss else min(1.2 * caution, 1.0)
         last_loss = loss
 
 
 def _safe_rate(objective: CrossEntropy, experience: Experience, step_weights: Vector) -> float:
-    """Return half the inverse of the greatest curvature that a typical row's loss can have."""
-    squared_length = experience.squares / experience.weight + objective.fit_intercept
+    """Return the inverse of the greatest curvature that a typical row's loss can have."""
+    squared_length = experience.squares / (experience.weight or 1.0) + objective.fit_intercept
     curvature = objective.steepest_bend * squared_length + objective.penalty
     longest_step = max(float(step_weights.max()) / MAX_REPEATS, 1.0)
-    return 0.5 / ((curvature or 1.0) * longest_step)
+    return 1.0 / ((curvature or 1.0) * longest_step)

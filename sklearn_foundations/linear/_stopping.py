@@ -12,11 +12,14 @@ from sklearn_foundations._types import Matrix
 from sklearn_foundations.linear._cross_entropy import CrossEntropy
 from sklearn_foundations.linear._descent import Iterate
 from sklearn_foundations.linear._paths import Path
+from sklearn_foundations.linear._standardised import Standardised
 
-#: SGD's loss is noisy, so it stops only after this many epochs without a new best.
+#: SGD's loss is noisy, so its progress is judged by means over this many epochs.
 PATIENCE = 10
 #: Noise may leave SGD's loss a little above that of w = 0, but not by this factor.
 WORSE_THAN_NOTHING = 1.1
+#: Noise leaves SGD some gradient, but less than this.
+GREATEST_SGD_SLOPE = 0.05
 
 
 @dataclass(frozen=True)
@@ -56,22 +59,22 @@ def _has_settled(current: Iterate, losses: list[float], tol: float) -> bool:
         return False
     if not math.isnan(current.slope):
         return current.slope <= tol
-    # The start is left out: early epochs at a high rate may all be worse than it.
-    return len(losses) > PATIENCE + 1 and min(losses[-PATIENCE:]) > min(losses[1:-PATIENCE]) - tol
+    recent, earlier = losses[-PATIENCE:], losses[-2 * PATIENCE : -PATIENCE]
+    return len(losses) > 2 * PATIENCE and sum(recent) / PATIENCE > sum(earlier) / PATIENCE - tol
 
 
 def judge_run(run: Run, objective: CrossEntropy, solver: str, tol: float) -> bool:
     """Say whether the run converged. If not, warn with the cause, unless `tol=0` asked for every step."""
     if _has_diverged(run, solver):
         warn_of_divergence(stacklevel=4)
-    elif objective.falls_for_ever_along(run.weights) or objective.falls_for_ever_along(run.last_step):
+    elif objective.has_no_minimum(run.weights, run.last_step):
         warnings.warn(
             "The classes are linearly separable, wholly or in part, so without a penalty the loss has no "
             "minimum and the weights would grow for ever. Use a finite C.",
             ConvergenceWarning,
             stacklevel=3,
         )
-    elif run.settled:
+    elif run.settled and not (solver == "sgd" and _is_far_from_minimum(run.weights, objective)):
         return True
     elif tol > 0.0:
         warnings.warn(
@@ -81,6 +84,13 @@ def judge_run(run: Run, objective: CrossEntropy, solver: str, tol: float) -> boo
             stacklevel=3,
         )
     return False
+
+
+def _is_far_from_minimum(weights: Matrix, objective: CrossEntropy) -> bool:
+    """On badly scaled features SGD's loss also stops falling, but its gradient stays large."""
+    here = objective.evaluate(weights)
+    standardised = Standardised(objective, objective.emphasis(here.probabilities))
+    return standardised.slope(here.gradient, is_shifted=False) > GREATEST_SGD_SLOPE
 
 
 def _has_diverged(run: Run, solver: str) -> bool:

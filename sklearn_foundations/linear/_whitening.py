@@ -14,6 +14,8 @@ from sklearn_foundations.linear._centred import CentredDesign
 
 #: AᵀA squares the condition number, so only its eigenvalues above this share of the largest are trusted.
 TRUSTED_EIGENVALUE = 1e-8
+#: Rounding that is said to be coarser than this is not believed: the numbers are probably exact.
+GREATEST_NOISE = 1e-4
 STRIP_ENTRIES = 2**21
 #: A column whose unit vector is this near the row space takes no part in any linear dependence.
 INDEPENDENT = 1e-12
@@ -33,8 +35,10 @@ def whitening_basis(design: CentredDesign, alpha: float) -> Matrix:
     return solve_triangular(triangle, basis.T, trans="T").T
 
 
-def _rank_threshold(design: CentredDesign, largest: float) -> float:
-    return max(*design.shape, 16) * EPSILON * largest
+def _rank_threshold(design: CentredDesign, largest: float, directions: Matrix) -> Vector:
+    """A direction is null if A shrinks it to the rounding of the arithmetic, or of the columns themselves."""
+    inherited = np.linalg.norm(design.noise[:, None] * directions, axis=0)
+    return np.maximum(max(*design.shape, 16) * EPSILON * largest, np.minimum(2.0 * inherited, GREATEST_NOISE))
 
 
 def _from_normal_equations(design: CentredDesign) -> tuple[Vector, Matrix] | None:
@@ -48,7 +52,9 @@ def _from_normal_equations(design: CentredDesign) -> tuple[Vector, Matrix] | Non
         probes = vectors[:, ~trusted] @ np.random.default_rng(0).normal(size=(np.count_nonzero(~trusted), 2))
         leak = design.transposed_times(design.times(probes / lengths)) / lengths
         probes -= directions @ (directions.T @ leak / values[:, None])
-        if np.linalg.norm(design.times(probes / lengths)) > _rank_threshold(design, np.sqrt(values[-1])):
+        probes /= np.linalg.norm(probes, axis=0)
+        sizes = np.linalg.norm(design.times(probes / lengths), axis=0)
+        if (sizes > _rank_threshold(design, np.sqrt(values[-1]), probes)).any():
             return None
     return np.sqrt(values), directions
 
@@ -61,7 +67,7 @@ def _from_orthogonal_factor(design: CentredDesign) -> tuple[Vector, Matrix]:
         stacked = np.vstack([triangle, design.strip(rows) / design.lengths])
         triangle = np.asarray(qr(stacked, mode="r")) if len(stacked) > n_columns else stacked
     directions, singular_values, _ = svd(triangle.T, full_matrices=False)
-    kept = singular_values > _rank_threshold(design, singular_values[0])
+    kept = singular_values > _rank_threshold(design, singular_values[0], directions)
     return singular_values[kept], directions[:, kept]
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,10 +17,11 @@ from sklearn_foundations._inputs.parameters import check_choice, check_count, ch
 from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations._inputs.tables import stored_as
 from sklearn_foundations._inputs.training import TrainingRows, training_rows
+from sklearn_foundations._persistence import FORMAT_VERSION, VersionedEstimator
 from sklearn_foundations._progress import progress_bar
 from sklearn_foundations._solvers.problem import Settings
 from sklearn_foundations._threads import borrow_blas_threads, spans
-from sklearn_foundations._types import FORMAT_VERSION, Matrix, Samples, Vector
+from sklearn_foundations._types import Matrix, Samples, Vector
 from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.kernels._adapters import KernelLike, is_precomputed, set_input_tags
 from sklearn_foundations.kernels._matrices.called import require_finite
@@ -31,7 +32,7 @@ from sklearn_foundations.svm._decision import class_scores, count_votes, pair_ex
 from sklearn_foundations.svm._gram import Gram, computed_gram, enforce_mercer, stored_gram
 from sklearn_foundations.svm._kernel_choice import checked_input, chosen_kernel
 from sklearn_foundations.svm._layout import lay_out
-from sklearn_foundations.svm._pairs import METHODS, PairFit, check_size, fit_pairs
+from sklearn_foundations.svm._pairs import METHODS, PairFit, check_size, fit_pairs, refuse_contradictions
 
 #: Rows in the Mercer check. The QP solver cannot do without the property, and its own cost dwarfs the check.
 MERCER_ROWS = 300
@@ -41,7 +42,7 @@ BATCH_ROWS = 2**14
 BATCH_DECISIONS = 2**21
 
 
-class KernelSVC(ClassifierMixin, BaseEstimator):
+class KernelSVC(ClassifierMixin, VersionedEstimator):
     """Support vector classifier that takes any kernel and certifies its optimum.
 
     It solves the dual problem, max Σα − ½ Σᵢⱼ αᵢαⱼ yᵢyⱼ K(xᵢ, xⱼ) subject to 0 ≤ α ≤ C and Σαy = 0, for each
@@ -190,6 +191,8 @@ class KernelSVC(ClassifierMixin, BaseEstimator):
         class_weight = class_weights(self.class_weight, rows.classes, rows.class_totals)
         require_two_classes(rows.classes, class_weight * rows.class_totals, "KernelSVC")
         check_size(rows, self.solver)
+        if np.isinf(self.C) and isinstance(kernel, Kernel):
+            refuse_contradictions(samples, rows, class_weight)
 
         n_checked = MERCER_ROWS_FOR_QP if self.solver == "qp" else MERCER_ROWS
         with borrow_blas_threads(wanted=self.solver != "qp" and not _is_users(kernel)) as workers:

@@ -12,6 +12,7 @@ from sklearn_foundations._solvers.problem import KernelMatrix
 from sklearn_foundations._threads import Workers
 from sklearn_foundations._types import Indices, Matrix, Samples, Table, Vector
 from sklearn_foundations.kernels import Kernel, Linear
+from sklearn_foundations.kernels._adapters import Symmetrised
 from sklearn_foundations.kernels._matrices.stored import StoredGram
 from sklearn_foundations.kernels._mercer import MercerReport, check_for_fit, check_stored
 
@@ -49,7 +50,8 @@ def stored_gram(values: Matrix, rows: TrainingRows, n_checked: int) -> Gram:
     diagonal = values.diagonal()[rows.originals].astype(np.float64)
     _require_moderate(diagonal, "precomputed")
     report = check_stored(values, rows.originals, n_checked)
-    return Gram("precomputed", StoredGram(values), rows.originals, diagonal, report)
+    symmetric = values if report.symmetric else 0.5 * (values + values.T)
+    return Gram("precomputed", StoredGram(symmetric), rows.originals, diagonal, report)
 
 
 def computed_gram(
@@ -65,6 +67,9 @@ def computed_gram(
         samples = shifted(samples, centre)
         features = CentredFeatures(samples, centre)
     report = check_for_fit(kernel, samples, n_checked)
+    if report is not None and not report.symmetric:
+        # The dual objective sees only the symmetric part; on the whole kernel a solver would go in circles.
+        kernel = Symmetrised(kernel)
     diagonal = kernel._checked_diagonal(samples)
     _require_moderate(diagonal, kernel)
     matrix = kernel._matrix(samples, samples, workers)
@@ -84,7 +89,8 @@ def enforce_mercer(gram: Gram, policy: str, solver: str) -> None:
     """Raise or warn if the kernel failed its check."""
     if gram.is_mercer:
         return
-    finding = f"The kernel {gram.kernel!r} is not a Mercer kernel. {gram.mercer_report}"
+    given = gram.kernel.kernel if isinstance(gram.kernel, Symmetrised) else gram.kernel
+    finding = f"The kernel {given!r} is not a Mercer kernel. {gram.mercer_report}"
     if solver == "qp":
         raise ValueError(
             f"{finding} solver='qp' needs one: change the kernel, or use solver='decomposition'."

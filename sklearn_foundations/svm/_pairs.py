@@ -9,12 +9,14 @@ from itertools import combinations
 
 import numpy as np
 
+from sklearn_foundations._inputs.merging import group_equal_rows
+from sklearn_foundations._inputs.samples import count
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._solvers import qp
 from sklearn_foundations._solvers.decomposition import solve_by_decomposition
 from sklearn_foundations._solvers.problem import DualProblem, DualSolution, Method, Outcome, Settings
 from sklearn_foundations._solvers.solve import solve_dual
-from sklearn_foundations._types import Indices, Vector
+from sklearn_foundations._types import Indices, Samples, Vector
 from sklearn_foundations.svm._gram import Gram
 
 METHODS: dict[str, Method] = {
@@ -22,6 +24,9 @@ METHODS: dict[str, Method] = {
     "decomposition": solve_by_decomposition,
     "qp": qp.solve_by_qp,
 }
+#: Rows of each class on which a hard margin is tried first, and the budget for each try.
+PROBE_SIZES = (100, 400)
+PROBE_ITERATIONS = 200
 
 
 @dataclass(frozen=True)
@@ -55,15 +60,52 @@ def fit_pairs(
             continue
         members = np.concatenate([positives, negatives])
         problem = _pair_problem(gram, members, len(positives), bounds[members])
-        solution = solve_dual(problem, METHODS[solver], settings)
-        if solution.outcome is Outcome.UNBOUNDED:
-            names = rows.classes[[first, second]].tolist()
-            raise ValueError(
-                f"No hyperplane separates {names[0]!r} from {names[1]!r} under the kernel {gram.kernel!r}: "
-                "to within rounding, the classes are not separable, so the hard margin (C=inf) has no "
-                "solution. Use a finite C, a richer kernel, or scaled features."
+        solution = None
+        if not (problem.hard_margin and _part_is_inseparable(gram, positives, negatives, settings)):
+            solution = solve_dual(problem, METHODS[solver], settings)
+        if solution is None or solution.outcome is Outcome.UNBOUNDED:
+            raise _inseparable(
+                rows, first, second, f"they overlap under the kernel {gram.kernel!r}, or all but touch"
             )
         yield PairFit(first, second, members, solution)
+
+
+def refuse_contradictions(samples: Samples, rows: TrainingRows, class_weight: Vector) -> None:
+    """Raise if equal samples have different labels. A solver may take very long to come upon them."""
+    weights = np.zeros(count(samples))
+    weights[rows.originals] = class_weight[rows.labels] > 0.0
+    order, is_new = group_equal_rows(samples, np.zeros(len(weights), dtype=np.intp), weights)
+    if not is_new.all():
+        equal = np.sort(order[is_new.argmin() - 1 :][:2])
+        first, second = np.sort(rows.labels[rows.merged_row[equal]])
+        if first != second:
+            raise _inseparable(
+                rows, first, second, f"rows {equal[0]} and {equal[1]} are equal but for their labels"
+            )
+
+
+def _part_is_inseparable(gram: Gram, positives: Indices, negatives: Indices, settings: Settings) -> bool:
+    """If some rows cannot be separated, nor can all; and a few rows show it far sooner."""
+    for size in PROBE_SIZES:
+        if 4 * size > len(positives) + len(negatives):
+            return False
+        some = [side[:: -(-len(side) // size)] for side in (positives, negatives)]
+        members = np.concatenate(some)
+        probe = _pair_problem(gram, members, len(some[0]), np.full(len(members), np.inf))
+        if (
+            solve_dual(probe, solve_by_decomposition, Settings(tol=0.1, max_iter=PROBE_ITERATIONS)).outcome
+            is Outcome.UNBOUNDED
+        ):
+            return True
+    return False
+
+
+def _inseparable(rows: TrainingRows, first: int, second: int, reason: str) -> ValueError:
+    names = rows.classes[[first, second]].tolist()
+    return ValueError(
+        f"No hyperplane separates {names[0]!r} from {names[1]!r}: {reason}. The classes are not separable, "
+        "so the hard margin (C=inf) has no solution. Use a finite C, a richer kernel, or scaled features."
+    )
 
 
 def _pair_problem(gram: Gram, members: Indices, n_positives: int, bounds: Vector) -> DualProblem:

@@ -75,3 +75,11 @@ def test_a_large_input_is_sampled_and_the_witness_names_its_rows():
     witness = check_mercer(kernel, X).witness
     assert shapes == [(1000, 1000)]
     assert witness.coefficients @ kernel(X[witness.rows], X[witness.rows]) @ witness.coefficients < 0
+
+
+def test_rounding_in_a_users_kernel_passes_or_is_named_as_a_suspect():
+    X = blobs(3, n=200)[0]
+    assert check_mercer(rbf_kernel, X + 1000).passed
+    assert check_mercer("precomputed", rbf_kernel(X).round(8)).passed
+    assert check_mercer("precomputed", rbf_kernel(X).astype(np.float32).astype(np.float64)).passed
+    assert "may come from rounding" in str(check_mercer("precomputed", rbf_kernel(X).round(6)))

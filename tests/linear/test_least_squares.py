@@ -115,3 +115,14 @@ def test_homework_4(homework, alpha, errors):
     sets = [(np.column_stack([np.ones(len(X)), X]), y) for X, y in map(homework, ["hw4_train", "hw4_test"])]
     model = LeastSquaresClassifier(alpha=alpha, fit_intercept=False).fit(*sets[0])
     assert_allclose([1 - model.score(X, y) for X, y in sets], errors)
+
+
+@pytest.mark.parametrize(("offset", "dtype"), [(1.8e9, np.float64), (0.0, np.float32)])
+def test_a_dependence_is_seen_through_the_rounding_of_the_input(offset, dtype):
+    rng = np.random.default_rng(0)
+    start, duration, y = rng.uniform(0, 1e3, 50), rng.uniform(0, 100, 50), rng.normal(size=50)
+    exact = np.column_stack([start, duration, start + duration])
+    start, duration = (offset + start).astype(dtype), duration.astype(dtype)
+    model = LeastSquaresRegressor().fit(np.column_stack([start, duration, start + duration]), y)
+    assert model.rank_ == 2
+    assert_allclose(model.coef_, by_pseudo_inverse(exact, y[:, None], np.ones(50), 0, True)[0][0], rtol=1e-4)

@@ -182,3 +182,28 @@ def test_balanced_classes_count_the_sample_weights():
 def test_homework_3(homework, settings, error):
     model = LogisticClassifier(C=np.inf, tol=0, **settings).fit(*homework("hw3_train"))
     assert 1 - model.score(*homework("hw3_test")) == pytest.approx(error, abs=5e-4)
+
+
+@pytest.mark.parametrize("solver", ["newton", "lbfgs"])
+@pytest.mark.parametrize("C", [1.0, np.inf])
+@pytest.mark.parametrize("sentinel", [1e4, 1e7, 1e10])
+def test_an_outlier_on_the_right_side_does_not_end_the_fit_early(solver, C, sentinel):
+    X, y = blobs(0, n=200)
+    expected = tight(np.delete(X, 1, axis=0), np.delete(y, 1), C=min(C, 1e15))
+    X[1, 0] = sentinel
+    assert_allclose(flat(LogisticClassifier(solver=solver, C=C).fit(X, y)), flat(expected), atol=1e-3)
+
+
+@pytest.mark.parametrize("solver", ["gd", "sgd"])
+@pytest.mark.parametrize(("scale", "shift"), [(1, 100), ([1e4, 1], 0)])
+def test_a_descent_that_stalls_on_bad_scaling_says_so(solver, scale, shift):
+    X, y = blobs(0, n=200)
+    with pytest.warns(ConvergenceWarning, match="Scale the features"):
+        assert not LogisticClassifier(solver=solver, random_state=0).fit(X * scale + shift, y).converged_
+
+
+def test_partial_fit_warns_of_divergence_and_passes_over_a_batch_without_weight():
+    X, y = blobs(0, n=200)
+    with pytest.warns(ConvergenceWarning, match="diverges"):
+        LogisticClassifier(learning_rate=100.0).partial_fit(X, y, classes=[-1, 1])
+    assert not LogisticClassifier(class_weight={-1: 0}).partial_fit(X[:1], y[:1], classes=[-1, 1]).coef_.any()

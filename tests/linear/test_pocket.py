@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.linear_model import LinearRegression
 
-from sklearn_foundations import PocketClassifier
+from sklearn_foundations import PLAClassifier, PocketClassifier
 from tests.oracles import blobs, separable
 
 
@@ -57,3 +57,16 @@ def test_homework_1_mean_test_errors(homework):
         scores = [short.decision_function(X_test), long.decision_function(X_test), last]
         errors.append(((np.array(scores) > 0) != (y_test > 0)).mean(axis=1))
     assert (np.abs(np.mean(errors, axis=0) - [0.132, 0.116, 0.355]) < [0.003, 0.003, 0.012]).all()
+
+
+@pytest.mark.parametrize("kind", [PLAClassifier, PocketClassifier])
+def test_scores_that_are_zero_but_for_rounding_fall_the_same_way_everywhere(kind):
+    for seed in range(200, 250):
+        rng = np.random.default_rng(seed)
+        X = rng.integers(-9, 10, (30, 8)) / 10
+        y = X @ rng.normal(size=8) > 0
+        dense, compressed = (
+            kind(max_updates=10**4, random_state=0).fit(rows, y) for rows in (X, sparse.csr_array(X))
+        )
+        assert_array_equal(dense.coef_, compressed.coef_)
+        assert dense.score(X, y) == 1.0

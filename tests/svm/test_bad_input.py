@@ -63,8 +63,11 @@ def test_a_bad_parameter_of_a_kernel_object_is_named(kernel, name):
         ((X, np.ones(40)), "1 class"),
         ((X, X[:, 0]), "Unknown label type"),
         ((X, replaced(y, np.nan)), "y contains NaN"),
-        ((X, replaced(y.astype(str), None)), "y has a missing value"),
-        ((X, replaced(y.astype(str).astype(object), pd.NA).tolist()), "y has a missing value"),
+        ((X, replaced(y.astype(str), None)), "y contains NaN or another missing value in row 3"),
+        (
+            (X, replaced(y.astype(str).astype(object), pd.NA).tolist()),
+            "y contains NaN or another missing value in row 3",
+        ),
         ((X, y, y), "sample_weight is negative"),
         ((X, y, y > 0), "two classes with positive weight"),
         ((X, y, np.ones(3)), "sample_weight has shape"),

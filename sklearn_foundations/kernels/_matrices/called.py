@@ -46,7 +46,7 @@ def call_for_block(kernel: BlockFunction, X: Samples, Y: Samples) -> NDArray[Any
         raise ValueError(
             f"{kernel!r} returned shape {block.shape} for {expected[0]} and {expected[1]} samples. A kernel "
             f"takes two collections and returns the block of all pairs, here with shape {expected}. "
-            "For a function f of two samples, use lambda X, Y: [[f(x, y) for y in Y] for x in X]."
+            "Wrap a function of two single samples in Pointwise."
         )
     return as_real(block, kernel)
 

@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from numba import njit
 from scipy.sparse import issparse
 from scipy.spatial.distance import cdist
 
+from sklearn_foundations._compilation import compiled
 from sklearn_foundations._threads import Workers
 from sklearn_foundations._types import Indices, Matrix, Table, Vector
 from sklearn_foundations.kernels._matrices.tiled import TiledMatrix, Tiler
@@ -16,8 +16,6 @@ SparseRows = tuple[Vector, Indices, Indices]
 
 ABSOLUTE, SQUARE, CHI2, MINIMUM = range(4)
 TERMS = {"cityblock": ABSOLUTE, "euclidean": SQUARE, "sqeuclidean": SQUARE, "chi2": CHI2, "minimum": MINIMUM}
-
-compiled = njit(cache=True, nogil=True, error_model="numpy")
 
 
 class CoordinateSums(TiledMatrix):

@@ -11,6 +11,18 @@ from sklearn_foundations._types import EPSILON, Indices, Matrix
 #: Maps some rows to their tile against a fixed set of columns.
 Tiler = Callable[[Indices], Matrix]
 
+#: 32 GiB.
+MAX_BLOCK_ENTRIES = 2**32
+
+
+def check_block_size(n_rows: int, n_columns: int) -> None:
+    if n_rows * n_columns > MAX_BLOCK_ENTRIES:
+        raise ValueError(
+            f"A whole kernel matrix may have at most {MAX_BLOCK_ENTRIES:,} entries; this one would be "
+            f"{n_rows:,} × {n_columns:,}. Ask for it in parts, or give the kernel to KernelSVC or "
+            "KernelFeatures, which never hold it whole."
+        )
+
 
 class TiledMatrix(ABC):
     """K[i, j] = kernel(X[i], Y[j]). A subclass says how to compute one tile.
@@ -33,6 +45,7 @@ class TiledMatrix(ABC):
 
     def block(self, rows: Indices, columns: Indices) -> Matrix:
         """Return K[rows, columns]."""
+        check_block_size(len(rows), len(columns))
         block = np.empty((len(rows), len(columns)))
 
         def store(row_span: slice, column_span: slice, tile: Matrix) -> None:

@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
-from numba import njit
 
+from sklearn_foundations._compilation import compiled_with_fma
 from sklearn_foundations._types import Indices, Matrix, Vector
 
 #: 2ˣ = Σ (ln 2)ᵏ xᵏ / k!, highest power first. On |x| ≤ ½ the rest of the series is below float64's rounding.
@@ -14,10 +14,8 @@ ROUNDER = 1.5 * 2.0**52
 #: Smaller results become zero, so that no later product is slowed by subnormal numbers.
 LEAST_EXPONENT = -800.0
 
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 
-
-@compiled
+@compiled_with_fma
 def dense_arguments(X: Matrix, offsets: Vector, rows: Indices, panel: Matrix) -> Matrix:
     """Return a tile of arguments by one BLAS product. Two extra columns carry the offsets through it."""
     n_features = X.shape[1]
@@ -31,7 +29,7 @@ def dense_arguments(X: Matrix, offsets: Vector, rows: Indices, panel: Matrix) ->
     return np.dot(gathered, panel.T)
 
 
-@compiled
+@compiled_with_fma
 def sparse_arguments(
     data: Vector,
     indices: Indices,
@@ -71,7 +69,7 @@ def sparse_arguments(
     return tile
 
 
-@compiled
+@compiled_with_fma
 def sparse_panel(
     data: Vector,
     indices: Indices,
@@ -96,7 +94,7 @@ def sparse_panel(
     return panel
 
 
-@compiled
+@compiled_with_fma
 def exp2_in_place(values: Vector) -> None:
     """Replace each x by 2ˣ. The library's exp is scalar under Numba, whereas this vectorises."""
     for i in range(len(values)):
@@ -113,7 +111,7 @@ def exp2_in_place(values: Vector) -> None:
         values[i] = ((even * fraction + odd) * fraction + 1.0) * power_of_two if x > LEAST_EXPONENT else 0.0
 
 
-@compiled
+@compiled_with_fma
 def power_in_place(values: Vector, degree: int) -> None:
     """Raise each value to a whole power, by repeated squaring in passes that vectorise."""
     squares = values.copy()

@@ -1,0 +1,29 @@
+"""How this package compiles a function."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from numba import njit
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function, **options: Any) -> Function:
+    """Compile on first use, release the GIL, and keep the machine code on disk if there is a place for it."""
+    jit = partial(njit, nogil=True, error_model="numpy", **options)
+    try:
+        return jit(cache=True)(function)
+    except RuntimeError:
+        # Neither the package's folder nor the user's cache can be written: each process compiles anew.
+        return jit()(function)
+
+
+def compiled_with_fma(function: Function) -> Function:
+    """Also let a product and a sum fuse into one instruction, which rounds once."""
+    return compiled(function, fastmath={"contract"})
+
+
+def compiled_in_any_order(function: Function) -> Function:
+    """Also let sums be reordered, so that they vectorise."""
+    return compiled(function, fastmath={"contract", "reassoc"})

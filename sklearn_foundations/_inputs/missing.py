@@ -1,0 +1,52 @@
+"""Refusing missing and infinite values, with the place where they are."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sklearn_foundations._types import Samples
+
+MAX_COLUMNS_NAMED = 8
+
+
+def refuse_masked(values: object, name: str) -> None:
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has missing (masked) values. Impute them, or drop their rows.")
+
+
+def refuse_missing(values: Samples, name: str, column_names: Sequence[object] | None = None) -> None:
+    """Raise if an array, a sparse matrix or a list holds NaN, None, NA, NaT or an infinite number."""
+    entries = values.data if sparse.issparse(values) else values
+    is_bad = _are_unusable(entries)
+    if not is_bad.any():
+        return
+    if sparse.issparse(values):
+        places = tuple(axis[is_bad] for axis in values.tocoo().coords)
+    else:
+        places = np.nonzero(is_bad)
+    first = entries[places[0][0]] if isinstance(entries, list) else entries[is_bad][0]
+    is_infinite = isinstance(first, float | np.floating) and np.isinf(first)
+    where = f"in row {places[0][0]}"
+    if len(places) == 2:
+        columns = np.unique(places[1])[:MAX_COLUMNS_NAMED].tolist()
+        names = columns if column_names is None else [column_names[column] for column in columns]
+        where = f"in the columns {names}, first {where}"
+    fault = "infinity" if is_infinite else "NaN or another missing value"
+    raise ValueError(f"Input {name} contains {fault} {where}. Impute such values, or drop their rows.")
+
+
+def _are_unusable(entries: list[object] | NDArray[Any]) -> NDArray[np.bool_]:
+    if isinstance(entries, list):
+        return np.array([_is_unusable(entry) for entry in entries], dtype=bool)
+    if entries.dtype == object:
+        return _are_unusable(entries.ravel().tolist()).reshape(entries.shape)
+    return ~np.isfinite(entries) if entries.dtype.kind in "fcmM" else np.zeros(0, dtype=bool)
+
+
+def _is_unusable(value: object) -> bool:
+    if isinstance(value, float | np.floating):
+        return not np.isfinite(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")

@@ -1,0 +1,37 @@
+import pytest
+from sklearn.base import clone
+
+from sklearn_foundations import (
+    KernelFeatures,
+    KernelSVC,
+    LeastSquaresClassifier,
+    LeastSquaresRegressor,
+    LogisticClassifier,
+    PLAClassifier,
+    PocketClassifier,
+)
+from sklearn_foundations.kernels import RBF, Linear
+
+ESTIMATORS = {
+    "svm": KernelSVC(),
+    "svm-linear-qp": KernelSVC(kernel="linear", solver="qp"),
+    "svm-sum": KernelSVC(kernel=RBF() + Linear()),
+    "pla": PLAClassifier(max_updates=200),
+    "pocket": PocketClassifier(max_updates=100, random_state=0),
+    "logistic": LogisticClassifier(),
+    "sgd": LogisticClassifier(solver="sgd", max_iter=5, tol=0, random_state=0),
+    "kernel-logistic": LogisticClassifier(kernel="rbf"),
+    "least-squares": LeastSquaresClassifier(),
+    "regressor": LeastSquaresRegressor(),
+    "features": KernelFeatures(max_rank=10),
+}
+
+
+@pytest.fixture(params=ESTIMATORS)
+def estimator(request):
+    return clone(ESTIMATORS[request.param])
+
+
+@pytest.fixture
+def every_estimator():
+    return clone(list(ESTIMATORS.values()))

@@ -1,0 +1,93 @@
+"""Stored models keep loading. A failure of the last two tests calls for a new format and a migration."""
+
+import io
+import pickle
+import subprocess
+import sys
+
+import pytest
+from numpy.testing import assert_array_equal
+
+from sklearn_foundations import KernelSVC, kernels
+from tests.oracles import blobs, output
+
+pytestmark = pytest.mark.filterwarnings("ignore:PLA still makes mistakes")
+
+X, y = blobs(0, n=400, shift=4.0)
+LINEAR = "_expansion _format_version intercept_ n_features_in_"
+FORMAT_1 = {
+    "KernelSVC": "_coef _format_version certificate_ class_weight_ classes_ dual_coef_ fit_status_ "
+    "intercept_ kernel_ margin_ n_features_in_ n_iter_ n_support_ shape_fit_ support_ support_vectors_",
+    "PLAClassifier": f"{LINEAR} classes_ converged_ n_updates_",
+    "PocketClassifier": f"{LINEAR} classes_ n_updates_ training_error_",
+    "LogisticClassifier": f"{LINEAR} _experience classes_ converged_ loss_curve_ n_iter_",
+    "LeastSquaresClassifier": f"{LINEAR} classes_ rank_",
+    "LeastSquaresRegressor": f"{LINEAR} rank_",
+    "KernelFeatures": "_format_version _kernel _landmarks _projection approximation_error_ "
+    "n_features_in_ rank_",
+}
+HOMES = {
+    "kernels._adapters": "FunctionKernel Pointwise Symmetrised",
+    "kernels._algebra": "Constant Normalized OnColumns Product Sum",
+    "kernels._distance": "Laplacian RBF",
+    "kernels._dot_product": "Linear Polynomial Sigmoid",
+    "kernels._features": "KernelFeatures",
+    "kernels._histogram": "Chi2 Intersection Tanimoto",
+    "kernels._rkhs": "KernelExpansion",
+    "kernels._strings": "Spectrum",
+    "linear._least_squares": "LeastSquaresClassifier LeastSquaresRegressor",
+    "linear._logistic": "LogisticClassifier",
+    "linear._pla": "PLAClassifier",
+    "linear._pocket": "PocketClassifier",
+    "svm._certificate": "Certificate",
+    "svm._classifier": "KernelSVC",
+}
+
+
+def test_a_fresh_process_predicts_the_same(every_estimator):
+    models = [estimator.fit(X, y) for estimator in every_estimator]
+    program = """
+import pickle, sys
+from tests.oracles import output
+models, X = pickle.load(sys.stdin.buffer)
+pickle.dump([output(model, X) for model in models], sys.stdout.buffer)
+"""
+    root = __file__.rpartition("tests")[0]
+    result = subprocess.run(
+        [sys.executable, "-c", program],
+        input=pickle.dumps((models, X)),
+        stdout=subprocess.PIPE,
+        cwd=root,
+        check=True,
+    )
+    for model, values in zip(models, pickle.loads(result.stdout), strict=True):
+        assert_array_equal(values, output(model, X))
+
+
+def test_a_pickle_holds_no_training_row_that_prediction_does_not_need(estimator):
+    stored = pickle.dumps(estimator.fit(X, y))
+    n_rows_inside = sum(row.tobytes() in stored for row in X)
+    landmarks = (getattr(estimator, "_expansion", None) or [[], []])[1]
+    needed = getattr(estimator, "support_", getattr(estimator, "_landmarks", landmarks))
+    assert n_rows_inside <= len(needed)
+    assert len(stored) < 2000 + 1000 * len(needed)
+
+
+def test_a_model_from_a_later_format_is_refused():
+    model = KernelSVC(kernel=kernels.RBF()).fit(X, y)
+    model._format_version += 1
+    with pytest.raises(ValueError, match="Upgrade sklearn-foundations"):
+        pickle.loads(pickle.dumps(model))
+
+
+def test_the_fitted_attributes_are_those_of_format_1(estimator):
+    fitted = vars(estimator.fit(X, y)).keys() - estimator.get_params().keys() - {"coef_"}
+    assert (estimator._format_version, fitted) == (1, set(FORMAT_1[type(estimator).__name__].split()))
+
+
+@pytest.mark.parametrize("module", HOMES)
+def test_classes_stay_where_pickles_look_for_them(module):
+    for name in HOMES[module].split():
+        assert (
+            pickle.Unpickler(io.BytesIO()).find_class(f"sklearn_foundations.{module}", name).__name__ == name
+        )
