@@ -79,7 +79,7 @@ def _substring_counts(strings: list[str], k: int) -> Table:
     starts = np.flatnonzero(np.arange(len(letters)) + k <= np.cumsum(lengths)[owners])
     columns = _substring_ranks(letters, starts, k) if len(starts) else starts
     shape = (len(strings), int(columns.max(initial=0)) + 1)
-    return sparse.csr_array((np.ones(len(starts)), (owners[starts], columns)), shape=shape)
+    return sparse.coo_array((np.ones(len(starts)), (owners[starts], columns)), shape=shape).tocsr()
 
 
 def _substring_ranks(letters: Indices, starts: Indices, k: int) -> Indices:

@@ -55,7 +55,8 @@ class LogisticClassifier(LinearClassifier):
         "sgd" takes w ← w + η θ(−y w·x) y x − η w / (CN), one row at a time.
     learning_rate : "auto" or float, default="auto"
         η, for "gd", "sgd" and ``partial_fit``. "auto" is the inverse of the loss's greatest curvature. For
-        SGD it then falls as 1 / √steps, and backs off after an epoch that raises the loss.
+        SGD it then falls as 1 / √steps, backs off after an epoch that raises the loss, and beside large
+        features is higher for the intercept.
     max_iter : int, default=1000
         The most steps, or epochs of SGD.
     tol : float, default=1e-6

@@ -132,11 +132,12 @@ def sgd_sweep(
     decay: float,
     clock: float,
     penalty: float,
-    x0: float,
+    intercept_rate: float,
 ) -> float:
     """Take w ← w − η (∇loss + penalty · w) on each row, once for each unit of its weight.
 
-    η is rate / √(1 + decay · clock). The clock counts the weight visited, and its new value is returned.
+    η is rate / √(1 + decay · clock), and for the intercept `intercept_rate` times that. The clock counts the
+    weight visited, and its new value is returned.
     """
     data, indices, starts = rows
     n_scores, width = weights.shape
@@ -163,7 +164,7 @@ def sgd_sweep(
                 scale = 1.0
             for k in range(n_scores):
                 _add_row(data, indices, starts, row, step / scale * errors[k], flat, k * width)
-                weights[k, width - 1] += step * errors[k] * x0
+                weights[k, width - 1] += step * errors[k] * intercept_rate
     _rescale(weights, scale)
     return clock
 

@@ -29,6 +29,10 @@ class Experience:
     squares: float = 0.0
     n_steps: float = 0.0
 
+    @property
+    def squared_length(self) -> float:
+        return self.squares / (self.weight or 1.0)
+
     def add(self, table: Table, row_weights: Vector) -> None:
         self.weight += float(row_weights.sum())
         self.squares += float(row_weights @ squared_lengths(table))
@@ -49,7 +53,12 @@ def sgd(
     rows, n_rows = as_rows(table), table.shape[0]
     # A drawn row's weight has already counted, in its chance of being drawn.
     step_weights = np.ones(n_rows) if draws else row_weights
-    highest_rate, decay = (rate, 0.0) if rate else (_safe_rate(objective, experience, step_weights), DECAY)
+    highest_rate, decay, intercept_rate = rate, 0.0, float(objective.fit_intercept)
+    if not highest_rate:
+        # Beside large features, an intercept that moved at their rate would hardly move at all.
+        intercept_rate *= max(experience.squared_length / table.shape[1], 1.0)
+        highest_rate = _safe_rate(objective, experience.squared_length + intercept_rate, step_weights)
+        decay = DECAY
     steps_per_row = np.clip(step_weights.mean(), 1.0, MAX_REPEATS)
     lots = spans(n_rows, max(1, int(rows_per_call(table) / (len(weights) * steps_per_row))))
     caution, last_loss = 1.0, math.inf
@@ -66,7 +75,7 @@ def sgd(
                 decay,
                 experience.n_steps,
                 objective.penalty,
-                float(objective.fit_intercept),
+                intercept_rate,
             )
         loss = objective.loss(weights)
         yield Iterate(weights.copy(), loss, slope=math.nan)
@@ -76,9 +85,8 @@ def sgd(
         last_loss = loss
 
 
-def _safe_rate(objective: CrossEntropy, experience: Experience, step_weights: Vector) -> float:
+def _safe_rate(objective: CrossEntropy, squared_length: float, step_weights: Vector) -> float:
     """Return the inverse of the greatest curvature that a typical row's loss can have."""
-    squared_length = experience.squares / (experience.weight or 1.0) + objective.fit_intercept
     curvature = objective.steepest_bend * squared_length + objective.penalty
     longest_step = max(float(step_weights.max()) / MAX_REPEATS, 1.0)
     return 1.0 / ((curvature or 1.0) * longest_step)

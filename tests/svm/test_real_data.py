@@ -47,7 +47,8 @@ def test_svmguide1_results_of_hsu_chang_and_lin(data_folder, scaled, C, gamma, n
     margins = np.where(y_test == 1, 1, -1) * model.decision_function(X_test)
     surely_right, perhaps_right = (margins > 5e-4).sum(), (margins > -5e-4).sum()
     assert surely_right <= n_right <= perhaps_right <= surely_right + 1
-    assert_array_equal(model.predict(X_test), SVC(C=C, gamma=gamma, tol=1e-8).fit(X, y).predict(X_test))
+    ours, theirs = (kind(C=C, gamma=gamma, tol=1e-8).fit(X, y) for kind in (KernelSVC, SVC))
+    assert_array_equal(ours.predict(X_test), theirs.predict(X_test))
     if not scaled:
         assert model.certificate_.dual == pytest.approx(1061.529, abs=1e-3)
 
