@@ -2,12 +2,26 @@
 
 import argparse
 
-from benchmarks import data, kernel_suites, learners_suite, linear_suite, strings_suite
+from benchmarks import (
+    data,
+    kernel_suites,
+    learners_suite,
+    linear_suite,
+    other_suites,
+    startup_suite,
+    strings_suite,
+)
 from benchmarks.machine import describe_machine
 
 SUITES = {
     "fit": kernel_suites.fit,
     "predict": kernel_suites.predict,
+    "multiclass": other_suites.multiclass,
+    "small": other_suites.small,
+    "sparse": other_suites.sparse,
+    "callable": other_suites.python_kernels,
+    "scale": other_suites.scale,
+    "startup": startup_suite.startup,
     "linear": linear_suite.linear,
     "learners": learners_suite.learners,
     "spectrum": strings_suite.spectrum,
@@ -17,7 +31,9 @@ SUITES = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; by default, all")
-    parser.add_argument("--sets", nargs="+", default=(), help="run only these data sets")
+    parser.add_argument(
+        "--sets", nargs="+", default=(), help="limit fit, predict, linear and learners to these sets"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"no such suite: {', '.join(sorted(unknown))}")

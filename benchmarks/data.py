@@ -1,4 +1,4 @@
-"""The binary tasks: public data from FOUNDATIONS_DATA, or else bundled and generated data."""
+"""The tasks: public data from FOUNDATIONS_DATA, or else bundled and generated data."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn import datasets
 from sklearn.preprocessing import StandardScaler
 
@@ -48,6 +49,37 @@ def tasks(usual: Sequence[str], chosen: Sequence[str]) -> Iterator[tuple[str, Ta
     loaders = available()
     for name in chosen or (usual if folder() else list(loaders)):
         yield name, loaders[name]()
+
+
+def many_classes() -> dict[str, Task]:
+    if not (root := folder()):
+        return {
+            "clusters": Task(
+                *datasets.make_classification(8000, 20, n_informative=12, n_classes=12, random_state=0)
+            )
+        }
+    mnist = _archive(root / "mnist10k.npz")
+    return {"letter": _standardised(_archive(root / "letter.npz")), "mnist10k": Task(mnist.X / 255, mnist.y)}
+
+
+def sparse_rows() -> dict[str, Task]:
+    if not (root := folder()):
+        X = sparse.random(6000, 2000, density=0.01, format="csr", random_state=0)
+        return {"random": Task(X, X @ np.resize([1.0, -1.0], 2000) > 0)}
+    w8a = _libsvm_text(root / "w8a.svm.gz")
+    return {"w8a": Task(w8a.X[:20_000], w8a.y[:20_000]), "sms_spam": _libsvm_text(root / "sms_spam.svm.gz")}
+
+
+def large(n_rows: int) -> dict[str, Task]:
+    """A 4 × 4 checkerboard with 5% of its labels flipped, and skin if it is at hand; both shuffled."""
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 4, (n_rows, 2))
+    named = {"checkerboard": Task(X, (X.astype(int).sum(axis=1) % 2 == 0) ^ (rng.random(n_rows) < 0.05))}
+    if root := folder():
+        skin = _archive(root / "skin.npz")
+        rows = rng.permutation(len(skin.y))[:n_rows]
+        named["skin"] = Task(skin.X[rows], skin.y[rows])
+    return {name: _standardised(task) for name, task in named.items()}
 
 
 def dna() -> Task:

@@ -16,6 +16,7 @@ from sklearn_foundations._types import Indices, Mask, Samples, Table, Vector
 #: Larger integers may differ and yet be equal as float64.
 GREATEST_EXACT_INTEGER = 2**53
 ENTRIES_PER_PASS = 2**16
+PLAIN_TYPES = (str, int, float, np.integer, np.float32, np.bool_, type(None))
 
 
 def group_equal_rows(samples: Samples, labels: Indices, weights: Vector) -> tuple[Indices, Mask]:
@@ -25,7 +26,7 @@ def group_equal_rows(samples: Samples, labels: Indices, weights: Vector) -> tupl
     """
     kept = np.flatnonzero(weights)
     table = _comparable_table(samples)
-    keys = _hashes(table) if table is not None else _string_ranks(samples)
+    keys = _hashes(table) if table is not None else _text_ranks(samples)
     if keys is None:
         return kept, np.ones(len(kept), dtype=bool)
     # One sort by a key of label and value is several times quicker than a sort by each.
@@ -85,10 +86,26 @@ def _bits(values: NDArray[Any]) -> NDArray[np.uint64]:
     return bits ^ (bits >> np.uint64(32))
 
 
-def _string_ranks(samples: Samples) -> NDArray[np.uint64] | None:
-    is_flat = isinstance(samples, list) or (isinstance(samples, np.ndarray) and samples.ndim == 1)
-    if not (is_flat and all(isinstance(sample, str) for sample in samples)):
+def _text_ranks(samples: Samples) -> NDArray[np.uint64] | None:
+    """Rank single strings or numbers, or rows that mix them, by how they are written."""
+    if is_two_dimensional(samples) and not sparse.issparse(samples):
+        # Column by column, a frame's integers are not rounded to join its floats.
+        is_frame = hasattr(samples, "columns") and len(set(samples.columns)) == samples.shape[1]
+        columns = (
+            [samples[name].to_list() for name in samples.columns]
+            if is_frame
+            else np.asarray(samples, dtype=object).T.tolist()
+        )
+    elif isinstance(samples, list) or samples.ndim == 1:
+        columns = [samples if isinstance(samples, list) else samples.tolist()]
+    else:
         return None
-    rank_of = {string: rank for rank, string in enumerate(sorted(set(samples)))}
+    if not (columns and all(isinstance(value, PLAIN_TYPES) for column in columns for value in column)):
+        return None
+    texts = [
+        repr([value.item() if isinstance(value, np.generic) else value for value in row])
+        for row in zip(*columns, strict=True)
+    ]
+    rank_of = {text: rank for rank, text in enumerate(sorted(set(texts)))}
     # In the high bits, where the sort key has room for them.
-    return np.array([rank_of[string] << 32 for string in samples], dtype=np.uint64)
+    return np.array([rank_of[text] << 32 for text in texts], dtype=np.uint64)

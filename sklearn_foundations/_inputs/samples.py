@@ -1,5 +1,6 @@
 """Samples of any kind, for kernels that read what the user passed."""
 
+import copy
 from collections.abc import Mapping, Set, Sized
 from numbers import Number
 from typing import Any
@@ -85,8 +86,25 @@ def each_sample(samples: Samples) -> list[Any]:
     if sparse.issparse(samples):
         return [samples[[row]] for row in range(count(samples))]
     if hasattr(samples, "iterrows"):
-        return [row for _, row in samples.iterrows()]
+        # As objects, integers stay integers beside a column of floats.
+        return [row for _, row in samples.astype(object).iterrows()]
     return samples.rows(named=True) if hasattr(samples, "iter_rows") else list(samples)
+
+
+def detached(samples: Samples) -> Samples:
+    """Return a copy that shares nothing with the user's objects, which they may change later."""
+    copied = copy.deepcopy(samples)
+    # pandas does not copy the objects in a frame's cells.
+    for position, dtype in enumerate(copied.dtypes if hasattr(copied, "isetitem") else ()):
+        if dtype == np.dtype(object):
+            copied.isetitem(position, copy.deepcopy(copied.iloc[:, position].to_numpy()))
+    return copied
+
+
+def require_same_columns(names: Any, other_names: Any) -> None:
+    """Numbers are read by position, so two frames that differ in their columns would be misread."""
+    if names is not None and other_names is not None and list(names) != list(other_names):
+        raise ValueError(f"The columns {names} are not {other_names}. Put the same ones in the same order.")
 
 
 def take(samples: Samples, rows: Indices | slice) -> Samples:

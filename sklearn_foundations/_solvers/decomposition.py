@@ -16,6 +16,7 @@ from sklearn_foundations._solvers.optimality import rounding_error
 from sklearn_foundations._solvers.problem import Budget, DualProblem, FactoredMatrix, Point, Settings
 from sklearn_foundations._solvers.survey import Survey
 from sklearn_foundations._solvers.working_set import (
+    run_smo,
     select_working_set,
     solve_by_interior_points,
     solve_working_set,
@@ -26,6 +27,8 @@ from sklearn_foundations._types import Indices, Mask, Vector
 #: A working set is solved until its violation is this share of the whole problem's. More would be wasted,
 #: because the rows outside it are about to move.
 INNER_SHARE = 0.25
+#: When the working set is all the active rows, no others are about to move.
+WHOLE_SHARE = 0.02
 #: Aiming a little below `tol` leaves room for the rows outside the working set.
 SHARE_OF_TOL = 0.9
 #: Shrink when no more than this share of the active rows is in play.
@@ -36,6 +39,8 @@ DRIFT_SHARE = 1e-3
 MAX_FAILURES = 3
 #: An interior-point step costs n d², which beats working sets up to about this many features.
 MAX_LOW_RANK_FEATURES = 1000
+FLOPS_PER_TRY = 30_000_000
+LEAST_TRIES = 30
 
 
 def solve_by_decomposition(problem: DualProblem, start: Point, settings: Settings, budget: Budget) -> Point:
@@ -52,11 +57,18 @@ def solve_by_decomposition(problem: DualProblem, start: Point, settings: Setting
 
 
 def _low_rank_start(problem: DualProblem, start: Point, settings: Settings, budget: Budget) -> Point:
-    matrix = problem.matrix
-    if not isinstance(matrix, FactoredMatrix):
+    matrix, n_rows = problem.matrix, len(problem.rows)
+    if not isinstance(matrix, FactoredMatrix) or matrix.n_features > min(MAX_LOW_RANK_FEATURES, n_rows // 2):
         return start
-    if matrix.n_features > min(MAX_LOW_RANK_FEATURES, len(problem.rows) // 2):
-        return start
+    # Working sets are quicker on easy problems, so they get a part of the time that interior points take.
+    n_tries = n_rows * matrix.n_features**2 // FLOPS_PER_TRY
+    if n_tries >= LEAST_TRIES:
+        _Descent(problem, settings, Budget(min(n_tries, budget.left), budget.spend), is_trial=True).solve(
+            start
+        )
+        start.residual[:] = problem.residual(start.beta)
+        if start.violation() <= settings.tol:
+            return start
     hessian = LowRankHessian(matrix, problem.rows, problem.diagonal)
     leap = solve_by_interior_points(hessian, start, settings.tol, budget)
     return leap if leap.gain_over(start) > 0.0 else start
@@ -65,7 +77,11 @@ def _low_rank_start(problem: DualProblem, start: Point, settings: Settings, budg
 class _Descent:
     """The loop over working sets. `active` always holds the positions, in the problem, of a point's rows."""
 
-    def __init__(self, problem: DualProblem, settings: Settings, budget: Budget) -> None:
+    def __init__(
+        self, problem: DualProblem, settings: Settings, budget: Budget, is_trial: bool = False
+    ) -> None:
+        #: A trial ends at the first working set on which SMO crawls.
+        self._is_trial = is_trial
         self._problem = problem
         self._settings = settings
         self._budget = budget
@@ -82,7 +98,7 @@ class _Descent:
 
     def _descend(self, active: Indices, point: Point, working: Indices) -> None:
         columns: Columns | None = None
-        while self._budget.left and self._n_failures < MAX_FAILURES:
+        while self._budget.left and self._n_failures < (1 if self._is_trial else MAX_FAILURES):
             survey = Survey.of(point)
             floor = self._rounding_error(active[working], point.beta[working])
             if survey.violation <= max(self._settings.tol, floor):
@@ -100,14 +116,19 @@ class _Descent:
                     columns = None
                     continue
             working = np.arange(len(active)) if whole else select_working_set(survey, working)
-            inner_tol = max(INNER_SHARE * survey.violation, SHARE_OF_TOL * self._settings.tol, floor)
+            share = WHOLE_SHARE if whole else INNER_SHARE
+            inner_tol = max(share * survey.violation, SHARE_OF_TOL * self._settings.tol, floor)
             if not self._step(active, point, working, columns, inner_tol):
                 return
 
     def _step(self, active: Indices, point: Point, working: Indices, columns: Columns, tol: float) -> bool:
         """Solve one working set, and say whether any multiplier moved."""
         self._budget.spend()
-        solved, succeeded = solve_working_set(columns.square(working), point.take(working), tol, self._budget)
+        block, solved = columns.square(working), point.take(working)
+        if self._is_trial:
+            succeeded = run_smo(block, solved, tol, n_calls=2)
+        else:
+            solved, succeeded = solve_working_set(block, solved, tol, self._budget)
         self._n_failures = 0 if succeeded else self._n_failures + 1
         moved, change = self._move(active, point, working, solved.beta)
         point.residual[:] -= columns.combine(moved, change)

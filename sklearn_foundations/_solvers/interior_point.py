@@ -79,11 +79,14 @@ def _multipliers(iterate: _Iterate, lower: Vector, upper: Vector) -> Vector:
 
 
 def _first_iterate(hessian: Hessian, start: Point) -> _Iterate:
-    half_width = 0.5 * (start.upper - start.lower)
-    middle = start.lower + half_width
-    residual = start.residual - hessian.times(middle - start.beta)
+    half_widths = 0.5 * (start.upper - start.lower)
+    # A few very heavy rows would swamp the others if they started in the middle of their bounds.
+    depth = np.minimum(half_widths, np.median(half_widths))
+    beta = np.clip(start.beta, start.lower + depth, start.upper - depth)
+    rooms = np.array([beta - start.lower, start.upper - beta])
+    residual = start.residual - hessian.times(beta - start.beta)
     forces = np.maximum(-SIDES * residual, 0.0) + max(np.abs(residual).mean(), 1.0)
-    return _Iterate(np.array([half_width, half_width]), forces, 0.0)
+    return _Iterate(rooms, forces * depth / rooms, 0.0)
 
 
 def _step(hessian: Hessian, iterate: _Iterate, residual: Vector, shortfall: float) -> _Iterate:

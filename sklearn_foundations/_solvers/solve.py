@@ -1,16 +1,28 @@
 """The way in: from a dual problem and a method to a judged solution."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from sklearn_foundations._solvers.optimality import is_unbounded, judge, known_violation, rounding_error
-from sklearn_foundations._solvers.problem import Budget, DualProblem, DualSolution, Method, Point, Settings
+from sklearn_foundations._solvers.problem import (
+    Budget,
+    DualProblem,
+    DualSolution,
+    FactoredMatrix,
+    Method,
+    Outcome,
+    Point,
+    Settings,
+)
 
 LEAST_AUTOMATIC_BUDGET = 1000
 #: In units of 1 / K(x, x). A multiplier above the last one would mean a margin that float64 cannot resolve.
 CEILINGS = (1e5, 1e8, 1e11, 1e14)
-HOPELESS_VIOLATION = 0.5
+HOPELESS_VIOLATION = 0.05
+GREATEST_RELATIVE_GAP = 5e-4
+TIGHTENINGS = (1e-2, 1e-4)
 
 
 def solve_dual(problem: DualProblem, method: Method, settings: Settings) -> DualSolution:
@@ -42,7 +54,35 @@ def solve_dual(problem: DualProblem, method: Method, settings: Settings) -> Dual
         point = reached
         if not budget.left or point.violation() <= settings.tol or is_unbounded(problem, point):
             break
-    return judge(problem, point, budget.used, settings.tol, out_of_budget=not budget.left)
+    solution = judge(problem, point, budget.used, settings.tol, out_of_budget=not budget.left)
+    if isinstance(problem.matrix, FactoredMatrix):
+        return _with_small_gap(
+            problem, method, settings, budget, replace(point, lower=lower, upper=upper), solution
+        )
+    return solution
+
+
+def _with_small_gap(
+    problem: DualProblem,
+    method: Method,
+    settings: Settings,
+    budget: Budget,
+    point: Point,
+    solution: DualSolution,
+) -> DualSolution:
+    """At a large C, a violation within `tol` can leave the primal far off. On w, going further is cheap."""
+    for factor in TIGHTENINGS:
+        is_loose = solution.primal - solution.dual > GREATEST_RELATIVE_GAP * solution.dual
+        if not (is_loose and solution.outcome is Outcome.CONVERGED and budget.left):
+            break
+        start = replace(point, beta=point.beta.copy(), residual=point.residual.copy())
+        point = method(problem, start, replace(settings, tol=factor * settings.tol), budget)
+        unboxed = replace(point, lower=problem.lower, upper=problem.upper)
+        tighter = judge(problem, unboxed, budget.used, settings.tol, out_of_budget=not budget.left)
+        if tighter.outcome is not Outcome.CONVERGED or tighter.primal >= solution.primal:
+            break
+        solution = tighter
+    return replace(solution, n_iter=budget.used)
 
 
 def _would_be_noise(problem: DualProblem, point: Point, ceiling: float) -> bool:

@@ -60,10 +60,10 @@ def _greatest(values: Vector, candidates: Indices, count: int) -> Indices:
 
 def solve_working_set(block: Matrix, point: Point, tol: float, budget: Budget) -> tuple[Point, bool]:
     """Return a better point, and whether SMO or, failing that, interior points brought it within `tol`."""
-    if _run_smo(block, point, tol, SMO_CALLS):
+    if run_smo(block, point, tol, SMO_CALLS):
         return point, True
     leap = solve_by_interior_points(DenseHessian(block), point, tol, budget)
-    succeeded = _run_smo(block, leap, tol, n_calls=2)
+    succeeded = run_smo(block, leap, tol, n_calls=2)
     return (leap, succeeded) if succeeded or leap.gain_over(point) > 0.0 else (point, False)
 
 
@@ -75,7 +75,7 @@ def solve_by_interior_points(hessian: Hessian, start: Point, tol: float, budget:
     return purify(hessian, start, interior, tol, MAX_ROUNDS if budget.left else 0)
 
 
-def _run_smo(block: Matrix, point: Point, tol: float, n_calls: int) -> bool:
+def run_smo(block: Matrix, point: Point, tol: float, n_calls: int) -> bool:
     n_steps = SMO_STEPS_PER_ROW * len(block) // SMO_CALLS
     return any(
         smo(block, point.beta, point.residual, point.lower, point.upper, tol, n_steps) for _ in range(n_calls)

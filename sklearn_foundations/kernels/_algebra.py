@@ -252,6 +252,9 @@ class OnColumns(_Composite):
             raise ValueError(
                 f"The kernel OnColumns cannot select the columns {columns!r}: {error}"
             ) from error
+        if isinstance(chosen, np.ndarray) and (chosen.ndim == 1 or isinstance(X, list)):
+            # As lists, a column is a sequence of samples, and numbers taken from mixed rows form an array.
+            return part._checked(chosen.tolist())
         return super()._read_by(part, chosen)
 
     def _tiles(self, X: Samples, Y: Samples, workers: Workers) -> TiledMatrix:

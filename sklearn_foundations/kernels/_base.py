@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from sklearn_foundations._inputs.samples import as_samples, count, take
+from sklearn_foundations._inputs.samples import as_samples, count, require_same_columns, take
 from sklearn_foundations._inputs.tables import as_table
 from sklearn_foundations._threads import Workers, spans
 from sklearn_foundations._types import Matrix, Samples, Vector
@@ -103,6 +103,8 @@ class Kernel(BaseEstimator, ABC):
 
     def _checked_pair(self, X: Samples, Y: Samples) -> tuple[Samples, Samples]:
         """Lists become arrays only if both can."""
+        if self.requires_numeric:
+            require_same_columns(getattr(X, "columns", None), getattr(Y, "columns", None))
         rows, columns = self._checked(X), self._checked(Y)
         if isinstance(rows, list) == isinstance(columns, list):
             return rows, columns

@@ -8,6 +8,7 @@ from scipy.linalg.lapack import dpstrf
 
 from sklearn_foundations._threads import spans
 from sklearn_foundations._types import Indices, Matrix, Vector
+from sklearn_foundations.kernels._matrices.called import require_finite
 from sklearn_foundations.kernels._matrices.tiled import TiledMatrix
 
 CANDIDATES = 128
@@ -46,6 +47,7 @@ def pivoted_cholesky(
 
     def unexplained(some_rows: Indices, columns: Indices, known: Matrix) -> Matrix:
         block = matrix.block(some_rows, columns) / lengths[some_rows, None] / lengths[columns]
+        require_finite(block, "The kernel")
         return block - known @ factor[columns, : len(pivots)].T
 
     while len(pivots) < factor.shape[1] and residuals.max() > (floor := max(tol, NOISE * matrix.precision)):

@@ -1,6 +1,5 @@
 """The explicit feature map of a kernel."""
 
-import copy
 from functools import partial
 from typing import Self
 
@@ -14,7 +13,7 @@ from sklearn_foundations._inputs.columns import checked_like_training, describe_
 from sklearn_foundations._inputs.labels import as_weights
 from sklearn_foundations._inputs.merging import distinct_rows
 from sklearn_foundations._inputs.parameters import check_choice, check_count, check_finite
-from sklearn_foundations._inputs.samples import count, take
+from sklearn_foundations._inputs.samples import count, detached, take
 from sklearn_foundations._persistence import FORMAT_VERSION, VersionedEstimator
 from sklearn_foundations._threads import ALONE
 from sklearn_foundations._types import Matrix, Samples, Vector
@@ -39,9 +38,9 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versione
         Anything that :func:`~sklearn_foundations.kernels.as_kernel` takes.
     max_rank : int, default=2000
         The most features.
-    tol : float, default=1e-12
+    tol : float, default=1e-14
         Add no more features once they explain all but this share of each K(x, x). Under a repair, drop
-        eigenvalues below this share of the largest.
+        eigenvalues below this share of the largest. Neither goes below the kernel's rounding error.
     negative : {"raise", "clip", "flip"}, default="raise"
         What to do with a kernel that is not a Mercer kernel: refuse it, set its negative eigenvalues to zero,
         or turn their sign. A repair also averages K(x, z) with K(z, x) if they differ.
@@ -71,7 +70,7 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versione
     """
 
     def __init__(
-        self, kernel: KernelLike = "rbf", *, max_rank: int = 2000, tol: float = 1e-12, negative: str = "raise"
+        self, kernel: KernelLike = "rbf", *, max_rank: int = 2000, tol: float = 1e-14, negative: str = "raise"
     ) -> None:
         self.kernel = kernel
         self.max_rank = max_rank
@@ -137,7 +136,7 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versione
                 f"{kernel!r} has no positive part on these samples, so it gives no features. Check that the "
                 "kernel suits the data, and that it is a similarity and not a distance."
             )
-        self._landmarks = copy.deepcopy(take(samples, found.landmarks))
+        self._landmarks = detached(take(samples, found.landmarks))
         self._kernel = kernel
         self._projection = np.ascontiguousarray(found.projection)
         self.rank_ = found.projection.shape[1]

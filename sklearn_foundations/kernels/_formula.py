@@ -13,11 +13,8 @@ from sklearn_foundations._inputs.tables import packed, stored_as, variance
 from sklearn_foundations._threads import Workers
 from sklearn_foundations._types import Samples, Table
 from sklearn_foundations.kernels._base import Kernel
-from sklearn_foundations.kernels._matrices.tiled import TiledMatrix
+from sklearn_foundations.kernels._matrices.tiled import FEW_ROWS, TiledMatrix
 from sklearn_foundations.kernels._tiled_kernel import TiledKernel
-
-#: For so few rows, choosing the best storage for the other side would take longer than the block itself.
-FEW_ROWS = 4
 
 
 class FormulaKernel(TiledKernel):

@@ -7,6 +7,7 @@ from sklearn_foundations._inputs.tables import squared_lengths
 from sklearn_foundations._threads import Workers
 from sklearn_foundations._types import Matrix, Samples, Table, Vector
 from sklearn_foundations.kernels._formula import FormulaKernel, GammaKernel
+from sklearn_foundations.kernels._matrices.called import require_finite
 from sklearn_foundations.kernels._matrices.combined import RescaledMatrix
 from sklearn_foundations.kernels._matrices.coordinates import CoordinateSums, DistanceMatrix
 from sklearn_foundations.kernels._matrices.linear import LinearMatrix
@@ -85,8 +86,9 @@ class Tanimoto(FormulaKernel):
     """
 
     def _table_tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
-        dots = LinearMatrix(X, Y, workers)
-        return RescaledMatrix(dots, squared_lengths(X), squared_lengths(Y), _similarity, workers)
+        x_squares, y_squares = squared_lengths(X), squared_lengths(Y)
+        require_finite(np.array(2.0 * float(max(x_squares.max(), y_squares.max()))), self)
+        return RescaledMatrix(LinearMatrix(X, Y, workers), x_squares, y_squares, _similarity, workers)
 
     def _diagonal(self, X: Table) -> Vector:
         return np.ones(X.shape[0])

@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 
 from sklearn_foundations._inputs.samples import count, take
+from sklearn_foundations._threads import ALONE
 from sklearn_foundations._types import EPSILON, Indices, Matrix, Samples, Vector
 from sklearn_foundations.kernels._adapters import KernelLike, as_kernel, is_precomputed
 from sklearn_foundations.kernels._base import Kernel
 from sklearn_foundations.kernels._matrices.called import call_for_block, precision_of, require_finite
 from sklearn_foundations.kernels._matrices.stored import as_kernel_values
+from sklearn_foundations.kernels._tiled_kernel import TiledKernel
 
 MAX_ROWS = 1000
 #: Relative to the largest entry.
@@ -108,7 +110,12 @@ def check_for_fit(kernel: Kernel, samples: Samples, max_rows: int) -> MercerRepo
 
 def _check_resolved(kernel: Kernel, samples: Samples, max_rows: int) -> MercerReport:
     rows = some_of(np.arange(count(samples)), max_rows)
-    return _examine(call_for_block(kernel, take(samples, rows), take(samples, rows)), rows)
+    X, Y = take(samples, rows), take(samples, rows)
+    if not (isinstance(kernel, TiledKernel) and kernel._keeps_formula):
+        return _examine(call_for_block(kernel, X, Y), rows)
+    # A combination returns float64, but is only as precise as its parts.
+    matrix = kernel._matrix(X, Y, ALONE)
+    return _examine(matrix.block(np.arange(len(rows)), np.arange(len(rows))), rows, matrix.precision)
 
 
 def check_stored(gram: NDArray[Any], rows: Indices, max_rows: int) -> MercerReport:
@@ -120,10 +127,10 @@ def some_of(rows: Indices, max_rows: int) -> Indices:
     return rows if len(rows) <= max_rows else np.sort(np.random.default_rng(0).choice(rows, max_rows, False))
 
 
-def _examine(given: NDArray[Any], rows: Indices) -> MercerReport:
+def _examine(given: NDArray[Any], rows: Indices, known_precision: float = EPSILON) -> MercerReport:
     if not np.isfinite(given).all():
         return MercerReport(False, np.allclose(given, given.T, equal_nan=True), math.nan, None, len(rows))
-    precision = _apparent_precision(given)
+    precision = max(_apparent_precision(given), known_precision)
     largest = float(np.abs(given).max()) or 1.0
     gram = given.astype(np.float64) / largest
     # Scaling each sample to unit length keeps the signs of the eigenvalues, and stops large samples from

@@ -85,9 +85,13 @@ def _faults(D: Matrix, precision: float, samples: list[object]) -> Iterator[tupl
     """Yield each axiom that fails, with where. Only the first is sure to be meaningful."""
     yield from _pairs("finiteness", ~np.isfinite(D))
     # A distance is often the root of a difference, which near zero keeps only half of its digits.
-    tolerance = 4.0 * precision**0.5 * np.abs(D).max()
+    # A short distance gives the scale, so that one far sample does not excuse the others.
+    sizes = np.abs(D)
+    tolerance = (
+        4.0 * precision**0.5 * (sizes + (np.quantile(sizes[sizes > 0.0], 0.25) if sizes.any() else 0.0))
+    )
     yield from _pairs("non-negativity", tolerance < -D)
-    yield from _pairs("identity", np.diag(D.diagonal() > tolerance))
+    yield from _pairs("identity", np.diag(D.diagonal() > tolerance.diagonal()))
     for a, b in np.argwhere((D == 0.0) & ~np.eye(len(D), dtype=bool)):
         if not _are_equal(samples[a], samples[b]):
             yield "identity", (a, b)
@@ -107,4 +111,6 @@ def _are_equal(first: Samples, second: Samples) -> bool:
         return bool((first != second).nnz == 0)
     if hasattr(first, "__array__"):
         return np.array_equal(first, second)
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(_are_equal(first[key], second[key]) for key in first)
     return bool(first == second)

@@ -1,20 +1,20 @@
 """The geometry that a kernel gives: distances, and functions in its reproducing-kernel Hilbert space."""
 
-import copy
 import math
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from sklearn_foundations._inputs.samples import count
-from sklearn_foundations._inputs.tables import centre_of, shifted, stored_as
+from sklearn_foundations._inputs.samples import count, detached, require_same_columns
 from sklearn_foundations._threads import ALONE, borrow_blas_threads
 from sklearn_foundations._types import Matrix, Samples, Vector
 from sklearn_foundations.kernels._adapters import KernelLike, as_kernel
 from sklearn_foundations.kernels._base import Kernel
 from sklearn_foundations.kernels._dot_product import Linear
+from sklearn_foundations.kernels._formula import stored_alike
 from sklearn_foundations.kernels._matrices.called import require_finite
+from sklearn_foundations.kernels._matrices.coordinates import CoordinateSums
 
 #: Below this many kernel values, starting a thread costs more than it saves.
 ENTRIES_WORTH_THREADS = 2**17
@@ -35,6 +35,9 @@ def expand(kernel: Kernel, samples: Samples, centers: Samples, coefficients: Mat
 def kernel_distance(kernel: KernelLike, X: Samples, Y: Samples) -> Matrix:
     """Return the distances in feature space, √(K(x, x) − 2 K(x, z) + K(z, z)).
 
+    The terms cancel for near samples, so except under ``Linear`` a distance is good only to about 1e-8 of
+    the samples' lengths.
+
     Parameters
     ----------
     kernel : str, Kernel or callable
@@ -53,12 +56,12 @@ def kernel_distance(kernel: KernelLike, X: Samples, Y: Samples) -> Matrix:
     chosen = as_kernel(kernel)
     X, Y = chosen._checked_pair(X, Y)
     resolved = chosen._resolved_on(X)
+    rows, columns = np.arange(count(X)), np.arange(count(Y))
     if type(resolved) is Linear and X.shape[1] == Y.shape[1]:
-        # The three terms would cancel for samples far from the origin.
-        centre = centre_of(stored_as(X, as_sparse=not isinstance(Y, np.ndarray)))
-        X, Y = shifted(X, centre), shifted(Y, centre)
+        # Differences keep the digits that the three terms would cancel, far from the origin.
+        return CoordinateSums(*stored_alike(X, Y), "euclidean", ALONE).block(rows, columns)
     matrix = resolved._matrix(X, Y, ALONE)
-    block = matrix.block(np.arange(count(X)), np.arange(count(Y)))
+    block = matrix.block(rows, columns)
     require_finite(block, resolved)
     sums = resolved._checked_diagonal(X)[:, None] + resolved._checked_diagonal(Y)
     squares = sums - 2.0 * block
@@ -91,7 +94,8 @@ class KernelExpansion:
 
     def __init__(self, kernel: KernelLike, centers: Samples, coefficients: ArrayLike) -> None:
         chosen = as_kernel(kernel)
-        self.centers = copy.deepcopy(chosen._checked(centers))
+        self.centers = detached(chosen._checked(centers))
+        self._columns = getattr(centers, "columns", None) if chosen.requires_numeric else None
         self.kernel = chosen._resolved_on(self.centers)
         self.coefficients: Vector = check_array(
             coefficients, dtype=np.float64, ensure_2d=False, copy=True, input_name="coefficients"
@@ -104,6 +108,7 @@ class KernelExpansion:
 
     def __call__(self, X: Samples) -> Vector:
         """Return f(x) for each sample."""
+        require_same_columns(getattr(X, "columns", None), self._columns)
         samples = self.kernel._checked(X, lists_stay_lists=isinstance(self.centers, list))
         return expand(self.kernel, samples, self.centers, self.coefficients)
 
@@ -117,6 +122,7 @@ class KernelExpansion:
                 f"These functions lie in different spaces, those of {self.kernel!r} and {other.kernel!r}. "
                 "Build both from one kernel, with its parameters given as numbers."
             )
+        require_same_columns(other._columns, self._columns)
         return float(other.coefficients @ self(other.centers))
 
     def norm(self) -> float:

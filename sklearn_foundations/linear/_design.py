@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
+from sklearn_foundations._inputs.samples import detached
 from sklearn_foundations._inputs.tables import as_table, squared_lengths
 from sklearn_foundations._types import Matrix, Samples, Table, Vector
 from sklearn_foundations.kernels import Kernel, Linear, as_kernel
@@ -17,6 +18,10 @@ KernelChoice = KernelLike | KernelFeatures | None
 
 #: A rank cap that leaves more than this share of the kernel unexplained is reported.
 MATERIAL_ERROR = 1e-3
+#: Beside kernel values above this, a feature of ordinary size keeps only a few of its digits.
+GREATEST_SAFE_VALUE = 1e10
+#: A share of K(x, x) that is near rounding.
+FAINT = 1e-10
 #: Relative to a typical K(x, x): far above the rounding of kernel features, and far below any real score.
 TIE_WIDTH = 1e-9
 
@@ -29,13 +34,26 @@ class Design:
     columns: dict[str, object]
     features: KernelFeatures | None = None
     has_kernel: bool = False
+    #: If given, the weights are those of K(x, center) for each center, and not those of φ(x).
+    centers: Samples = None
 
     def expansion(self, coef: Matrix) -> tuple[Kernel, Samples, Matrix]:
         """Return w·φ(x) as a weighted sum of kernel values, which is smaller and quicker than φ itself."""
         if self.features is None:
             vectors = np.atleast_2d(coef)
             return Linear(), vectors, np.eye(len(vectors))[0 if coef.ndim == 1 else slice(None)]
+        if self.centers is not None:
+            return self.features._kernel, detached(self.centers), coef.T
         return self.features._kernel, self.features._landmarks, self.features._projection @ coef.T
+
+    def is_cut_by_rounding(self, alpha: float) -> bool:
+        """Say whether the features stop where the kernel fades into rounding, with `alpha` above that."""
+        features = self.features
+        if features is None or features.negative != "raise" or features.approximation_error_ > FAINT:
+            return False
+        faint = FAINT * squared_lengths(self.table).max()
+        fades = np.abs(features._projection).max() ** -2 < faint
+        return bool(fades and alpha > faint and features.rank_ < len(self.table) <= features.max_rank)
 
     def table_of(self, samples: Samples) -> Table:
         return samples if self.features is None else self.features._map(samples)
@@ -75,4 +93,12 @@ def design_for(samples: Samples, weights: Vector, columns: dict[str, object], ke
             UserWarning,
             stacklevel=4,
         )
-    return Design(features._map(samples), columns, features, has_kernel=True)
+    table = features._map(samples)
+    if (largest := squared_lengths(table).max()) > GREATEST_SAFE_VALUE and features.rank_ < len(table):
+        warnings.warn(
+            f"The kernel's values reach {largest:.2g}, and any part of it that is much smaller is lost "
+            "in their rounding, so the model may ignore some features. Centre and scale the features.",
+            UserWarning,
+            stacklevel=4,
+        )
+    return Design(table, columns, features, has_kernel=True)

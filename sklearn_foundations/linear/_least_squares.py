@@ -1,5 +1,6 @@
 """Least squares, for real targets and for classes."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.utils import Tags
 
 from sklearn_foundations._inputs.labels import as_targets, as_weights, encode_labels, require_two_classes
 from sklearn_foundations._inputs.parameters import check_finite, check_flags
-from sklearn_foundations._inputs.samples import count
+from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations._inputs.tables import precision_as_given
 from sklearn_foundations._types import Matrix, Samples, Vector
 from sklearn_foundations.linear._base import (
@@ -70,7 +71,15 @@ class _LeastSquares(LinearModel):
             residuals = columns - scores_of(design.table_of(samples), fit.weights)
             left_out = residuals / np.where(leverage < FULL_LEVERAGE, 1.0 - leverage, np.nan)[:, None]
             fitted |= {"leverage_": leverage, "loo_residuals_": left_out.reshape(targets.shape)}
-        return design, fit.weights, fitted
+        if not design.is_cut_by_rounding(self.alpha):
+            return design, fit.weights, fitted
+        # New samples feel the directions that were cut. w = Σ weight · residual · φ(x) / α has them all.
+        duals = row_weights[kept, None] * (columns[kept] - scores_of(design.table, fit.weights)) / self.alpha
+        return (
+            replace(design, centers=take(samples, kept)),
+            np.column_stack([duals.T, fit.weights[:, -1]]),
+            fitted,
+        )
 
 
 class LeastSquaresRegressor(RegressorMixin, _LeastSquares):

@@ -1,6 +1,5 @@
 """The kernel support vector classifier."""
 
-import copy
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Self
@@ -14,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from sklearn_foundations._inputs.columns import checked_like_training, describe_columns, remember_columns
 from sklearn_foundations._inputs.labels import ClassWeight, class_weights, require_two_classes
 from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flags, check_positive
-from sklearn_foundations._inputs.samples import count, take
+from sklearn_foundations._inputs.samples import count, detached, take
 from sklearn_foundations._inputs.tables import stored_as
 from sklearn_foundations._inputs.training import TrainingRows, training_rows
 from sklearn_foundations._persistence import FORMAT_VERSION, VersionedEstimator
@@ -280,11 +279,8 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
     ) -> None:
         layout = lay_out(fits, rows, gram.features)
         solutions = [fit.solution for fit in fits]
-        # A deep copy, because samples in a list may be objects that their owner changes later.
         precomputed = isinstance(gram.kernel, str)
-        self.support_vectors_ = (
-            np.empty((0, 0)) if precomputed else copy.deepcopy(take(samples, layout.support))
-        )
+        self.support_vectors_ = np.empty((0, 0)) if precomputed else detached(take(samples, layout.support))
         self.support_ = layout.support.astype(np.int32)
         self.n_support_ = layout.n_support.astype(np.int32)
         self.dual_coef_ = layout.dual_coef

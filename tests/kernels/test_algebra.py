@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import make_column_selector
 from sklearn.gaussian_process import kernels as process
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.svm import SVC
 
@@ -191,3 +192,18 @@ def test_gaussian_process_kernels_work_and_are_searchable(container):
     search.best_estimator_.set_params(kernel__k1__length_scale=9.0)
     expected = SVC(gamma=2.0, tol=1e-8).fit(X, y).decision_function(X)
     assert_allclose(search.decision_function(container(X)), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("kernel", [0.3 * as_kernel(rbf_kernel), Normalized(dot), RBF(gamma=0.01) + dot])
+def test_a_combination_is_judged_by_the_precision_of_its_parts(kernel):
+    assert kernels.check_mercer(kernel, blobs(0, n=300)[0].astype(np.float32)).passed
+
+
+def test_cells_reach_a_kernel_unconverted_and_are_not_kept_by_reference():
+    frame = pd.DataFrame({"id": [2**60, 2**60 + 1], "x": 0.5, "tags": [{1}, {2}]})
+    same_id = Pointwise(lambda a, b: a["id"] == b["id"])
+    assert_array_equal(same_id(frame[["id", "x"]], frame[["id", "x"]]), np.eye(2))
+    assert_array_equal(OnColumns(Pointwise(min), 0)(np.eye(2), np.eye(2)), [[1, 0], [0, 0]])
+    model = KernelSVC(kernel=OnColumns(Pointwise(lambda a, b: len(a & b)), "tags")).fit(frame, [0, 1])
+    frame["tags"][0].clear()
+    assert list(model.support_vectors_["tags"]) == [{1}, {2}]

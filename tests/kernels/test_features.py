@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from sklearn_foundations import KernelFeatures
-from sklearn_foundations.kernels import RBF, Pointwise, Polynomial, Spectrum
+from sklearn_foundations import KernelFeatures, KernelSVC
+from sklearn_foundations.kernels import RBF, Pointwise, Polynomial, Spectrum, Tanimoto
 from tests.oracles import blobs, dot, gaussian, indefinite, spectrum
 
 
@@ -98,3 +98,22 @@ def test_a_repair_does_not_depend_on_the_order_of_the_rows(negative):
 def test_a_bad_parameter_is_named(name, value):
     with pytest.raises(ValueError, match=name):
         KernelFeatures(**{name: value}).fit(np.eye(2))
+
+
+@pytest.mark.parametrize(
+    "container", [list, np.array, lambda steps: pd.DataFrame({"step": steps, "name": "x"})]
+)
+def test_a_repair_on_a_subset_ignores_the_order_of_any_numbers_and_strings(container):
+    def near(a, b):
+        return abs(np.ravel(a)[0] - np.ravel(b)[0]) <= 3
+
+    steps = list(range(30))
+    model = KernelFeatures(Pointwise(near), negative="clip", max_rank=12)
+    forward = model.fit(container(steps)).transform(container(steps))
+    assert_allclose(model.fit(container(steps[::-1])).transform(container(steps)), forward, atol=0)
+
+
+@pytest.mark.parametrize("kind", [KernelFeatures, KernelSVC])
+def test_a_kernel_that_overflows_off_its_diagonal_is_refused(kind):
+    with pytest.raises(ValueError, match=r"Tanimoto.*overflows"):
+        kind(kernel=Tanimoto()).fit([[1e200, 1.0], [1.0, 2.0]], [0, 1])

@@ -1,6 +1,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
@@ -87,3 +88,20 @@ def test_an_expansion_refuses_what_has_no_meaning():
         KernelExpansion(RBF(gamma=1), X[:1], [1]).inner(KernelExpansion(RBF(gamma=2), X[:1], [1]))
     with pytest.raises(ValueError, match="not a Mercer kernel"):
         KernelExpansion(Sigmoid(gamma=1, coef0=-1), [[0.0]], [1]).norm()
+
+
+def test_one_far_sample_hides_no_fault_and_causes_none():
+    assert not check_metric(lambda A, B: (A - B.T) ** 2, np.float32([[0], [1], [2], [5000]])).passed
+    assert check_metric(partial(kernel_distance, "linear"), np.vstack([X, X + 1e8])).passed
+    assert_allclose(kernel_distance("linear", [[0], [1e9], [1e9 + 1]], [[1e9 + 5]]), [[1e9 + 5], [5], [4]])
+
+
+def test_frames_with_columns_in_another_order_are_refused():
+    frame = pd.DataFrame({"a": [1.0], "b": [0.0]})
+    for use in (
+        KernelExpansion("linear", frame, [1]),
+        partial(kernel_distance, "linear", frame),
+        partial(Linear(), frame),
+    ):
+        with pytest.raises(ValueError, match="same order"):
+            use(frame[["b", "a"]])

@@ -28,10 +28,10 @@ ORDER_FREE = [PocketClassifier(random_state=0), LogisticClassifier(), LeastSquar
 CLASSIFIERS = [PLAClassifier(order="shuffled", max_updates=20_000, random_state=0), *ORDER_FREE]
 
 
-@pytest.mark.parametrize(("n", "d", "alpha"), [(50, 2, 1e-3), (800, 2, 0.1), (800, 6, 1.0)])
+@pytest.mark.parametrize(("n", "d", "alpha"), [(50, 2, 1e-3), (300, 2, 1e-6), (800, 2, 0.1), (800, 6, 1.0)])
 def test_least_squares_equals_kernel_ridge(n, d, alpha):
     X, new = blobs(0, n=n, d=d)[0], blobs(1, d=d)[0]
-    y = np.column_stack([np.sin(X[:, 0]), X[:, 1] ** 2])
+    y = np.column_stack([np.sin(X[:, 0]), np.random.default_rng(1).normal(size=n)])
     weights = np.random.default_rng(0).integers(0, 3, n)
     model = LeastSquaresRegressor(kernel=RBF(gamma=0.5), alpha=alpha, fit_intercept=False).fit(X, y, weights)
     expected = KernelRidge(kernel="rbf", gamma=0.5, alpha=alpha).fit(X, y, weights)
@@ -113,3 +113,9 @@ def test_every_classifier_cross_validates_on_raw_dna(data_folder, learner):
     )
     largest_class = np.unique(y, return_counts=True)[1].max() / len(y)
     assert scores.mean() > largest_class + 0.05
+
+
+def test_a_kernel_so_large_that_it_drowns_some_features_warns():
+    years = np.arange(1990.0, 2025.0)[:, None]
+    with pytest.warns(UserWarning, match="lost in their rounding.*scale the features"):
+        LeastSquaresRegressor(kernel=Polynomial(gamma=1, coef0=1)).fit(years, (years[:, 0] - 2000) ** 3)

@@ -129,3 +129,12 @@ def test_a_tolerance_below_rounding_is_not_claimed(solver):
     with pytest.warns(ConvergenceWarning, match="rounding errors"):
         model = KernelSVC(tol=1e-18, solver=solver).fit(*blobs(4))
     assert 1e-18 < model.certificate_.kkt_violation < 1e-10
+
+
+@pytest.mark.parametrize(("n", "d", "C"), [(300, 2000, 100.0), (4000, 500, 0.001), (4000, 500, 10.0)])
+def test_wide_linear_problems_end_with_a_small_gap(n, d, C):
+    X, y = blobs(5, n=n, d=d, shift=0.1)
+    model = KernelSVC(kernel="linear", C=C).fit(X, y)
+    w = model.coef_[0]
+    primal = 0.5 * w @ w + C * np.maximum(0, 1 - y * (X @ w + model.intercept_)).sum()
+    assert primal == pytest.approx(np.abs(model.dual_coef_).sum() - 0.5 * w @ w, rel=1e-3)

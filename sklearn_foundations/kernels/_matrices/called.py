@@ -19,6 +19,7 @@ class CalledMatrix(TiledMatrix):
     """Asks for blocks of bounded size, from one thread, because a user's code need not be thread-safe."""
 
     tile_width = 512
+    widening = 1
     tile_entries = 2**18
 
     def __init__(self, kernel: BlockFunction, X: Samples, Y: Samples) -> None:

@@ -21,6 +21,8 @@ class ConstantMatrix(TiledMatrix):
 
 
 class _DerivedMatrix(TiledMatrix):
+    widening = 1
+
     def __init__(self, sources: list[TiledMatrix], workers: Workers) -> None:
         super().__init__(workers)
         self._sources = sources

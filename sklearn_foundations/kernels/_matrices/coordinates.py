@@ -27,7 +27,9 @@ class CoordinateSums(TiledMatrix):
         self._metric = metric
 
     def _tiler(self, columns: Indices) -> Tiler:
-        panel = self._Y[columns]
+        # Prediction asks for runs of columns, which need no copy.
+        is_run = not issparse(self._Y) and bool((np.diff(columns) == 1).all())
+        panel = self._Y[columns[0] : columns[-1] + 1] if is_run else self._Y[columns]
         return lambda rows: self._sums(self._X[rows], panel)
 
     def _sums(self, A: Table, B: Table) -> Matrix:

@@ -33,6 +33,9 @@ class DotProductForm:
 class FusedMatrix(TiledMatrix):
     """Computes a tile by one matrix product, and applies the profile while it is still in cache."""
 
+    # A sparse panel has a row for each feature that it meets, so its memory grows as its width squared.
+    widening = 1
+
     def __init__(self, form: DotProductForm, workers: Workers) -> None:
         super().__init__(workers)
         self._form = form

@@ -11,6 +11,8 @@ from sklearn_foundations._types import EPSILON, Indices, Matrix
 #: Maps some rows to their tile against a fixed set of columns.
 Tiler = Callable[[Indices], Matrix]
 
+#: For so few rows, preparing the other side takes longer than the block itself.
+FEW_ROWS = 4
 #: 32 GiB.
 MAX_BLOCK_ENTRIES = 2**32
 
@@ -33,6 +35,7 @@ class TiledMatrix(ABC):
     worth_caching = True
     precision = EPSILON
     tile_width = 256
+    widening = 32
     tile_entries = 2**17
     max_tile_height = 4096
 
@@ -75,7 +78,9 @@ class TiledMatrix(ABC):
         self._sweep(rows, columns, write)
 
     def _sweep(self, rows: Indices, columns: Indices, use: Callable[[slice, slice, Matrix], None]) -> None:
-        for column_span in spans(len(columns), self.tile_width):
+        # Against very few rows, narrow panels would spend all their time on being set up.
+        width = self.tile_width * (self.widening if len(rows) <= FEW_ROWS else 1)
+        for column_span in spans(len(columns), width):
             self._sweep_panel(rows, columns[column_span], column_span, use)
 
     def _sweep_panel(
