@@ -126,7 +126,7 @@ class _Descent:
         self._budget.spend()
         block, solved = columns.square(working), point.take(working)
         if self._is_trial:
-            succeeded = run_smo(block, solved, tol, n_calls=2)
+            succeeded = run_smo(block, solved, tol)
         else:
             solved, succeeded = solve_working_set(block, solved, tol, self._budget)
         self._n_failures = 0 if succeeded else self._n_failures + 1

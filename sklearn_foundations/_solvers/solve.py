@@ -22,7 +22,7 @@ LEAST_AUTOMATIC_BUDGET = 1000
 CEILINGS = (1e5, 1e8, 1e11, 1e14)
 HOPELESS_VIOLATION = 0.05
 GREATEST_RELATIVE_GAP = 5e-4
-TIGHTENINGS = (1e-2, 1e-4)
+TIGHTENINGS = (1e-2, 1e-4, 1e-6)
 
 
 def solve_dual(problem: DualProblem, method: Method, settings: Settings) -> DualSolution:
@@ -43,12 +43,7 @@ def solve_dual(problem: DualProblem, method: Method, settings: Settings) -> Dual
             problem, Point(point.beta.copy(), point.residual.copy(), lower, upper), settings, budget
         )
         reached = Point(found.beta, found.residual, problem.lower, problem.upper)
-        if (
-            point.beta.any()
-            and budget.left
-            and _is_noise(problem, found)
-            and not is_unbounded(problem, reached)
-        ):
+        if point.beta.any() and _is_noise(problem, found) and not is_unbounded(problem, reached):
             # The optimum for a smaller C makes a better model than this.
             break
         point = reached

@@ -60,7 +60,7 @@ def _greatest(values: Vector, candidates: Indices, count: int) -> Indices:
 
 def solve_working_set(block: Matrix, point: Point, tol: float, budget: Budget) -> tuple[Point, bool]:
     """Return a better point, and whether SMO or, failing that, interior points brought it within `tol`."""
-    if run_smo(block, point, tol, SMO_CALLS):
+    if run_smo(block, point, tol):
         return point, True
     leap = solve_by_interior_points(DenseHessian(block), point, tol, budget)
     succeeded = run_smo(block, leap, tol, n_calls=2)
@@ -75,7 +75,7 @@ def solve_by_interior_points(hessian: Hessian, start: Point, tol: float, budget:
     return purify(hessian, start, interior, tol, MAX_ROUNDS if budget.left else 0)
 
 
-def run_smo(block: Matrix, point: Point, tol: float, n_calls: int) -> bool:
+def run_smo(block: Matrix, point: Point, tol: float, n_calls: int = SMO_CALLS) -> bool:
     n_steps = SMO_STEPS_PER_ROW * len(block) // SMO_CALLS
     return any(
         smo(block, point.beta, point.residual, point.lower, point.upper, tol, n_steps) for _ in range(n_calls)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sklearn_foundations._compilation import compiled_with_fma
-from sklearn_foundations._types import Vector
+from sklearn_foundations._types import Matrix, Vector
 from sklearn_foundations.kernels._matrices.tiles import exp2_in_place
 
 #: ln(1 + s) = 2 (z + z³/3 + z⁵/5 + …) for z = s / (2 + s). For s ≤ 1 the rest is below float64's rounding.
@@ -17,18 +17,20 @@ def binary_terms(margins: Vector) -> tuple[Vector, Vector]:
     decays = np.abs(margins)
     decays *= -1.0 / math.log(2.0)
     exp2_in_place(decays)
-    return _from_decays(margins, decays)
+    losses, wrong = _from_decays(margins, decays)
+    return losses, wrong
 
 
 @compiled_with_fma
-def _from_decays(margins: Vector, decays: Vector) -> tuple[Vector, Vector]:
-    losses, wrong = np.empty(len(margins)), np.empty(len(margins))
+def _from_decays(margins: Vector, decays: Vector) -> Matrix:
+    # One array, because Numba turns Ctrl-C into a SystemError while it returns a tuple of arrays.
+    terms = np.empty((2, len(margins)))
     for i in range(len(margins)):
         decay, margin = decays[i], margins[i]
         z = decay / (2.0 + decay)
         series = 0.0
         for k in range(len(LOGARITHM_SERIES)):
             series = series * (z * z) + LOGARITHM_SERIES[k]
-        losses[i] = z * series - (0.0 if margin > 0.0 else margin)
-        wrong[i] = (decay if margin > 0.0 else 1.0) / (1.0 + decay)
-    return losses, wrong
+        terms[0, i] = z * series - (0.0 if margin > 0.0 else margin)
+        terms[1, i] = (decay if margin > 0.0 else 1.0) / (1.0 + decay)
+    return terms
