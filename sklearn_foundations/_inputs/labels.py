@@ -19,8 +19,12 @@ ClassWeight = Mapping[Any, float] | str | None
 def encode_labels(y: ArrayLike | None, n_samples: int, user: str) -> tuple[NDArray[Any], Indices]:
     """Return the sorted classes, and each row's position among them."""
     labels = _as_labels(y, n_samples, user)
-    check_classification_targets(labels)
+    # The check takes as long as a small fit, and finds fault only with other types or with many classes.
+    if labels.dtype.kind not in "biuU":
+        check_classification_targets(labels)
     classes = np.unique(labels)
+    if labels.dtype.kind in "biuU" and len(classes) > n_samples / 2:
+        check_classification_targets(labels)
     return classes, np.searchsorted(classes, labels)
 
 

@@ -61,9 +61,19 @@ def _dtype_names(X: Samples) -> set[str]:
 
 def _is_clean(X: Samples) -> bool:
     """Spares the usual input scikit-learn's checks, which cost more than predicting a row does."""
-    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.flags.c_contiguous
     # The sum is finite only if every entry is.
-    return is_plain and X.size > 0 and math.isfinite(np.einsum("ij->", X))
+    return is_plain_array(X) and math.isfinite(np.einsum("ij->", X))
+
+
+def is_plain_array(X: Samples) -> bool:
+    """Say whether X is a table already, provided that its entries are finite."""
+    return (
+        type(X) is np.ndarray
+        and X.ndim == 2
+        and X.dtype == np.float64
+        and X.flags.c_contiguous
+        and X.size > 0
+    )
 
 
 def packed(table: Table) -> Table:

@@ -16,11 +16,11 @@ from sklearn_foundations._solvers.optimality import rounding_error
 from sklearn_foundations._solvers.problem import Budget, DualProblem, FactoredMatrix, Point, Settings
 from sklearn_foundations._solvers.survey import Survey
 from sklearn_foundations._solvers.working_set import (
+    is_one_working_set,
     run_smo,
     select_working_set,
     solve_by_interior_points,
     solve_working_set,
-    working_set_size,
 )
 from sklearn_foundations._types import Indices, Mask, Vector
 
@@ -103,7 +103,7 @@ class _Descent:
             floor = self._rounding_error(active[working], point.beta[working])
             if survey.violation <= max(self._settings.tol, floor):
                 return
-            whole = isinstance(columns, WholeBlock) or len(active) <= working_set_size(survey)
+            whole = isinstance(columns, WholeBlock) or is_one_working_set(survey)
             if whole and not isinstance(columns, WholeBlock):
                 columns = WholeBlock(self._problem.matrix, self._problem.rows[active])
             columns = columns or self._columns(active)

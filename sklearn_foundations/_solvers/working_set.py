@@ -14,6 +14,7 @@ from sklearn_foundations._types import Indices, Matrix, Vector
 
 LEAST_SIZE = 512
 GREATEST_SIZE = 2048
+WHOLE_MARGIN = 1.5
 #: The free rows pull on one another, so a set that can hold them all ends in far fewer iterations.
 SIZE_PER_FREE_ROW = 1.5
 #: The share of newcomers that are the worst violators. Those crowd together, and moving one satisfies its
@@ -27,6 +28,12 @@ SMO_CALLS = 8
 
 def working_set_size(survey: Survey) -> int:
     return min(max(int(SIZE_PER_FREE_ROW * np.count_nonzero(survey.free)), LEAST_SIZE), GREATEST_SIZE)
+
+
+def is_one_working_set(survey: Survey) -> bool:
+    """Say whether to take all the rows: one block is cheaper than many sets that each hold most of them."""
+    size = working_set_size(survey)
+    return len(survey.free) <= (size if size == LEAST_SIZE else WHOLE_MARGIN * size)
 
 
 def select_working_set(survey: Survey, previous: Indices) -> Indices:

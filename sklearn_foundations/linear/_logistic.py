@@ -37,6 +37,8 @@ from sklearn_foundations.linear._visits import RandomDraws, generator_from
 #: Newton's method holds a square matrix with a row for each weight. "auto" picks it up to the first size.
 WEIGHTS_FOR_NEWTON = 1000
 MAX_WEIGHTS_FOR_NEWTON = 15_000
+#: A cheaper Hessian is done before a second thread has started.
+FLOPS_WORTH_THREADS = 50_000_000
 
 
 class LogisticClassifier(LinearClassifier):
@@ -167,7 +169,9 @@ class LogisticClassifier(LinearClassifier):
             borrow_blas_threads(wanted=solver == "newton") as workers,
             progress_bar(self.verbose, f"Logistic {solver}", self.max_iter) as advance,
         ):
-            iterates = self._iterates(solver, replace(objective, workers=workers), row_weights, experience)
+            if design.table.shape[0] * objective.origin.size**2 > FLOPS_WORTH_THREADS:
+                objective = replace(objective, workers=workers)
+            iterates = self._iterates(solver, objective, row_weights, experience)
             run = follow(iterates, self.max_iter, self.tol, path, advance)
 
         converged = judge_run(run, objective, solver, self.tol)
@@ -204,7 +208,7 @@ class LogisticClassifier(LinearClassifier):
                 "class_weight='balanced' needs all the rows, which partial_fit never sees. Pass a dict, for "
                 "example from sklearn.utils.compute_class_weight on a sample."
             )
-        batch = next_batch(self, X, y, classes)
+        batch = next_batch(self, X, y, classes, self._checked)
         table, n_classes = batch.design.table, len(batch.classes)
         class_weight = class_weights(self.class_weight, batch.classes, np.ones(n_classes))
         row_weights = as_weights(sample_weight, table.shape[0]) * class_weight[batch.labels]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sklearn_foundations._inputs.missing import refuse_missing
 from sklearn_foundations._inputs.tables import stored_as
 from sklearn_foundations._threads import spans
 from sklearn_foundations._types import Indices, Matrix, Table, Vector
@@ -81,5 +82,6 @@ class Perceptron:
         n_done, n_updates = pla_sweep(self._rows, self._signs, lot, self.weights, self._rate, self._x0, log)
         self.n_updates += n_updates
         if not np.abs(self.weights).max() < GREATEST_WEIGHT:
+            refuse_missing(self._table, "X")
             raise ValueError("The perceptron's scores overflow. Scale the features, or lower learning_rate.")
         return n_done, log[:n_updates]

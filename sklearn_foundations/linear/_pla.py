@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flags, check_positive
+from sklearn_foundations._inputs.tables import is_plain_array
 from sklearn_foundations._progress import progress_bar
 from sklearn_foundations._types import Indices, Matrix, Samples, Table
 from sklearn_foundations.linear._base import scored_classes, signs_for
@@ -146,7 +147,10 @@ class PLAClassifier(PerceptronClassifier):
             Every label that will occur. The first call needs it, unless ``fit`` came before.
         """
         self._check_parameters()
-        batch = next_batch(self, X, y, classes)
+        # Looking for NaN beforehand would take as long as the pass, which stops at one anyway.
+        batch = next_batch(
+            self, X, y, classes, lambda rows: rows if is_plain_array(rows) else self._checked(rows)
+        )
         perceptrons = self._perceptrons(batch.design.table, batch.labels, batch.start)
         paths = [Path(self.keep_path, earlier) for earlier in self._paths_so_far(batch.start)]
         self._learn(perceptrons, paths, Perceptron.one_pass)

@@ -108,8 +108,9 @@ def add_errors(
 def _is_wrong(
     data: Vector, indices: Indices | None, starts: Indices, row: int, sign: float, weights: Vector
 ) -> bool:
-    # sign(0) is −1.
-    return (_tie_safe_dot(data, indices, starts, row, weights) + weights[-1] > 0.0) != (sign > 0.0)
+    score = _tie_safe_dot(data, indices, starts, row, weights) + weights[-1]
+    # sign(0) is −1. A row that is not finite counts as wrong, so that it shows in the weights.
+    return ((score > 0.0) != (sign > 0.0)) | (not abs(score) < math.inf)
 
 
 @njit(inline="always")
@@ -147,7 +148,7 @@ def sgd_sweep(
     for position in range(len(visits)):
         row = visits[position]
         if position % ROWS_FETCHED == 0:
-            errors[0] = _fetch(data, starts, visits, position)
+            errors[0] = _fetch(data, starts, labels, row_weights, visits, position)
         n_steps = math.ceil(min(row_weights[row], MAX_REPEATS))
         for _ in range(n_steps):
             share = row_weights[row] / n_steps
@@ -170,13 +171,18 @@ def sgd_sweep(
 
 
 @compiled
-def _fetch(data: Vector, starts: Indices, visits: Indices, first: int) -> float:
+def _fetch(
+    data: Vector, starts: Indices, labels: Indices, row_weights: Vector, visits: Indices, first: int
+) -> float:
     """Read the start of the next few rows, so that their waits for memory overlap. The sum means nothing."""
-    total = 0.0
-    for position in range(first, min(first + ROWS_FETCHED, len(visits))):
-        start = starts[visits[position]]
-        for k in range(start, min(starts[visits[position] + 1], start + ENTRIES_FETCHED), CACHE_LINE):
-            total += data[k]
+    total, last = 0.0, min(first + ROWS_FETCHED, len(visits))
+    for position in range(first, last):
+        total += starts[visits[position]] + labels[visits[position]] + row_weights[visits[position]]
+    for position in range(first, last):
+        start = np.uintp(starts[visits[position]])
+        length = min(starts[visits[position] + 1] - starts[visits[position]], ENTRIES_FETCHED)
+        for k in range(0, length + CACHE_LINE - 1 if length else 0, CACHE_LINE):
+            total += data[start + np.uintp(min(k, length - 1))]
     return total
 
 

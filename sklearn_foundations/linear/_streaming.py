@@ -1,5 +1,6 @@
 """The input of `partial_fit`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sklearn_foundations._inputs.columns import COLUMN_ATTRIBUTES, checked_like_training, describe_columns
 from sklearn_foundations._inputs.labels import encode_known_labels, require_two_classes
-from sklearn_foundations._types import Indices, Matrix, Samples
+from sklearn_foundations._types import Indices, Matrix, Samples, Table
 from sklearn_foundations.linear._base import NEVER, LinearClassifier
 from sklearn_foundations.linear._design import Design
 
@@ -32,7 +33,13 @@ def can_stream(model: LinearClassifier) -> bool:
     return True
 
 
-def next_batch(model: LinearClassifier, X: Samples, y: ArrayLike, classes: ArrayLike | None) -> Batch:
+def next_batch(
+    model: LinearClassifier,
+    X: Samples,
+    y: ArrayLike,
+    classes: ArrayLike | None,
+    check: Callable[[Samples], Table],
+) -> Batch:
     name = type(model).__name__
     is_first = not hasattr(model, "classes_")
     if is_first:
@@ -40,14 +47,14 @@ def next_batch(model: LinearClassifier, X: Samples, y: ArrayLike, classes: Array
             raise ValueError("classes must be passed on the first call to partial_fit: list every label.")
         known = np.unique(classes)
         require_two_classes(known, np.ones(len(known)), name)
-        table = model._checked(X)
+        table = check(X)
         columns = describe_columns(X, table)
         start = np.zeros((1 if len(known) == 2 else len(known), table.shape[1] + 1))
     else:
         known = model.classes_
         if classes is not None and not np.array_equal(np.unique(classes), known):
             raise ValueError(f"classes={classes!r} is not the same as before: {known.tolist()}.")
-        table = checked_like_training(model, X, model._checked)
+        table = checked_like_training(model, X, check)
         columns = {key: value for key, value in vars(model).items() if key in COLUMN_ATTRIBUTES}
         # A class that had no weight in `fit` starts from nothing.
         start = np.column_stack([model.coef_, np.where(model.intercept_ == NEVER, 0.0, model.intercept_)])

@@ -131,5 +131,9 @@ def test_partial_fit_refuses_what_it_cannot_go_on_with(kind):
         model.partial_fit(X, y + 1)
     with pytest.raises(ValueError, match="not the same as before"):
         model.partial_fit(X, y, classes=[-1, 0, 1])
+    for value, cause in [(np.nan, "NaN"), (-np.inf, "infinity")]:
+        for learner in (model, kind()):
+            with pytest.raises(ValueError, match=f"{cause}.* row 1"):
+                learner.partial_fit(np.array([[1.0, 1.0], [value, 1.0]]), [-1, -1], classes=[-1, 1])
     with pytest.raises(ValueError, match="expecting 2 features"):
         model.partial_fit(X[:, :1], y)

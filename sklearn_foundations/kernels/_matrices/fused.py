@@ -14,6 +14,8 @@ from sklearn_foundations.kernels._matrices.tiles import dense_arguments, sparse_
 #: With fewer features, or fewer non-zeros in a row, computing an entry again is as quick as caching it.
 FEATURES_WORTH_CACHING = 100
 NONZEROS_WORTH_CACHING = 40
+#: A table is left to SciPy's sparse product if it is this wide, and a typical feature is in so few rows.
+WIDE, RARE_FEATURE_ROWS = 10_000, 20
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,10 @@ def _dense_tiler(form: DotProductForm, columns: Indices) -> Tiler:
 
 def _sparse_tiler(form: DotProductForm, columns: Indices) -> Tiler:
     X, Y = form.X, form.Y
+    if Y.nnz < RARE_FEATURE_ROWS * Y.shape[1] and Y.shape[1] > WIDE:
+        # Rows share so few features that a dense panel would be huge, and nearly all zeros.
+        scaled, y_offsets = (form.scale * Y[columns].T).tocsr(), form.y_offsets[columns]
+        return lambda rows: (X[rows] @ scaled).toarray() + form.x_offsets[rows, None] + y_offsets
     slot_of = np.zeros(Y.shape[1], dtype=np.int32)
     panel = sparse_panel(Y.data, Y.indices, Y.indptr, form.y_offsets, columns, form.scale, slot_of)
     return lambda rows: sparse_arguments(X.data, X.indices, X.indptr, form.x_offsets, rows, slot_of, panel)
