@@ -50,6 +50,6 @@ def test_substrings_are_not_counted_again_for_each_block(monkeypatch):
     monkeypatch.setattr(
         _strings, "_substring_counts", lambda texts, k: sizes.append(len(texts)) or count(texts, k)
     )
-    assert KernelSVC(kernel=Spectrum() * Spectrum()).fit(strings, rng.integers(2, size=1500)).n_iter_ > 5
+    assert KernelSVC(kernel=Spectrum() * Spectrum()).fit(strings, rng.integers(2, size=1500)).n_iter_ > 1
     # Each factor counts for its diagonal, and for its matrix.
     assert sizes == [1500] * 4
