@@ -21,6 +21,8 @@ ENTRIES_PER_CALL = 2**24
 MAX_REPEATS = 100
 LEAST_SCALE = 1e-9
 NEAR_TIE = 1e-9
+#: A table this small stays in the processor's cache, and needs no fetching.
+CACHED_ENTRIES = 2**19
 ROWS_FETCHED, ENTRIES_FETCHED, CACHE_LINE = 32, 64, 8
 
 
@@ -147,7 +149,7 @@ def sgd_sweep(
     scale = 1.0
     for position in range(len(visits)):
         row = visits[position]
-        if position % ROWS_FETCHED == 0:
+        if position % ROWS_FETCHED == 0 and len(data) > CACHED_ENTRIES:
             errors[0] = _fetch(data, starts, labels, row_weights, visits, position)
         n_steps = math.ceil(min(row_weights[row], MAX_REPEATS))
         for _ in range(n_steps):
