@@ -24,6 +24,11 @@ def compiled_with_fma(function: Function) -> Function:
     return compiled(function, fastmath={"contract"})
 
 
+def inlined(function: Function) -> Function:
+    """Compile into each caller, for a step so short that a call would cost more."""
+    return compiled(function, forceinline=True)
+
+
 def compiled_in_any_order(function: Function) -> Function:
     """Also let sums be reordered, so that they vectorise."""
     return compiled(function, fastmath={"contract", "reassoc"})

@@ -4,9 +4,9 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import TypeVar
 
@@ -54,14 +54,20 @@ class Workers:
     """The calling thread, and the helpers that share its tasks."""
 
     pool: ThreadPoolExecutor | None = None
+    _is_sharing: threading.Event = field(default_factory=threading.Event)
+    _is_over: threading.Event = field(default_factory=threading.Event)
 
     @property
     def n_helpers(self) -> int:
-        """Callers in several threads divide the cores between them."""
-        return max(_LOAN.n_threads // max(_LOAN.n_borrowers, 1) - 1, 0) if self.pool else 0
+        """Callers in several threads divide the cores between them, and a shared task has no helpers."""
+        if self.pool is None or self._is_sharing.is_set():
+            return 0
+        return max(_LOAN.n_threads // max(_LOAN.n_borrowers, 1) - 1, 0)
 
-    def run(self, function: Callable[[Task], None], tasks: Sequence[Task]) -> None:
-        """Call `function` on every task, in no fixed order."""
+    def run(
+        self, function: Callable[[Task], None], tasks: Sequence[Task], at_once: int = sys.maxsize
+    ) -> None:
+        """Call `function` on every task, in no fixed order, and on at most `at_once` at a time."""
         waiting = iter(tasks)
 
         def work() -> None:
@@ -72,12 +78,21 @@ class Workers:
                 # After an error or Ctrl-C, this leaves the other threads nothing to start.
                 list(waiting)
 
-        n_helpers = min(self.n_helpers, len(tasks) - 1)
-        helpers = [self.pool.submit(work) for _ in range(n_helpers)] if self.pool else []
+        n_helpers = min(self.n_helpers, len(tasks) - 1, at_once - 1)
+        if self.pool is None or n_helpers <= 0:
+            return work()
+        self._is_sharing.set()
+        helpers = [self.pool.submit(work) for _ in range(n_helpers)]
         work()
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
+        self._is_sharing.clear()
+
+    def stop_if_abandoned(self) -> None:
+        """A long task calls this now and then, because Ctrl-C reaches only the thread that shared it out."""
+        if self._is_over.is_set():
+            raise CancelledError
 
 
 ALONE = Workers()
@@ -94,7 +109,11 @@ def borrow_blas_threads(wanted: bool = True) -> Iterator[Workers]:
         yield ALONE
         return
     with _LOAN, ThreadPoolExecutor(_LOAN.n_threads) as pool:
-        yield Workers(pool)
+        workers = Workers(pool)
+        try:
+            yield workers
+        finally:
+            workers._is_over.set()
 
 
 @cache

@@ -1,4 +1,5 @@
 import threading
+from concurrent.futures import CancelledError
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -50,3 +51,13 @@ def test_spans_cover_the_range_once(length):
     pieces = [range(length)[span] for span in spans(length, 8)]
     assert [item for piece in pieces for item in piece] == list(range(length))
     assert all(0 < len(piece) <= 8 for piece in pieces)
+
+
+def test_a_shared_task_has_no_helpers_and_learns_when_it_is_abandoned():
+    seen = []
+    with borrow_blas_threads() as workers:
+        workers.run(lambda task: seen.append(workers.n_helpers), range(10))
+        workers.stop_if_abandoned()
+    assert seen == [0] * 10
+    with pytest.raises(CancelledError):
+        workers.stop_if_abandoned()

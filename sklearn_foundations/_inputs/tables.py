@@ -6,21 +6,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from sklearn_foundations._compilation import compiled
 from sklearn_foundations._inputs.missing import refuse_masked, refuse_missing
 from sklearn_foundations._inputs.samples import canonical_csr
-from sklearn_foundations._threads import ALONE, Workers, spans
-from sklearn_foundations._types import Matrix, Samples, Table, Vector
+from sklearn_foundations._types import Indices, Matrix, Samples, Table, Vector
 
 #: Below this share of non-zero entries, sparse tiles beat BLAS.
 SPARSE_DENSITY = 1 / 3
-#: Above this share, XᵀX is quicker through BLAS on one dense strip of rows at a time.
-SPARSE_PRODUCT_DENSITY = 0.05
 NARROW = 32
-STRIP_ENTRIES = 2**16
-LEAST_STRIP_ROWS = 1024
-#: A sum is cut into this many parts whatever the number of threads, so that it rounds the same way.
-N_PARTIAL_SUMS = 4
-STRIPS_PER_ROUND = 32
 
 
 def as_table(X: Samples, user: str) -> Table:
@@ -83,9 +76,37 @@ def packed(table: Table) -> Table:
 
 
 def stored_as(table: Table, as_sparse: bool) -> Table:
-    if as_sparse:
-        return sparse.csr_array(table)
-    return table.toarray() if sparse.issparse(table) else table
+    if sparse.issparse(table):
+        return sparse.csr_array(table) if as_sparse else table.toarray()
+    return _as_csr(table) if as_sparse else table
+
+
+def _as_csr(table: Matrix) -> Table:
+    """SciPy's own conversion goes through coordinates, and takes several times as long."""
+    n_nonzero = np.count_nonzero(table != 0.0)
+    index_type = np.int32 if max(n_nonzero, *table.shape) < 2**31 - 1 else np.int64
+    data, indices = np.empty(n_nonzero + 1), np.empty(n_nonzero + 1, dtype=index_type)
+    indptr = np.zeros(len(table) + 1, dtype=index_type)
+    _gather_nonzeros(table, data, indices, indptr)
+    return sparse.csr_array((data[:-1], indices[:-1], indptr), shape=table.shape)
+
+
+@compiled
+def _gather_nonzeros(table: Matrix, data: Vector, indices: Indices, indptr: Indices) -> None:
+    """Write every entry, and let the next one overwrite a zero: that needs one spare place, but no branch."""
+    count = 0
+    for i in range(len(table)):
+        for k in range(table.shape[1]):
+            data[np.uint64(count)], indices[np.uint64(count)] = table[i, k], k
+            count += table[i, k] != 0.0
+        indptr[i + 1] = count
+
+
+def row_arrays(table: Table) -> tuple[Vector, Indices | None, Indices | None]:
+    """Return the rows as compiled code reads them: CSR's arrays, or the flat entries and two Nones."""
+    return (
+        (table.data, table.indices, table.indptr) if sparse.issparse(table) else (table.ravel(), None, None)
+    )
 
 
 def squared_lengths(table: Table) -> Vector:
@@ -132,28 +153,6 @@ def require_moderate_columns(table: Table, squares: Vector) -> None:
         raise ValueError(
             "Some feature is so large or so small that its square leaves float64's range. Scale it."
         )
-
-
-def scatter(table: Table, weights: Vector, workers: Workers = ALONE) -> Matrix:
-    """Return Xᵀ diag(weights) X, for non-negative weights."""
-    n_rows, n_features = table.shape
-    if sparse.issparse(table) and table.nnz < SPARSE_PRODUCT_DENSITY * n_rows * n_features:
-        weighted = _with_data(table, table.data * np.repeat(weights, np.diff(table.indptr)))
-        return (table.T @ weighted).toarray()
-    strips = spans(n_rows, max(LEAST_STRIP_ROWS, STRIP_ENTRIES // max(n_features, 1)))
-    sums = np.zeros((min(N_PARTIAL_SUMS, len(strips)), n_features, n_features))
-
-    def add_up(positions: range) -> None:
-        for position in positions:
-            span = strips[position]
-            strip = stored_as(table[span], as_sparse=False) * np.sqrt(weights[span, None])
-            sums[position % N_PARTIAL_SUMS] += strip.T @ strip
-
-    # Short rounds keep Ctrl-C prompt: a helper's task cannot be interrupted.
-    for lot in spans(len(strips), STRIPS_PER_ROUND):
-        positions = range(lot.start, lot.stop)
-        workers.run(add_up, [positions[part::N_PARTIAL_SUMS] for part in range(len(sums))])
-    return sums.sum(axis=0)
 
 
 def shifted(table: Table, centre: Vector, by_columns: bool = False) -> Table:

@@ -10,15 +10,20 @@ import math
 
 import numpy as np
 
-from sklearn_foundations._solvers.cache import CachedColumns, Columns, WholeBlock
+from sklearn_foundations._solvers.cache import CachedColumns, Columns
+from sklearn_foundations._solvers.coordinate_descent import descend_by_coordinates
 from sklearn_foundations._solvers.newton import LowRankHessian
 from sklearn_foundations._solvers.optimality import rounding_error
-from sklearn_foundations._solvers.problem import Budget, DualProblem, FactoredMatrix, Point, Settings
+from sklearn_foundations._solvers.problem import Budget, DualProblem, Point, Settings, is_factored
+from sklearn_foundations._solvers.selection import (
+    FINAL_MARGIN,
+    GREATEST_FINAL_SIZE,
+    select_working_set,
+    working_set_size,
+)
 from sklearn_foundations._solvers.survey import Survey
 from sklearn_foundations._solvers.working_set import (
-    is_one_working_set,
     run_smo,
-    select_working_set,
     solve_by_interior_points,
     solve_working_set,
 )
@@ -27,8 +32,6 @@ from sklearn_foundations._types import Indices, Mask, Vector
 #: A working set is solved until its violation is this share of the whole problem's. More would be wasted,
 #: because the rows outside it are about to move.
 INNER_SHARE = 0.25
-#: When the working set is all the active rows, no others are about to move.
-WHOLE_SHARE = 0.02
 #: Aiming a little below `tol` leaves room for the rows outside the working set.
 SHARE_OF_TOL = 0.9
 #: Shrink when no more than this share of the active rows is in play.
@@ -41,11 +44,15 @@ MAX_FAILURES = 3
 MAX_LOW_RANK_FEATURES = 1000
 FLOPS_PER_TRY = 30_000_000
 LEAST_TRIES = 30
+#: Rounds of coordinate descent: before working sets, and before interior points. Few rows need none.
+WIDE_ROUNDS, TRIAL_ROUNDS, FEW_ROWS = 30, 10, 400
+#: The violation at β = 0. Where coordinate descent does no better, working sets crawl too.
+PROMISING_VIOLATION = 1.99
 
 
 def solve_by_decomposition(problem: DualProblem, start: Point, settings: Settings, budget: Budget) -> Point:
-    """Solve by working sets; for a linear kernel with few features, from an interior-point solution."""
-    point = _low_rank_start(problem, start, settings, budget)
+    """Solve by working sets; for a linear kernel, from a solution that was found on w."""
+    point = _linear_start(problem, start, settings, budget)
     descent = _Descent(problem, settings, budget)
     # The second round mends what fresh residuals reveal.
     for _ in range(2):
@@ -56,17 +63,23 @@ def solve_by_decomposition(problem: DualProblem, start: Point, settings: Setting
     return point
 
 
-def _low_rank_start(problem: DualProblem, start: Point, settings: Settings, budget: Budget) -> Point:
+def _linear_start(problem: DualProblem, start: Point, settings: Settings, budget: Budget) -> Point:
+    """Work on w = Σ β x, by the method that suits the number of features."""
     matrix, n_rows = problem.matrix, len(problem.rows)
-    if not isinstance(matrix, FactoredMatrix) or matrix.n_features > min(MAX_LOW_RANK_FEATURES, n_rows // 2):
+    if not is_factored(matrix):
         return start
-    # Working sets are quicker on easy problems, so they get a part of the time that interior points take.
+    if matrix.n_features > min(MAX_LOW_RANK_FEATURES, n_rows // 2):
+        n_rounds = WIDE_ROUNDS if n_rows > FEW_ROWS else 0
+        return descend_by_coordinates(problem, matrix, start, settings.tol, budget, n_rounds)
+    # The other methods are quicker on easy problems, so they get a part of the time of interior points.
     n_tries = n_rows * matrix.n_features**2 // FLOPS_PER_TRY
     if n_tries >= LEAST_TRIES:
-        _Descent(problem, settings, Budget(min(n_tries, budget.left), budget.spend), is_trial=True).solve(
-            start
-        )
-        start.residual[:] = problem.residual(start.beta)
+        if start.violation() > PROMISING_VIOLATION:
+            start = descend_by_coordinates(problem, matrix, start, settings.tol, budget, TRIAL_ROUNDS)
+        if start.violation() <= PROMISING_VIOLATION:
+            trial = Budget(min(n_tries, budget.left), budget.spend)
+            _Descent(problem, settings, trial, is_trial=True).solve(start)
+            start.residual[:] = problem.residual(start.beta)
         if start.violation() <= settings.tol:
             return start
     hessian = LowRankHessian(matrix, problem.rows, problem.diagonal)
@@ -89,6 +102,8 @@ class _Descent:
         self._n_failures = 0
         cache_entries = min(settings.cache_bytes // 8, len(problem.rows) ** 2)
         self._cache_memory = np.empty(cache_entries if problem.matrix.worth_caching else 0)
+        # All blocks share this, because fresh memory costs as much to touch as a block does to compute.
+        self._block_memory = np.empty(min(GREATEST_FINAL_SIZE, len(problem.rows)) ** 2)
 
     def solve(self, point: Point) -> float:
         """Improve `point` in place, and return an estimate of the error that its residuals gathered."""
@@ -103,35 +118,43 @@ class _Descent:
             floor = self._rounding_error(active[working], point.beta[working])
             if survey.violation <= max(self._settings.tol, floor):
                 return
-            whole = isinstance(columns, WholeBlock) or is_one_working_set(survey)
-            if whole and not isinstance(columns, WholeBlock):
-                columns = WholeBlock(self._problem.matrix, self._problem.rows[active])
             columns = columns or self._columns(active)
-            # Shrinking would empty the cache, so it waits until that is full.
-            if self._settings.shrinking and not columns.has_room:
-                in_play = survey.in_play()
-                if np.count_nonzero(in_play) <= SHRINKING_SHARE * len(active):
-                    if not self._descend_on_part(active, point, working, in_play):
-                        return
-                    columns = None
-                    continue
-            working = np.arange(len(active)) if whole else select_working_set(survey, working)
-            share = WHOLE_SHARE if whole else INNER_SHARE
-            inner_tol = max(share * survey.violation, SHARE_OF_TOL * self._settings.tol, floor)
+            size = working_set_size(survey)
+            inner_tol = max(SHARE_OF_TOL * self._settings.tol, floor)
+            if survey.n_in_play <= FINAL_MARGIN * size:
+                working = np.flatnonzero(survey.in_play)
+            elif self._should_shrink(survey, columns):
+                if not self._descend_on_part(active, point, working, survey.in_play):
+                    return
+                columns = None
+                continue
+            else:
+                working = select_working_set(point, survey, working, size)
+                inner_tol = max(inner_tol, INNER_SHARE * survey.violation)
             if not self._step(active, point, working, columns, inner_tol):
                 return
+
+    def _should_shrink(self, survey: Survey, columns: Columns) -> bool:
+        # Shrinking would empty the cache, so it waits until that is full.
+        is_allowed = self._settings.shrinking and not columns.has_room
+        return is_allowed and survey.n_in_play <= SHRINKING_SHARE * len(survey.in_play)
 
     def _step(self, active: Indices, point: Point, working: Indices, columns: Columns, tol: float) -> bool:
         """Solve one working set, and say whether any multiplier moved."""
         self._budget.spend()
-        block, solved = columns.square(working), point.take(working)
+        block = self._block_memory[: len(working) ** 2].reshape(len(working), len(working))
+        columns.square(working, block)
+        solved = point.take(working)
         if self._is_trial:
             succeeded = run_smo(block, solved, tol)
         else:
             solved, succeeded = solve_working_set(block, solved, tol, self._budget)
         self._n_failures = 0 if succeeded else self._n_failures + 1
         moved, change = self._move(active, point, working, solved.beta)
-        point.residual[:] -= columns.combine(moved, change)
+        if len(working) == len(active):
+            point.residual[working] -= block @ np.bincount(moved, change, len(active))[working]
+        else:
+            point.residual[:] -= columns.combine(moved, change)
         return len(moved) > 0
 
     def _descend_on_part(self, active: Indices, point: Point, working: Indices, in_play: Mask) -> bool:

@@ -17,7 +17,8 @@ from sklearn_foundations._solvers.newton import Hessian, NewtonSystem
 from sklearn_foundations._solvers.problem import Point
 from sklearn_foundations._types import EPSILON, Matrix, Vector
 
-MAX_STEPS = 100
+#: Most problems take a few dozen steps; a rare class at a large C can take a few hundred.
+MAX_STEPS = 300
 #: Stop when this many steps hardly lower the gap.
 STALLED_STEPS = 10
 #: Stop when the mean room × force is this small beside the mean multiplier.

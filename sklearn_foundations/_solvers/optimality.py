@@ -1,7 +1,10 @@
 """The intercept and the certificate: every solver's result is judged here, in float64, over all rows."""
 
+import math
+
 import numpy as np
 
+from sklearn_foundations._compilation import compiled
 from sklearn_foundations._solvers.problem import DualProblem, DualSolution, Outcome, Point
 from sklearn_foundations._types import EPSILON, Vector
 
@@ -38,11 +41,14 @@ def known_violation(problem: DualProblem, point: Point) -> float:
     return max(point.violation(), rounding_error(problem.matrix.precision, problem.diagonal, point.beta))
 
 
+@compiled
 def rounding_error(precision: float, diagonal: Vector, beta: Vector) -> float:
     """Estimate the worst rounding error in p − Kβ, from |Kᵢⱼ| ≤ √(Kᵢᵢ Kⱼⱼ) and independent errors."""
-    squared_lengths = np.abs(diagonal)
-    uncancelled = np.sqrt(squared_lengths.max(initial=0.0)) * np.sqrt((beta * squared_lengths) @ beta)
-    return float(precision * uncancelled) + 4.0 * EPSILON
+    longest = uncancelled = 0.0
+    for k in range(len(beta)):
+        longest = max(longest, abs(diagonal[k]))
+        uncancelled += abs(diagonal[k]) * beta[k] * beta[k]
+    return precision * math.sqrt(longest) * math.sqrt(uncancelled) + 4.0 * EPSILON
 
 
 def is_unbounded(problem: DualProblem, point: Point) -> bool:

@@ -10,10 +10,11 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeGuard
 
 import numpy as np
 
+from sklearn_foundations._threads import Workers
 from sklearn_foundations._types import Indices, Mask, Matrix, Vector
 
 
@@ -24,9 +25,11 @@ class KernelMatrix(Protocol):
     worth_caching: bool
     #: The rounding error of an entry, relative to the diagonal.
     precision: float
+    #: The threads that may compute with it.
+    workers: Workers
 
-    def block(self, rows: Indices, columns: Indices) -> Matrix:
-        """Return K[rows, columns]."""
+    def block(self, rows: Indices, columns: Indices, out: Matrix | None = None) -> Matrix:
+        """Return K[rows, columns], written to `out` if that is given."""
 
     def product(self, rows: Indices, columns: Indices, coefficients: Vector) -> Vector:
         """Return K[rows, columns] @ coefficients."""
@@ -36,7 +39,10 @@ class KernelMatrix(Protocol):
 
 
 class FeatureRows(Protocol):
-    """A matrix X with few columns, such that K = XXᵀ."""
+    """A matrix X such that K = XXᵀ."""
+
+    def arrays(self) -> tuple[Vector, Indices | None, Indices | None]:
+        """Return CSR's data, indices and indptr; or a dense X's entries, row by row, and two Nones."""
 
     def times(self, weights: Matrix) -> Matrix:
         """Return X @ weights."""
@@ -48,7 +54,6 @@ class FeatureRows(Protocol):
         """Return Xᵀ diag(weights) X, for non-negative weights."""
 
 
-@runtime_checkable
 class FactoredMatrix(KernelMatrix, Protocol):
     """A kernel matrix whose feature map is at hand."""
 
@@ -56,6 +61,10 @@ class FactoredMatrix(KernelMatrix, Protocol):
 
     def features(self, rows: Indices) -> FeatureRows:
         """Return the features of the given rows."""
+
+
+def is_factored(matrix: KernelMatrix) -> TypeGuard[FactoredMatrix]:
+    return hasattr(matrix, "features")
 
 
 @dataclass(frozen=True)

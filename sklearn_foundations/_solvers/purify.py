@@ -22,7 +22,7 @@ def purify(hessian: Hessian, start: Point, interior: Vector, tol: float, n_round
     total = start.beta.sum()
 
     def feasible_point(beta: Vector) -> Point:
-        beta = _with_sum(_clipped(beta, start), start, total)
+        beta = with_sum(_clipped(beta, start), start, total)
         return Point(beta, targets - hessian.times(beta), start.lower, start.upper)
 
     best = point = feasible_point(_snapped(interior, targets - hessian.times(interior), start))
@@ -97,7 +97,7 @@ def _step_to_margin(hessian: Hessian, point: Point, movable: Mask) -> Vector:
     return step
 
 
-def _with_sum(beta: Vector, box: Point, total: float) -> Vector:
+def with_sum(beta: Vector, box: Point, total: float) -> Vector:
     """Restore Σβ, by moving the free rows if they have the room, or else the fewest others."""
     shortfall = total - beta.sum()
     if abs(shortfall) <= 16.0 * EPSILON * np.abs(beta).sum():

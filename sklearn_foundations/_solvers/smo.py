@@ -76,7 +76,10 @@ def _best_partner(
     best = LEAST_KEY
     for k in range(len(residual)):
         slope = highest - (residual[k] + fall_barrier[k])
-        best = max(best, _key(slope * abs(slope) / _curvature(own_diagonal, diagonal[k], row[k]), k))
+        curvature = _curvature(own_diagonal, diagonal[k], row[k])
+        # The bits of a positive float are nearly its logarithm: near enough to choose by, with no division.
+        log_gain = _bits(slope if slope > 0.0 else 0.0) - (_bits(curvature) >> 1)
+        best = max(best, (log_gain & ~POSITION_MASK) | k)
     return best & POSITION_MASK
 
 
@@ -103,7 +106,12 @@ def _barriers(beta: float, lower: float, upper: float) -> tuple[float, float]:
 
 @compiled_with_fma
 def _key(value: float, position: int) -> int:
-    bits = np.float64(value).view(np.int64)
+    bits = _bits(value)
     # As integers, the bits of negative floats sort backwards.
     ordered = bits ^ MAGNITUDE_MASK if bits < 0 else bits
-    return (ordered & ~POSITION_MASK) | position  # type: ignore[return-value]
+    return (ordered & ~POSITION_MASK) | position
+
+
+@compiled_with_fma
+def _bits(value: float) -> int:
+    return np.float64(value).view(np.int64)  # type: ignore[return-value]

@@ -10,11 +10,11 @@ from sklearn_foundations._solvers.problem import (
     Budget,
     DualProblem,
     DualSolution,
-    FactoredMatrix,
     Method,
     Outcome,
     Point,
     Settings,
+    is_factored,
 )
 
 LEAST_AUTOMATIC_BUDGET = 1000
@@ -50,7 +50,7 @@ def solve_dual(problem: DualProblem, method: Method, settings: Settings) -> Dual
         if not budget.left or point.violation() <= settings.tol or is_unbounded(problem, point):
             break
     solution = judge(problem, point, budget.used, settings.tol, out_of_budget=not budget.left)
-    if isinstance(problem.matrix, FactoredMatrix):
+    if is_factored(problem.matrix):
         return _with_small_gap(
             problem, method, settings, budget, replace(point, lower=lower, upper=upper), solution
         )

@@ -6,46 +6,44 @@ import numpy as np
 
 from sklearn_foundations._compilation import compiled
 from sklearn_foundations._solvers.problem import Point
-from sklearn_foundations._types import Mask, Matrix, Vector
+from sklearn_foundations._types import Mask, Vector
 
 
 @dataclass(frozen=True)
 class Survey:
-    """The residuals as seen by rows that can rise, and by rows that can fall."""
+    """Which rows break the KKT conditions, and by how much."""
 
-    #: −∞ at the upper bound.
-    rising: Vector
-    #: +∞ at the lower bound.
-    falling: Vector
-    free: Mask
-    highest: float
-    lowest: float
+    #: The greatest residual that can rise, less the least that can fall.
+    violation: float
+    #: The best guess at the intercept: the mean residual of the free rows, if there are any.
+    intercept: float
+    n_free: int
+    #: Marks the rows that belong to some violating pair. The others are likely to stay at their bounds.
+    in_play: Mask
+    n_in_play: int
 
     @classmethod
     def of(cls, point: Point) -> "Survey":
-        rising, falling = _hide_bounded(point.beta, point.residual, point.lower, point.upper)
-        return cls(rising, falling, rising == falling, float(rising.max()), float(falling.min()))
-
-    @property
-    def violation(self) -> float:
-        return self.highest - self.lowest
-
-    @property
-    def middle(self) -> float:
-        """The best guess at the intercept."""
-        return 0.5 * (self.highest + self.lowest)
-
-    def in_play(self) -> Mask:
-        """Mark the rows that belong to some violating pair. The others are likely to stay at their bounds."""
-        return (self.rising >= self.lowest) | (self.falling <= self.highest)
+        in_play = np.empty(len(point.beta), dtype=bool)
+        violation, intercept, n_free = _survey(point.beta, point.residual, point.lower, point.upper, in_play)
+        return cls(violation, intercept, n_free, in_play, np.count_nonzero(in_play))
 
 
 @compiled
-def _hide_bounded(beta: Vector, residual: Vector, lower: Vector, upper: Vector) -> Matrix:
-    # Compiled because np.where branches on each row, and is ten times slower on a mask without a pattern.
-    seen = np.empty((2, len(beta)))
+def _survey(
+    beta: Vector, residual: Vector, lower: Vector, upper: Vector, in_play: Mask
+) -> tuple[float, float, int]:
+    highest, lowest, free_total, n_free = -np.inf, np.inf, 0.0, 0
     for k in range(len(beta)):
-        value = residual[k]
-        seen[0, k] = value if beta[k] < upper[k] else -np.inf
-        seen[1, k] = value if beta[k] > lower[k] else np.inf
-    return seen
+        # Bitwise operators, because a branch on a row's bound would be mispredicted half the time.
+        can_rise, can_fall = beta[k] < upper[k], beta[k] > lower[k]
+        if can_rise & (residual[k] > highest):
+            highest = residual[k]
+        if can_fall & (residual[k] < lowest):
+            lowest = residual[k]
+        free_total += residual[k] * (can_rise & can_fall)
+        n_free += can_rise & can_fall
+    for k in range(len(beta)):
+        can_rise, can_fall = beta[k] < upper[k], beta[k] > lower[k]
+        in_play[k] = (can_rise & (residual[k] >= lowest)) | (can_fall & (residual[k] <= highest))
+    return highest - lowest, free_total / n_free if n_free else 0.5 * (highest + lowest), n_free

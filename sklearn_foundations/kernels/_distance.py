@@ -10,7 +10,7 @@ from sklearn_foundations._threads import Workers
 from sklearn_foundations._types import EPSILON, Table, Vector
 from sklearn_foundations.kernels._formula import GammaKernel
 from sklearn_foundations.kernels._matrices.coordinates import DistanceMatrix
-from sklearn_foundations.kernels._matrices.fused import DotProductForm, FusedMatrix
+from sklearn_foundations.kernels._matrices.fused import DotProductForm, dot_product_matrix
 from sklearn_foundations.kernels._matrices.tiled import FEW_ROWS, TiledMatrix
 from sklearn_foundations.kernels._matrices.tiles import exp2_in_place
 
@@ -45,7 +45,9 @@ class RBF(GammaKernel):
     def _table_tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
         gamma = self._fixed_gamma
         form = _gaussian_form(X, Y, gamma) if X.shape[0] > FEW_ROWS else None
-        return FusedMatrix(form, workers) if form else DistanceMatrix(X, Y, gamma, "sqeuclidean", workers)
+        if form is None:
+            return DistanceMatrix(X, Y, gamma, "sqeuclidean", workers)
+        return dot_product_matrix(form, workers)
 
     def _diagonal(self, X: Table) -> Vector:
         return np.ones(X.shape[0])

@@ -9,7 +9,7 @@ from sklearn_foundations._inputs.tables import squared_lengths
 from sklearn_foundations._threads import Workers
 from sklearn_foundations._types import Table, Vector
 from sklearn_foundations.kernels._formula import FormulaKernel, GammaKernel
-from sklearn_foundations.kernels._matrices.fused import DotProductForm, FusedMatrix
+from sklearn_foundations.kernels._matrices.fused import DotProductForm, dot_product_matrix
 from sklearn_foundations.kernels._matrices.linear import LinearMatrix
 from sklearn_foundations.kernels._matrices.tiled import TiledMatrix
 from sklearn_foundations.kernels._matrices.tiles import power_in_place
@@ -47,7 +47,7 @@ class _AffineKernel(GammaKernel):
     def _table_tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
         x_offsets, y_offsets = np.zeros(X.shape[0]), np.full(Y.shape[0], float(self.coef0))
         form = DotProductForm(X, Y, self._fixed_gamma, x_offsets, y_offsets, self._apply_profile)
-        return FusedMatrix(form, workers)
+        return dot_product_matrix(form, workers)
 
     def _diagonal(self, X: Table) -> Vector:
         with np.errstate(over="ignore", invalid="ignore"):

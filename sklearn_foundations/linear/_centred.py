@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.sparse import issparse
 
+from sklearn_foundations._inputs.scatter import scatter
 from sklearn_foundations._inputs.tables import (
     centre_of,
     column_squares,
     require_moderate_columns,
-    scatter,
     shifted,
     stored_as,
 )

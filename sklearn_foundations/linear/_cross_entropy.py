@@ -13,7 +13,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import log_softmax
 
-from sklearn_foundations._inputs.tables import scatter
+from sklearn_foundations._inputs.scatter import scatter
 from sklearn_foundations._threads import ALONE, Workers
 from sklearn_foundations._types import Indices, Matrix, Table, Vector
 from sklearn_foundations.linear._base import scores_of, signs_for

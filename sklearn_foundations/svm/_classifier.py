@@ -272,7 +272,7 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
             settings = Settings(
                 float(self.tol), max_iter, int(self.cache_size * 2**20), self.shrinking, advance
             )
-            return list(fit_pairs(gram, rows, bounds, self.solver, settings))
+            return fit_pairs(gram, rows, bounds, self.solver, settings)
 
     def _store(
         self, samples: Samples, rows: TrainingRows, gram: Gram, fits: Sequence[PairFit], class_weight: Vector

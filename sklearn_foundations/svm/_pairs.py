@@ -3,8 +3,7 @@
 Pairs come in the order (0, 1), (0, 2), …, (1, 2), …, and the first class of a pair is the positive one.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -27,6 +26,8 @@ METHODS: dict[str, Method] = {
 #: Rows of each class on which a hard margin is tried first, and the budget for each try.
 PROBE_SIZES = (100, 400)
 PROBE_ITERATIONS = 200
+#: At worst, a solver holds the whole kernel matrix twice: as columns and as a block.
+BYTES_PER_PAIR_ENTRY = 16
 
 
 @dataclass(frozen=True)
@@ -50,24 +51,57 @@ def check_size(rows: TrainingRows, solver: str) -> None:
 
 def fit_pairs(
     gram: Gram, rows: TrainingRows, bounds: Vector, solver: str, settings: Settings
-) -> Iterator[PairFit]:
+) -> list[PairFit]:
     """Solve each pair. `bounds` holds C × weight for each merged row."""
     by_class = [np.flatnonzero((rows.labels == label) & (bounds > 0.0)) for label in range(len(rows.classes))]
-    for first, second in combinations(range(len(by_class)), 2):
-        positives, negatives = by_class[first], by_class[second]
-        if len(positives) == 0 or len(negatives) == 0:
-            yield PairFit(first, second, np.arange(0), _walkover(np.sign(len(positives) - len(negatives))))
-            continue
-        members = np.concatenate([positives, negatives])
-        problem = _pair_problem(gram, members, len(positives), bounds[members])
-        solution = None
-        if not (problem.hard_margin and _part_is_inseparable(gram, positives, negatives, settings)):
-            solution = solve_dual(problem, METHODS[solver], settings)
-        if solution is None or solution.outcome is Outcome.UNBOUNDED:
-            raise _inseparable(
-                rows, first, second, f"they overlap under the kernel {gram.kernel!r}, or all but touch"
+    pairs = list(combinations(range(len(by_class)), 2))
+    workers = gram.matrix.workers
+    solutions: dict[tuple[int, int], DualSolution] = {}
+
+    def on_iteration() -> None:
+        workers.stop_if_abandoned()
+        settings.on_iteration()
+
+    def solve(pair: tuple[int, int]) -> None:
+        # One inseparable pair settles the fit. Earlier pairs have begun, so the first is always found.
+        if not inseparable:
+            solutions[pair] = _solve_pair(
+                gram, *(by_class[label] for label in pair), bounds=bounds, solver=solver, settings=watched
             )
-        yield PairFit(first, second, members, solution)
+            if solutions[pair].outcome is Outcome.UNBOUNDED:
+                inseparable.append(pair)
+
+    inseparable: list[tuple[int, int]] = []
+    watched = replace(settings, on_iteration=on_iteration)
+    workers.run(solve, pairs, at_once=_pairs_at_once(by_class, settings))
+    if inseparable:
+        reason = f"they overlap under the kernel {gram.kernel!r}, or all but touch"
+        raise _inseparable(rows, *min(inseparable), reason)
+    return [
+        PairFit(first, second, _members(by_class[first], by_class[second]), solutions[first, second])
+        for first, second in pairs
+    ]
+
+
+def _pairs_at_once(by_class: list[Indices], settings: Settings) -> int:
+    """Small pairs cannot keep the threads busy one by one; together they must stay within the cache."""
+    largest_pair = sum(sorted(map(len, by_class))[-2:])
+    return max(settings.cache_bytes // (BYTES_PER_PAIR_ENTRY * largest_pair**2), 1)
+
+
+def _members(positives: Indices, negatives: Indices) -> Indices:
+    return np.concatenate([positives, negatives]) if len(positives) and len(negatives) else np.arange(0)
+
+
+def _solve_pair(
+    gram: Gram, positives: Indices, negatives: Indices, bounds: Vector, solver: str, settings: Settings
+) -> DualSolution:
+    members = _members(positives, negatives)
+    if len(members) == 0:
+        return _walkover(np.sign(len(positives) - len(negatives)))
+    problem = _pair_problem(gram, members, len(positives), bounds[members])
+    refutation = _inseparable_part(gram, positives, negatives) if problem.hard_margin else None
+    return refutation or solve_dual(problem, METHODS[solver], settings)
 
 
 def refuse_contradictions(samples: Samples, rows: TrainingRows, class_weight: Vector) -> None:
@@ -84,20 +118,18 @@ def refuse_contradictions(samples: Samples, rows: TrainingRows, class_weight: Ve
             )
 
 
-def _part_is_inseparable(gram: Gram, positives: Indices, negatives: Indices, settings: Settings) -> bool:
+def _inseparable_part(gram: Gram, positives: Indices, negatives: Indices) -> DualSolution | None:
     """If some rows cannot be separated, nor can all; and a few rows show it far sooner."""
     for size in PROBE_SIZES:
         if 4 * size > len(positives) + len(negatives):
-            return False
+            break
         some = [side[:: -(-len(side) // size)] for side in (positives, negatives)]
         members = np.concatenate(some)
         probe = _pair_problem(gram, members, len(some[0]), np.full(len(members), np.inf))
-        if (
-            solve_dual(probe, solve_by_decomposition, Settings(tol=0.1, max_iter=PROBE_ITERATIONS)).outcome
-            is Outcome.UNBOUNDED
-        ):
-            return True
-    return False
+        solution = solve_dual(probe, solve_by_decomposition, Settings(tol=0.1, max_iter=PROBE_ITERATIONS))
+        if solution.outcome is Outcome.UNBOUNDED:
+            return solution
+    return None
 
 
 def _inseparable(rows: TrainingRows, first: int, second: int, reason: str) -> ValueError:

@@ -1,15 +1,17 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.metrics.pairwise import rbf_kernel
 
-from sklearn_foundations._threads import borrow_blas_threads
+from sklearn_foundations._threads import ALONE, borrow_blas_threads
 from sklearn_foundations.kernels import RBF, FunctionKernel, Laplacian, Linear
 from sklearn_foundations.kernels._matrices.tiles import exp2_in_place
 from tests.oracles import dot, gaussian
 
 
 def test_compiled_exponential_is_right_to_rounding():
-    values = np.random.default_rng(0).uniform(-790, 1, 100_000)
+    values = np.random.default_rng(0).uniform(-790, 1, 100_003)
     expected = np.exp2(values)
     exp2_in_place(values)
     assert_allclose(values, expected, rtol=1e-15)
@@ -38,3 +40,20 @@ def test_pieces_that_span_several_tiles_equal_the_whole_matrix(kernel, naive, de
         assert not matrix.product(rows, columns[:0], coefficients[:0, 0]).any()
         matrix.store_columns(rows, columns, store, slots)
     assert_allclose(store[slots], expected.T, atol=1e-13)
+
+
+@pytest.mark.parametrize("n_columns", [1, 31, 32, 33, 1100])
+@pytest.mark.parametrize(
+    ("n_features", "density"), [(1, 1.0), (100, 1.0), (101, 1.0), (300, 0.05), (20_000, 5e-4)]
+)
+def test_every_way_to_a_gaussian_tile_is_right_to_its_ragged_edges(n_features, density, n_columns):
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((60, n_features), density=density, format="csr", random_state=rng)
+    X, gamma = X.toarray() if density == 1.0 else X, 1.0 / (n_features * density)
+    rows, columns = rng.integers(60, size=37), rng.integers(60, size=n_columns)
+    expected, coefficients = rbf_kernel(X, gamma=gamma)[np.ix_(rows, columns)], rng.normal(size=n_columns)
+    matrix, memory = RBF(gamma=gamma)._matrix(X, X, ALONE), np.full((39, n_columns), np.nan)
+    matrix.block(rows, columns, out=memory[1:-1])
+    assert_allclose(memory[1:-1], expected, atol=1e-14)
+    assert np.isnan(memory[[0, -1]]).all()
+    assert_allclose(matrix.product(rows, columns, coefficients), expected @ coefficients, atol=1e-12)

@@ -1,19 +1,26 @@
-"""The fast path for kernels that are a function of a dot product."""
+"""The fast paths for kernels that are a function of a dot product."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 
+from sklearn_foundations._inputs.tables import row_arrays
 from sklearn_foundations._threads import Workers
 from sklearn_foundations._types import EPSILON, Indices, Matrix, Table, Vector
-from sklearn_foundations.kernels._matrices.tiled import TiledMatrix, Tiler
-from sklearn_foundations.kernels._matrices.tiles import dense_arguments, sparse_arguments, sparse_panel
+from sklearn_foundations.kernels._matrices import tiles
+from sklearn_foundations.kernels._matrices.lanes import WIDTH
+from sklearn_foundations.kernels._matrices.tiled import SpanTask, TiledMatrix, Tiler
 
 #: With fewer features, or fewer non-zeros in a row, computing an entry again is as quick as caching it.
-FEATURES_WORTH_CACHING = 100
-NONZEROS_WORTH_CACHING = 40
+TERMS_WORTH_CACHING = 100
+#: A wider strip of a dense panel outgrows the nearest cache, and BLAS is quicker.
+MAX_PANEL_FEATURES = 100
+PANEL_ENTRIES, MAX_PANEL_WIDTH = 2**17, 1024
+#: A tile is one thread's task: long enough to be worth a call, short enough to share out evenly.
+TERMS_PER_TILE, TERMS_PER_PROFILE = 2**22, 20
 #: A table is left to SciPy's sparse product if it is this wide, and a typical feature is in so few rows.
 WIDE, RARE_FEATURE_ROWS = 10_000, 20
 
@@ -32,8 +39,21 @@ class DotProductForm:
     precision: float = EPSILON
 
 
-class FusedMatrix(TiledMatrix):
-    """Computes a tile by one matrix product, and applies the profile while it is still in cache."""
+def dot_product_matrix(form: DotProductForm, workers: Workers) -> TiledMatrix:
+    """Return the matrix of a form, in the way that suits its table."""
+    n_features = form.Y.shape[1]
+    if issparse(form.Y):
+        # Where rows share so few features, a panel would be huge, and nearly all zeros.
+        suits_panels = n_features <= WIDE or form.Y.nnz >= RARE_FEATURE_ROWS * n_features
+    else:
+        suits_panels = n_features <= MAX_PANEL_FEATURES
+    if not suits_panels:
+        return LibraryProducts(form, workers)
+    return (GaussianPanels if form.profile is tiles.exp2_in_place else Panels)(form, workers)
+
+
+class _FusedMatrix(TiledMatrix):
+    """Applies the profile to each tile while that is still in cache."""
 
     # A sparse panel has a row for each feature that it meets, so its memory grows as its width squared.
     widening = 1
@@ -42,36 +62,81 @@ class FusedMatrix(TiledMatrix):
         super().__init__(workers)
         self._form = form
         self.precision = form.precision
-        if issparse(form.X):
-            self.worth_caching = form.X.nnz > NONZEROS_WORTH_CACHING * form.X.shape[0]
-        else:
-            self.worth_caching = form.X.shape[1] > FEATURES_WORTH_CACHING
-            self.max_tile_height = max(256, min(self.max_tile_height, self.tile_entries // form.X.shape[1]))
+        self._terms_per_entry = form.X.size // form.X.shape[0]
+        self.worth_caching = self._terms_per_entry > TERMS_WORTH_CACHING
+
+    def _profiled(self, arguments: Matrix) -> Matrix:
+        self._form.profile(arguments.ravel())
+        return arguments
+
+
+class LibraryProducts(_FusedMatrix):
+    """Leaves the dot products of wide rows to BLAS, or to SciPy."""
+
+    def __init__(self, form: DotProductForm, workers: Workers) -> None:
+        super().__init__(form, workers)
+        if not issparse(form.X):
+            self.max_tile_height = max(256, self.tile_entries // form.X.shape[1])
 
     def _tiler(self, columns: Indices) -> Tiler:
-        arguments_of = (_sparse_tiler if issparse(self._form.X) else _dense_tiler)(self._form, columns)
+        form = self._form
+        scaled, y_offsets = form.scale * form.Y[columns].T, form.y_offsets[columns]
+        scaled = scaled.tocsr() if issparse(scaled) else scaled
 
+        @np.errstate(over="ignore", invalid="ignore")
         def tile_of(rows: Indices) -> Matrix:
-            tile = arguments_of(rows)
-            self._form.profile(tile.ravel())
-            return tile
+            products = form.X[rows] @ scaled
+            arguments = products.toarray() if issparse(products) else products
+            arguments += form.x_offsets[rows, None]
+            arguments += y_offsets
+            return self._profiled(arguments)
 
         return tile_of
 
 
-def _dense_tiler(form: DotProductForm, columns: Indices) -> Tiler:
-    panel = np.empty((len(columns), form.Y.shape[1] + 2))
-    np.multiply(form.Y[columns], form.scale, out=panel[:, :-2])
-    panel[:, -2], panel[:, -1] = 1.0, form.y_offsets[columns]
-    return lambda rows: dense_arguments(form.X, form.x_offsets, rows, panel)
+class Panels(_FusedMatrix):
+    """Computes the dot products of narrow or sparse rows in registers."""
+
+    def __init__(self, form: DotProductForm, workers: Workers) -> None:
+        super().__init__(form, workers)
+        X = form.X
+        self._rows = row_arrays(X)
+        self.tile_width = min(max(self.tile_width, PANEL_ENTRIES // X.shape[1]), MAX_PANEL_WIDTH)
+        self.tile_entries = max(TERMS_PER_TILE // (self._terms_per_entry + TERMS_PER_PROFILE), 2**15)
+
+    def _operands(self, columns: Indices) -> tuple[Any, ...]:
+        """Return the first arguments of the compiled functions: all of X, and a panel of these columns."""
+        Y, offsets, scale = self._form.Y, self._form.y_offsets, self._form.scale
+        if issparse(Y):
+            slot_of = np.zeros(Y.shape[1], dtype=np.int32)
+            panel = tiles.sparse_panel(Y.data, Y.indices, Y.indptr, offsets, columns, scale, slot_of)
+        else:
+            slot_of, panel = None, tiles.dense_panel(Y, offsets, columns, scale)
+        return *self._rows, self._form.x_offsets, slot_of, panel
+
+    def _tiler(self, columns: Indices) -> Tiler:
+        operands = self._operands(columns)
+
+        def tile_of(rows: Indices) -> Matrix:
+            arguments = np.empty((len(rows), len(columns)))
+            tiles.write_tile(*operands, rows, False, arguments, 0, len(columns))
+            return self._profiled(arguments)
+
+        return tile_of
 
 
-def _sparse_tiler(form: DotProductForm, columns: Indices) -> Tiler:
-    X, Y = form.X, form.Y
-    if Y.nnz < RARE_FEATURE_ROWS * Y.shape[1] and Y.shape[1] > WIDE:
-        # Rows share so few features that a dense panel would be huge, and nearly all zeros.
-        scaled, y_offsets = (form.scale * Y[columns].T).tocsr(), form.y_offsets[columns]
-        return lambda rows: (X[rows] @ scaled).toarray() + form.x_offsets[rows, None] + y_offsets
-    slot_of = np.zeros(Y.shape[1], dtype=np.int32)
-    panel = sparse_panel(Y.data, Y.indices, Y.indptr, form.y_offsets, columns, form.scale, slot_of)
-    return lambda rows: sparse_arguments(X.data, X.indices, X.indptr, form.x_offsets, rows, slot_of, panel)
+class GaussianPanels(Panels):
+    """The profile 2ˣ is compiled in with the dot products, so that no tile passes through memory."""
+
+    def _block_filler(self, rows: Indices, columns: Indices, block: Matrix, at: slice) -> SpanTask:
+        operands = self._operands(columns)
+        return lambda span: tiles.write_tile(*operands, rows[span], True, block[span], at.start, at.stop)
+
+    def _product_adder(
+        self, rows: Indices, columns: Indices, coefficients: Matrix, product: Matrix
+    ) -> SpanTask:
+        if coefficients.ndim > 1:
+            return super()._product_adder(rows, columns, coefficients, product)
+        operands = self._operands(columns)
+        padded = np.concatenate([coefficients, np.zeros(-len(columns) % WIDTH)])
+        return lambda span: tiles.add_gaussian_product(*operands, rows[span], padded, product[span])

@@ -2,28 +2,36 @@
 
 import numpy as np
 
-from sklearn_foundations._inputs.tables import scatter
+from sklearn_foundations._inputs.scatter import scatter
+from sklearn_foundations._inputs.tables import row_arrays
 from sklearn_foundations._threads import Workers
 from sklearn_foundations._types import Indices, Matrix, Table, Vector
-from sklearn_foundations.kernels._matrices.fused import DotProductForm, FusedMatrix
+from sklearn_foundations.kernels._matrices.fused import DotProductForm, dot_product_matrix
+from sklearn_foundations.kernels._matrices.tiled import TiledMatrix, Tiler
 
 
-class LinearMatrix(FusedMatrix):
+class LinearMatrix(TiledMatrix):
     """K = XYᵀ. A product with it costs one pass over the rows, however many columns take part."""
 
+    worth_caching = False
+    widening = 1
+
     def __init__(self, X: Table, Y: Table, workers: Workers) -> None:
-        form = DotProductForm(
-            X, Y, 1.0, np.zeros(X.shape[0]), np.zeros(Y.shape[0]), profile=lambda values: None
-        )
-        super().__init__(form, workers)
-        self.worth_caching = False
+        super().__init__(workers)
+        self._X, self._Y = X, Y
         self.n_features = X.shape[1]
+        form = DotProductForm(X, Y, 1.0, np.zeros(X.shape[0]), np.zeros(Y.shape[0]), lambda values: None)
+        self._entries = dot_product_matrix(form, workers)
+        self.max_tile_height = self._entries.max_tile_height
+
+    def _tiler(self, columns: Indices) -> Tiler:
+        return self._entries._tiler(columns)
 
     def product(self, rows: Indices, columns: Indices, coefficients: Matrix) -> Matrix:
-        return self._form.X[rows] @ (self._form.Y[columns].T @ coefficients)
+        return self._X[rows] @ (self._Y[columns].T @ coefficients)
 
     def features(self, rows: Indices) -> "_Features":
-        return _Features(self._form.X[rows], self._workers)
+        return _Features(self._X[rows], self.workers)
 
 
 class _Features:
@@ -31,6 +39,9 @@ class _Features:
         self._table = table
         self._transposed = table.T
         self._workers = workers
+
+    def arrays(self) -> tuple[Vector, Indices | None, Indices | None]:
+        return row_arrays(self._table)
 
     def times(self, weights: Matrix) -> Matrix:
         return self._table @ weights

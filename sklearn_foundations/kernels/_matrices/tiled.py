@@ -5,11 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from sklearn_foundations._compilation import compiled
 from sklearn_foundations._threads import Workers, spans
 from sklearn_foundations._types import EPSILON, Indices, Matrix
 
 #: Maps some rows to their tile against a fixed set of columns.
 Tiler = Callable[[Indices], Matrix]
+#: Does the work for a span of the rows, against a fixed set of columns.
+SpanTask = Callable[[slice], None]
 
 #: For so few rows, preparing the other side takes longer than the block itself.
 FEW_ROWS = 4
@@ -40,52 +43,70 @@ class TiledMatrix(ABC):
     max_tile_height = 4096
 
     def __init__(self, workers: Workers) -> None:
-        self._workers = workers
+        self.workers = workers
 
     @abstractmethod
     def _tiler(self, columns: Indices) -> Tiler:
         """Do the work that all tiles against these columns share."""
 
-    def block(self, rows: Indices, columns: Indices) -> Matrix:
-        """Return K[rows, columns]."""
+    def block(self, rows: Indices, columns: Indices, out: Matrix | None = None) -> Matrix:
+        """Return K[rows, columns], written to `out` if that is given."""
         check_block_size(len(rows), len(columns))
-        block = np.empty((len(rows), len(columns)))
-
-        def store(row_span: slice, column_span: slice, tile: Matrix) -> None:
-            block[row_span, column_span] = tile
-
-        self._sweep(rows, columns, store)
+        block = np.empty((len(rows), len(columns))) if out is None else out
+        self._sweep(rows, columns, lambda at: self._block_filler(rows, columns[at], block, at))
         return block
 
     def product(self, rows: Indices, columns: Indices, coefficients: Matrix) -> Matrix:
         """Return K[rows, columns] @ coefficients, for a vector or a matrix of coefficients."""
         product = np.zeros((len(rows), *coefficients.shape[1:]))
-
-        def accumulate(row_span: slice, column_span: slice, tile: Matrix) -> None:
-            # The caller reports an overflow, with its cause.
-            with np.errstate(over="ignore", invalid="ignore"):
-                product[row_span] += np.dot(tile, coefficients[column_span])
-
-        self._sweep(rows, columns, accumulate)
+        self._sweep(
+            rows, columns, lambda at: self._product_adder(rows, columns[at], coefficients[at], product)
+        )
         return product
 
     def store_columns(self, rows: Indices, columns: Indices, store: Matrix, slots: Indices) -> None:
         """Write each column of K[rows, columns] to the row of `store` that `slots` names."""
 
-        def write(row_span: slice, column_span: slice, tile: Matrix) -> None:
-            store[slots[column_span], row_span] = tile.T
+        def writer(at: slice) -> SpanTask:
+            tile_of = self._tiler(columns[at])
+            return lambda span: _write_transposed(tile_of(rows[span]), slots[at], span.start, store)
 
-        self._sweep(rows, columns, write)
+        self._sweep(rows, columns, writer)
 
-    def _sweep(self, rows: Indices, columns: Indices, use: Callable[[slice, slice, Matrix], None]) -> None:
+    def _block_filler(self, rows: Indices, columns: Indices, block: Matrix, at: slice) -> SpanTask:
+        tile_of = self._tiler(columns)
+
+        def fill(span: slice) -> None:
+            block[span, at] = tile_of(rows[span])
+
+        return fill
+
+    def _product_adder(
+        self, rows: Indices, columns: Indices, coefficients: Matrix, product: Matrix
+    ) -> SpanTask:
+        tile_of = self._tiler(columns)
+
+        def add(span: slice) -> None:
+            tile = tile_of(rows[span])
+            # The caller reports an overflow, with its cause.
+            with np.errstate(over="ignore", invalid="ignore"):
+                product[span] += np.dot(tile, coefficients)
+
+        return add
+
+    def _sweep(self, rows: Indices, columns: Indices, task_at: Callable[[slice], SpanTask]) -> None:
+        """Prepare one span of the columns at a time, and share its tiles among the workers."""
         # Against very few rows, narrow panels would spend all their time on being set up.
         width = self.tile_width * (self.widening if len(rows) <= FEW_ROWS else 1)
-        for column_span in spans(len(columns), width):
-            self._sweep_panel(rows, columns[column_span], column_span, use)
+        for at in spans(len(columns), width):
+            height = min(self.tile_entries // (at.stop - at.start), self.max_tile_height)
+            self.workers.run(task_at(at), spans(len(rows), height))
 
-    def _sweep_panel(
-        self, rows: Indices, panel: Indices, column_span: slice, use: Callable[[slice, slice, Matrix], None]
-    ) -> None:
-        tile_of = self._tiler(panel)
-        height = min(self.tile_entries // len(panel), self.max_tile_height)
-        self._workers.run(lambda span: use(span, column_span, tile_of(rows[span])), spans(len(rows), height))
+
+@compiled
+def _write_transposed(tile: Matrix, slots: Indices, start: int, store: Matrix) -> None:
+    """A few rows of the tile at a time, so that each line of the cache is used whole."""
+    for first in range(0, len(tile), 8):
+        for j in range(len(slots)):
+            for i in range(first, min(first + 8, len(tile))):
+                store[np.uint64(slots[j]), np.uint64(start + i)] = tile[np.uint64(i), j]
