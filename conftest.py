@@ -1,0 +1,12 @@
+"""Pictures, in tests and in docstrings alike, are drawn without a screen and then closed."""
+
+import matplotlib.pyplot as plt
+import pytest
+
+plt.switch_backend("agg")
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
