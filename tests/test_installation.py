@@ -3,33 +3,88 @@ import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
+PACKAGE = "sklearn_foundations"
+#: Runs each script that it is given, and renders what the script would show.
+RUN_LESSONS = """
+import runpy, sys
+import matplotlib.pyplot as plt
+plt.switch_backend("agg")
+for script in sys.argv[1:]:
+    plt.show = lambda: plt.savefig(script + ".png", dpi=20)
+    print("LESSON", script[:2])
+    runpy.run_path(script, run_name="__main__")
+    plt.close("all")
+"""
 
 
 def python(*arguments, **options):
-    return subprocess.run(
-        [sys.executable, *arguments], check=True, capture_output=True, text=True, **options
-    ).stdout
+    run = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
+    assert run.returncode == 0, run.stderr
+    return run.stdout
 
 
-def test_quickstart_runs_from_a_wheel_outside_the_checkout(tmp_path):
-    source, site = tmp_path / "source", tmp_path / "site"
-    package = "sklearn_foundations"
-    shutil.copytree(ROOT / package, source / package, ignore=shutil.ignore_patterns("__pycache__"))
+@pytest.fixture(scope="module")
+def elsewhere(tmp_path_factory):
+    """Where to run the examples: in a copy of their folder, with the package from a wheel."""
+    source, site, examples = map(tmp_path_factory.mktemp, ("source", "site", "examples"))
+    shutil.copytree(ROOT / PACKAGE, source / PACKAGE, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.rst"):
         shutil.copy(ROOT / name, source)
     python("-m", "build", "--wheel", "--no-isolation", cwd=source)
     shutil.unpack_archive(next(source.glob("dist/*.whl")), site, "zip")
-    shutil.copy(ROOT / "examples/quickstart.py", tmp_path)
+    shutil.copytree(ROOT / "examples", examples, dirs_exist_ok=True)
 
-    elsewhere = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
-    assert python("-c", f"import {package}; print({package}.__file__)", **elsewhere).startswith(str(site))
+    place = {"cwd": examples, "env": os.environ | {"PYTHONPATH": str(site)}}
+    assert python("-c", f"import {PACKAGE}; print({PACKAGE}.__file__)", **place).startswith(str(site))
+    return place
+
+
+def test_quickstart_runs_from_a_wheel_outside_the_checkout(elsewhere):
     output = python("-W", "error", "quickstart.py", **elsewhere)
     accuracies = dict(re.findall(r"(\w+) +accuracy ([\d.]+)", output))
     assert accuracies["KernelSVC"] == accuracies["SVC"] > accuracies["LinearSVC"]
     assert "converged: True" in output
+
+
+def test_every_lesson_runs_from_the_wheel_and_shows_what_it_claims(elsewhere):
+    scripts = sorted(path.name for path in elsewhere["cwd"].glob("*.py") if path.name != "quickstart.py")
+    run = partial(python, "-W", "error", "-c", RUN_LESSONS, **elsewhere)
+    # Most of the time goes into compiling, which uses one core.
+    with ThreadPoolExecutor() as pool:
+        output = "".join(pool.map(lambda some: run(*some), (scripts[:4], scripts[4:])))
+    assert all((elsewhere["cwd"] / f"{script}.png").exists() for script in scripts)
+    assert all(script in (ROOT / "docs/course.rst").read_text(encoding="utf-8") for script in scripts)
+    assert output.isascii()
+    assert re.findall(r".*False", output) == ["  The coin with fewest heads obeys Hoeffding: False"]
+
+    def figures(lesson, pattern):
+        text = output.split(f"LESSON {lesson:02}")[1].split("LESSON")[0]
+        return [float(figure) for figure in re.findall(pattern, text, flags=re.MULTILINE)]
+
+    by_svm, by_bound = figures(1, r"(?:allows|rho\^2 =) (\d+\.\d)")
+    assert figures(1, r"made (\d+)")[0] <= by_svm == by_bound
+    pocket, last = figures(2, r"weights +(.+)")
+    assert 0.1 < pocket < last
+    curves = figures(4, r"\d\.\d{3}")
+    assert len(curves) > 20
+    assert curves[::2] == pytest.approx(curves[1::2], abs=0.01)
+    for lesson, n_pairs in ((5, 1), (7, 2)):
+        equal_pairs = figures(lesson, r"\d+\.\d{6}")
+        assert len(equal_pairs) == 2 * n_pairs
+        assert equal_pairs[::2] == pytest.approx(equal_pairs[1::2], abs=2e-6)
+    test_errors = figures(6, r"^ +\d+ +\d+ +\S+ +(\S+)")
+    assert test_errors[0] > test_errors[1] == min(test_errors) < test_errors[-1] - 0.05
+    accuracies = figures(8, r"accuracy (.+)")
+    assert accuracies[0] < 0.7 < 0.95 < accuracies[-1]
+    with_kernel, linear = figures(9, r"accuracy (\S+)")
+    assert with_kernel > linear + 0.05
 
 
 def test_cvxopt_is_not_loaded_until_it_is_asked_for():
