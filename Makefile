@@ -3,7 +3,7 @@ VENV ?= .venv
 OLDEST := $(VENV)-oldest
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-oldest stress lint bench clean
+.PHONY: demo test test-oldest stress lint docs bench clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/quickstart.py
@@ -22,6 +22,10 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.installed-dev
+	$(BIN)/python -m sphinx --fail-on-warning --fresh-env --jobs auto --quiet docs build/docs
+	@echo "The manual is build/docs/index.html"
 
 # These two variables hold BLAS to an older processor. For part of the run: make bench ARGS="fit --sets spam"
 bench: $(VENV)/.installed-bench
