@@ -38,7 +38,7 @@ def whole_ticks() -> MaxNLocator:
     return MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True)
 
 
-def legend_on_top(ax: Axes, n_columns: int = 5) -> None:
+def legend_on_top(ax: Axes, n_columns: int = 3) -> None:
     """Put the legend in a strip along the top, which the caller keeps free."""
     spacing = {"columnspacing": 0.9, "handlelength": 1.5, "handletextpad": 0.4}
     ax.legend(loc="upper center", ncols=n_columns, fontsize="small", **spacing)

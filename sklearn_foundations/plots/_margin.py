@@ -78,7 +78,7 @@ class MarginDisplay(Display):
             ax=Figure().subplots(),
         )
         support = None
-        if hasattr(model.learner, "support_"):
+        if hasattr(model.learner, "support_vectors_"):
             is_training = model.has_support_in(X, plane.classes[plane.labels])
             support = model.learner.support_ if is_training else np.arange(0)
         return cls(_regions=regions, _plane=plane, _support=support).plot(ax)
@@ -88,7 +88,7 @@ class MarginDisplay(Display):
         if self._support is not None and len(self._support):
             style: dict[str, Any] = {"s": 90, "facecolors": "none", "edgecolors": "black", "linewidths": 0.8}
             ax.scatter(*self._plane.points[self._support].T, label="support vector", zorder=4, **style)
-        legend_on_top(ax)
+        legend_on_top(ax, n_columns=max(3, min(6, len(self._plane.classes) // 2 + 1)))
 
     def _draw_scores(self, ax: Axes) -> tuple[str, str]:
         grid, scores = (self._regions.xx0, self._regions.xx1), self._regions.response

@@ -18,6 +18,8 @@ from sklearn_foundations.theory._wrapped import final_step, is_search
 
 #: With more cells along a side, the scores are not written in them, and only some get a label.
 MAX_LABELLED = 12
+#: Labels that need more room than this side by side are turned upright.
+LETTERS_ALONG_X = 32
 #: Stands for a parameter that a candidate does not set.
 UNSET = "–"
 
@@ -101,6 +103,8 @@ class SearchDisplay(Display):
             stride = -(-len(side.labels) // MAX_LABELLED)
             axis.set_ticks(range(0, len(side.labels), stride), map(literal, side.labels[::stride]))
             axis.set_label_text(literal(side.name))
+        if len(self._columns.labels) * max(map(len, self._columns.labels)) > LETTERS_ALONG_X:
+            ax.tick_params("x", labelrotation=90)
         if max(table.shape) <= MAX_LABELLED:
             size = "medium" if len(self._columns.labels) <= 8 else "x-small"
             for row, column in np.argwhere(np.isfinite(table)):
@@ -133,8 +137,9 @@ class _Side:
 
 
 def _label(value: object) -> str:
-    is_fraction = isinstance(value, Real) and not isinstance(value, Integral)
-    return f"{value:.4g}" if is_fraction else textwrap.fill(str(value), 18, max_lines=3, placeholder="…")
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        return f"{value:.4g}"
+    return textwrap.fill(str(value), 18, max_lines=3, placeholder="…", break_long_words=False)
 
 
 def _sides(candidates: list[dict[str, Any]], x: str | None, y: str | None) -> tuple[_Side, _Side]:

@@ -45,7 +45,11 @@ def vc_dimension(estimator: Any, X: Samples) -> float:
     probe = take(samples, np.arange(min(count(samples), N_PROBE_ROWS)))
     largest: dict[str, float] = {}
     for *steps, learner in _candidates(estimator):
-        space = _space(steps, learner, probe)
+        try:
+            space = _space(steps, learner, probe)
+        except (TypeError, ValueError) as error:
+            # A search goes on past a candidate with invalid parameters.
+            raise NoBound(f"The hypothesis set cannot be counted: {error}") from error
         largest[space.base] = max(largest.get(space.base, 0), space.dimension)
     # On one base the spaces are nested. Across bases, their sum holds them all.
     return math.inf if math.inf in largest.values() else sum(largest.values())

@@ -16,7 +16,7 @@ from sklearn_foundations.theory._arguments import as_risk
 from sklearn_foundations.theory._bounds import hoeffding_penalty, vc_penalty
 from sklearn_foundations.theory._capacity import vc_dimension
 from sklearn_foundations.theory._overlap import was_trained_on
-from sklearn_foundations.theory._report import Bound, GeneralizationReport, NoBound
+from sklearn_foundations.theory._report import Bound, GeneralizationReport, NoBound, one_line
 from sklearn_foundations.theory._support_bound import support_vector_bound
 from sklearn_foundations.theory._wrapped import Unwrapped, unwrap
 
@@ -95,7 +95,7 @@ def generalization_report(
         test_error=None if test is None else test.error,
         d_vc=findings.d_vc,
         bounds=findings.bounds,
-        _model=" ".join(repr(estimator).split()),
+        _model=one_line(repr(estimator)),
         _error_name="MSE" if is_regressor(model.learner) else "error",
         _n_rows=len(training.errors),
         _n_test_rows=0 if test is None else len(test.errors),

@@ -3,6 +3,7 @@
 import math
 import textwrap
 from dataclasses import dataclass
+from decimal import Decimal
 from html import escape
 
 #: The rule of thumb for the rows that each VC dimension needs in practice.
@@ -51,7 +52,7 @@ class GeneralizationReport:
         lines = [textwrap.fill(f"Generalization of {self._model}", WIDTH, subsequent_indent="  ")]
         for title, finding, remark in self._entries():
             lines.append(f"{title:<22}{finding}")
-            lines += textwrap.wrap(remark, WIDTH, initial_indent="    ", subsequent_indent="    ")
+            lines += textwrap.wrap(one_line(remark), WIDTH, initial_indent="    ", subsequent_indent="    ")
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
@@ -85,14 +86,19 @@ class GeneralizationReport:
 
     def _capacity(self, d_vc: float) -> tuple[str, str]:
         if d_vc == math.inf:
-            return "infinite", ""
+            return "infinite", f"No number of rows meets the rule of thumb of {ROWS_PER_DIMENSION} for each."
         rows_each = self._n_rows / d_vc
         verdict = "meets" if rows_each >= ROWS_PER_DIMENSION else "falls short of"
         shown = f"{math.floor(10 * rows_each) / 10:,}" if rows_each >= 1.0 else f"{rows_each:.2g}"
         return (
-            f"at most {d_vc:,}",
+            f"at most {d_vc:,}" if d_vc < 1e15 else f"at most about {Decimal(d_vc):.2e}",
             f"That is {shown} rows per dimension, which {verdict} the rule of thumb of {ROWS_PER_DIMENSION}.",
         )
+
+
+def one_line(text: str) -> str:
+    """scikit-learn breaks and indents a long repr."""
+    return " ".join(text.split())
 
 
 def _rounded_up(value: float) -> str:

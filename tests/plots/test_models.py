@@ -117,6 +117,12 @@ def test_the_pockets_error_is_the_least_of_plas_so_far(weights):
     assert pocket.get_ydata()[-1] == pytest.approx(model.training_error_)
 
 
+def test_a_path_too_long_to_score_is_refused(monkeypatch):
+    monkeypatch.setattr("sklearn_foundations.plots._path.MAX_PRODUCTS", 100)
+    with pytest.raises(ValueError, match="fewer rows"):
+        PathDisplay.from_estimator(PocketClassifier(keep_path=True).fit(X, y), X, y)
+
+
 def test_loss_curves_share_their_axes_and_show_the_cross_entropy():
     _, ax = plt.subplots()
     for name in (None, "slow"):

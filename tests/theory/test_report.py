@@ -150,6 +150,21 @@ def test_a_search_that_holds_its_estimators_parameters_itself_is_read_by_them():
     assert [report_on(OwnSearch(kernel)).d_vc for kernel in ("rbf", "poly", "linear")] == [math.inf, 20, 4]
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning", "ignore:One or more of the test")
+def test_a_candidate_with_invalid_parameters_costs_only_the_vc_bound():
+    report = report_on(search(KernelSVC(), kernel=["linear", "polly"]))
+    assert list(report.bounds) == ["leave_one_out"]
+    assert "got 'polly'" in text_of(report)
+
+
+def test_a_dimension_beyond_float64_is_exact_and_shown_briefly():
+    wide = np.random.default_rng(0).normal(size=(6, 3000))
+    report = report_on(KernelSVC(kernel="poly", degree=200, gamma=1e-4, coef0=1), wide, y[:6])
+    assert report.d_vc == math.comb(3200, 200)
+    assert report.bounds["vc"].vacuous
+    assert "at most about 2.37e+323" in str(report)
+
+
 def test_picking_among_noise_features_does_not_fool_the_bounds():
     rng = np.random.default_rng(0)
     noise, labels = rng.normal(size=(60, 2000)), np.resize([0, 1], 60)
