@@ -14,6 +14,8 @@ html_theme = "furo"
 html_title = f"{project} {release}"
 html_show_copyright = False
 html_copy_source = False
+# Quotes in the docstrings are Python's.
+smartquotes = False
 
 add_module_names = False
 toc_object_entries_show_parents = "hide"

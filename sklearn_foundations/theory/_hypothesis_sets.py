@@ -114,6 +114,7 @@ class PositiveRays(HypothesisSet):
            [ 1,  1]])
     """
 
+    #: The most points that can be shattered.
     vc_dimension = 1
     _n_features = 1
     _max_points = MAX_POINTS_ON_A_LINE
@@ -135,6 +136,7 @@ class PositiveIntervals(HypothesisSet):
     (True, False)
     """
 
+    #: The most points that can be shattered.
     vc_dimension = 2
     _n_features = 1
     _max_points = MAX_POINTS_ON_A_LINE
@@ -159,6 +161,7 @@ class ConvexSets(HypothesisSet):
     (True, False)
     """
 
+    #: The most points that can be shattered.
     vc_dimension = math.inf
     _n_features = 2
     _max_points = MAX_POINTS_IN_SPACE

@@ -57,8 +57,9 @@ class GeneralizationReport:
 
     def _repr_html_(self) -> str:
         left = 'style="text-align: left; vertical-align: top"'
+        unbroken = 'style="text-align: left; vertical-align: top; white-space: nowrap"'
         rows = "".join(
-            f"<tr><th {left}>{escape(title)}</th><td {left}>{escape(finding)}</td>"
+            f"<tr><th {unbroken}>{escape(title)}</th><td {unbroken}>{escape(finding)}</td>"
             f"<td {left}>{escape(remark)}</td></tr>"
             for title, finding, remark in self._entries()
         )
@@ -78,7 +79,7 @@ class GeneralizationReport:
             entries.append(("VC dimension", *self._capacity(self.d_vc)))
         for kind, (title, error) in KINDS.items():
             if bound := self.bounds.get(kind):
-                verdict = " (vacuous: no error rate is above 1)" if bound.vacuous else ""
+                verdict = " (vacuous: not below 1)" if bound.vacuous else ""
                 entries.append((title, f"{error} <= {_rounded_up(bound.value)}{verdict}", bound.assumption))
             elif kind in self._withheld:
                 entries.append((title, "none", self._withheld[kind]))
