@@ -13,7 +13,9 @@ ROOT = Path(__file__).parents[1]
 PACKAGE = "sklearn_foundations"
 #: Runs each script that it is given, and renders what the script would show.
 RUN_LESSONS = """
-import runpy, sys
+import runpy, sys, warnings
+# Under the option -W, pyparsing would turn on checks of its own that older matplotlibs fail.
+warnings.simplefilter("error")
 import matplotlib.pyplot as plt
 plt.switch_backend("agg")
 for script in sys.argv[1:]:
@@ -55,7 +57,7 @@ def test_quickstart_runs_from_a_wheel_outside_the_checkout(elsewhere):
 
 def test_every_lesson_runs_from_the_wheel_and_shows_what_it_claims(elsewhere):
     scripts = sorted(path.name for path in elsewhere["cwd"].glob("*.py") if path.name != "quickstart.py")
-    run = partial(python, "-W", "error", "-c", RUN_LESSONS, **elsewhere)
+    run = partial(python, "-c", RUN_LESSONS, **elsewhere)
     # Most of the time goes into compiling, which uses one core.
     with ThreadPoolExecutor() as pool:
         output = "".join(pool.map(lambda some: run(*some), (scripts[:4], scripts[4:])))
