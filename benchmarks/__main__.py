@@ -10,6 +10,7 @@ from benchmarks import (
     other_suites,
     startup_suite,
     strings_suite,
+    tune_suite,
 )
 from benchmarks.machine import describe_machine
 
@@ -23,6 +24,7 @@ SUITES = {
     "scale": other_suites.scale,
     "startup": startup_suite.startup,
     "linear": linear_suite.linear,
+    "tune": tune_suite.tune,
     "learners": learners_suite.learners,
     "spectrum": strings_suite.spectrum,
 }

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn import datasets
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import StandardScaler
 
 KERNEL_SETS = ("spam", "magic", "letter", "shuttle", "mnist10k", "a9a")
@@ -70,6 +71,13 @@ def sparse_rows() -> dict[str, Task]:
     return {"w8a": Task(w8a.X[:20_000], w8a.y[:20_000]), "sms_spam": _libsvm_text(root / "sms_spam.svm.gz")}
 
 
+def for_searches() -> dict[str, Task]:
+    if not folder():
+        return {"digits": _digits(), "hastie": Task(*datasets.make_hastie_10_2(4000, random_state=0))}
+    spam, magic = (available()[name]() for name in ("spam", "magic"))
+    return {"spam": spam, "magic": Task(magic.X[::3].copy(), magic.y[::3])}
+
+
 def large(n_rows: int) -> dict[str, Task]:
     """A 4 × 4 checkerboard with 5% of its labels flipped, and skin if it is at hand; both shuffled."""
     rng = np.random.default_rng(0)
@@ -90,6 +98,12 @@ def dna() -> Task:
     rng = np.random.default_rng(0)
     y = rng.integers(3, size=2000)
     return Task(["".join(rng.choice(list("ACGT"), 54)) + ("GGTAAG", "TTTCAG", "")[label] for label in y], y)
+
+
+def spectrum_in_python(A: list[str], B: list[str]) -> Any:
+    """The 4-spectrum kernel, as a user would write it."""
+    counts = CountVectorizer(analyzer="char", ngram_range=(4, 4)).fit_transform(A + B).toarray().astype(float)
+    return counts[: len(A)] @ counts[len(A) :].T
 
 
 def _archive(path: Path) -> Task:

@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 from sklearn import datasets
-from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import scale as standardise
 from sklearn.svm import SVC
@@ -56,16 +55,11 @@ class _Counted:
         return self.function(A, B)
 
 
-def _spectrum(A: list[str], B: list[str]) -> Any:
-    counts = CountVectorizer(analyzer="char", ngram_range=(4, 4)).fit_transform(A + B).toarray().astype(float)
-    return counts[: len(A)] @ counts[len(A) :].T
-
-
 def python_kernels(chosen: tuple[str, ...]) -> None:
     _, numbers = next(data.tasks(["letter"], ()))
     cases = {
         "RBF": (partial(rbf_kernel, gamma=1 / numbers.X.shape[1]), numbers, 10),
-        "spectrum": (_spectrum, data.dna(), 1),
+        "spectrum": (data.spectrum_in_python, data.dna(), 1),
     }
     for name, (function, task, C) in cases.items():
         kernel = _Counted(function)

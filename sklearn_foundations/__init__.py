@@ -8,13 +8,14 @@ from sklearn_foundations.linear import (
     PLAClassifier,
     PocketClassifier,
 )
-from sklearn_foundations.svm import Certificate, KernelSVC
+from sklearn_foundations.svm import Certificate, KernelSVC, KernelSVCCV
 
 __version__ = "0.1.0"
 __all__ = [
     "Certificate",
     "KernelFeatures",
     "KernelSVC",
+    "KernelSVCCV",
     "LeastSquaresClassifier",
     "LeastSquaresRegressor",
     "LogisticClassifier",

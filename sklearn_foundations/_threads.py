@@ -4,9 +4,8 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
 from functools import cache
 from typing import TypeVar
 
@@ -49,20 +48,22 @@ if sys.platform != "win32":
     os.register_at_fork(after_in_child=_LOAN.reset)
 
 
-@dataclass(frozen=True)
 class Workers:
     """The calling thread, and the helpers that share its tasks."""
 
-    pool: ThreadPoolExecutor | None = None
-    _is_sharing: threading.Event = field(default_factory=threading.Event)
-    _is_over: threading.Event = field(default_factory=threading.Event)
+    def __init__(self, pool: ThreadPoolExecutor | None = None) -> None:
+        self._pool = pool
+        #: The threads that are at work, beside the first.
+        self._n_busy = 0
+        self._lock = threading.Lock()
+        self._is_over = False
 
     @property
     def n_helpers(self) -> int:
-        """Callers in several threads divide the cores between them, and a shared task has no helpers."""
-        if self.pool is None or self._is_sharing.is_set():
+        """Return how many are idle. Callers in several threads divide the cores between them."""
+        if self._pool is None:
             return 0
-        return max(_LOAN.n_threads // max(_LOAN.n_borrowers, 1) - 1, 0)
+        return max(_LOAN.n_threads // max(_LOAN.n_borrowers, 1) - 1 - self._n_busy, 0)
 
     def run(
         self, function: Callable[[Task], None], tasks: Sequence[Task], at_once: int = sys.maxsize
@@ -78,20 +79,33 @@ class Workers:
                 # After an error or Ctrl-C, this leaves the other threads nothing to start.
                 list(waiting)
 
+        def assist() -> None:
+            try:
+                work()
+            finally:
+                self._add_busy(-1)
+
         n_helpers = min(self.n_helpers, len(tasks) - 1, at_once - 1)
-        if self.pool is None or n_helpers <= 0:
+        if self._pool is None or n_helpers <= 0:
             return work()
-        self._is_sharing.set()
-        helpers = [self.pool.submit(work) for _ in range(n_helpers)]
+        self._add_busy(n_helpers)
+        helpers = [self._pool.submit(assist) for _ in range(n_helpers)]
         work()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
-        self._is_sharing.clear()
+        # While this thread only waits, a task that is still running may share out work of its own.
+        running = [helper for helper in helpers if not helper.cancel()]
+        self._add_busy(len(running) - n_helpers - 1)
+        wait(running)
+        self._add_busy(1)
+        for helper in running:
+            helper.result()
+
+    def _add_busy(self, count: int) -> None:
+        with self._lock:
+            self._n_busy += count
 
     def stop_if_abandoned(self) -> None:
         """A long task calls this now and then, because Ctrl-C reaches only the thread that shared it out."""
-        if self._is_over.is_set():
+        if self._is_over:
             raise CancelledError
 
 
@@ -113,7 +127,7 @@ def borrow_blas_threads(wanted: bool = True) -> Iterator[Workers]:
         try:
             yield workers
         finally:
-            workers._is_over.set()
+            workers._is_over = True
 
 
 @cache

@@ -9,6 +9,7 @@ import sklearn_foundations
 from sklearn_foundations import (
     KernelFeatures,
     KernelSVC,
+    KernelSVCCV,
     LeastSquaresClassifier,
     LeastSquaresRegressor,
     LogisticClassifier,
@@ -24,6 +25,9 @@ ESTIMATORS = [
     KernelSVC(kernel="precomputed"),
     KernelSVC(kernel=kernels.Laplacian()),
     KernelSVC(kernel=rbf_kernel),
+    KernelSVC(warm_start=True),
+    KernelSVCCV(),
+    KernelSVCCV(kernel="precomputed", Cs=2, cv=3),
     PLAClassifier(),
     PocketClassifier(),
     LogisticClassifier(),
@@ -42,7 +46,11 @@ PUBLIC = [getattr(module, name) for module in (sklearn_foundations, kernels) for
 
 # The checks use inseparable and unscaled data, and two of them shift a Gram matrix until it is indefinite.
 @pytest.mark.filterwarnings("ignore:PLA still makes mistakes", "ignore:.* by 'sgd' did not converge")
-@pytest.mark.filterwarnings("ignore:The kernel 'precomputed' is not a Mercer kernel")
+@pytest.mark.filterwarnings(
+    "ignore:The kernel 'precomputed' is not a Mercer kernel",
+    "ignore:The best candidate lies on",
+    "ignore:The least populated class",
+)
 @pytest.mark.parametrize(
     "estimator", ESTIMATORS, ids=lambda estimator: re.sub(" at 0x.*", "", repr(estimator))
 )

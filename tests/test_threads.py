@@ -53,11 +53,18 @@ def test_spans_cover_the_range_once(length):
     assert all(0 < len(piece) <= 8 for piece in pieces)
 
 
-def test_a_shared_task_has_no_helpers_and_learns_when_it_is_abandoned():
+def test_shared_tasks_start_no_more_threads_and_learn_when_they_are_abandoned():
     seen = []
+
+    def look(task):
+        together.wait()
+        seen.append(workers.n_helpers)
+        together.wait()
+
     with borrow_blas_threads() as workers:
-        workers.run(lambda task: seen.append(workers.n_helpers), range(10))
+        together = threading.Barrier(n_threads := workers.n_helpers + 1, timeout=60)
+        workers.run(look, range(n_threads))
+        assert (seen, workers.n_helpers) == ([0] * n_threads, n_threads - 1)
         workers.stop_if_abandoned()
-    assert seen == [0] * 10
     with pytest.raises(CancelledError):
         workers.stop_if_abandoned()

@@ -84,7 +84,7 @@ def stored_as(table: Table, as_sparse: bool) -> Table:
 def _as_csr(table: Matrix) -> Table:
     """SciPy's own conversion goes through coordinates, and takes several times as long."""
     n_nonzero = np.count_nonzero(table != 0.0)
-    index_type = np.int32 if max(n_nonzero, *table.shape) < 2**31 - 1 else np.int64
+    index_type: type[np.signedinteger] = np.int32 if max(n_nonzero, *table.shape) < 2**31 - 1 else np.int64
     data, indices = np.empty(n_nonzero + 1), np.empty(n_nonzero + 1, dtype=index_type)
     indptr = np.zeros(len(table) + 1, dtype=index_type)
     _gather_nonzeros(table, data, indices, indptr)

@@ -2,13 +2,10 @@
 
 import numpy as np
 
-from sklearn_foundations._compilation import compiled, compiled_with_fma
+from sklearn_foundations._compilation import compiled
 from sklearn_foundations._solvers.problem import KernelMatrix
-from sklearn_foundations._threads import spans
+from sklearn_foundations._solvers.stored_rows import add_rows, gather_square
 from sklearn_foundations._types import Indices, Matrix, Vector
-
-#: How much of the store one thread reads at a time.
-ROWS_PER_GATHER, ENTRIES_PER_SUM = 128, 2048
 
 
 class Columns:
@@ -23,7 +20,7 @@ class Columns:
 
     def square(self, positions: Indices, block: Matrix) -> None:
         """Write the block of these positions against themselves."""
-        self._matrix.block(self._rows[positions], self._rows[positions], block)
+        self._matrix.square(self._rows[positions], block)
 
     def combine(self, positions: Indices, coefficients: Vector) -> Vector:
         """Return the weighted sum of these columns."""
@@ -44,23 +41,18 @@ class CachedColumns(Columns):
         self.has_room = n_slots > 0
 
     def square(self, positions: Indices, block: Matrix) -> None:
-        slots, order = self._slot_of[positions], np.argsort(positions)
-        self._matrix.workers.run(
-            lambda span: _gather_rows(self._store, slots[span], positions, order, block[span]),
-            spans(len(positions), ROWS_PER_GATHER),
-        )
-        missing = self._rows[positions[slots < 0]]
-        _fill_missing_rows(block, np.flatnonzero(slots < 0), slots, self._matrix.block(missing, missing))
+        slots = self._slot_of[positions]
+        gather_square(self._store, slots, positions, block, self._matrix.workers)
+        missing = np.flatnonzero(slots < 0)
+        among_missing = np.empty((len(missing), len(missing)))
+        super().square(positions[missing], among_missing)
+        _scatter(among_missing, missing, block)
 
     def combine(self, positions: Indices, coefficients: Vector) -> Vector:
         self._admit(positions)
         held = self._slot_of[positions] >= 0
         total = super().combine(positions[~held], coefficients[~held])
-        slots, weights = self._slot_of[positions[held]], coefficients[held]
-        self._matrix.workers.run(
-            lambda span: _add_rows(self._store, slots, weights, span.start, total[span]),
-            spans(len(total), ENTRIES_PER_SUM),
-        )
+        add_rows(self._store, self._slot_of[positions[held]], coefficients[held], total, self._matrix.workers)
         return total
 
     def _admit(self, positions: Indices) -> None:
@@ -80,32 +72,28 @@ class CachedColumns(Columns):
         self._matrix.store_columns(self._rows, self._rows[missing], self._store, taken)
 
 
-@compiled
-def _gather_rows(store: Matrix, slots: Indices, positions: Indices, order: Indices, block: Matrix) -> None:
-    """Fill the rows that have a slot. Reading in the `order` of memory lets the processor fetch ahead."""
-    for i in range(len(slots)):
-        if slots[i] >= 0:
-            source, target = store[slots[i]], block[i]
-            for j in order:
-                target[np.uint64(j)] = source[np.uint64(positions[np.uint64(j)])]
+class CachedMatrix:
+    """A symmetric kernel matrix that keeps whole columns, for many problems on parts of its rows."""
+
+    worth_caching = False
+
+    def __init__(self, matrix: KernelMatrix, n_rows: int, memory: Vector) -> None:
+        self._matrix = matrix
+        self._columns = CachedColumns(matrix, np.arange(n_rows), memory)
+        self.workers, self.block, self.store_columns = matrix.workers, matrix.block, matrix.store_columns
+        self.precision = matrix.precision
+
+    def square(self, rows: Indices, block: Matrix) -> None:
+        self._columns.square(rows, block)
+        # A user's kernel shows its precision only once it has been called.
+        self.precision = self._matrix.precision
+
+    def product(self, rows: Indices, columns: Indices, coefficients: Vector) -> Vector:
+        return self._columns.combine(columns, coefficients)[rows]
 
 
 @compiled
-def _fill_missing_rows(block: Matrix, missing: Indices, slots: Indices, among_missing: Matrix) -> None:
-    """By symmetry, the rows that were gathered hold all but the entries `among_missing`."""
-    for first in range(0, len(missing), 8):
-        for j in range(len(block)):
-            if slots[j] >= 0:
-                for i in missing[first : first + 8]:
-                    block[i, j] = block[j, i]
-    for i in range(len(missing)):
-        for j in range(len(missing)):
-            block[missing[i], missing[j]] = among_missing[i, j]
-
-
-@compiled_with_fma
-def _add_rows(store: Matrix, slots: Indices, coefficients: Vector, start: int, total: Vector) -> None:
-    for k in range(len(slots)):
-        row, coefficient = store[slots[k], start : start + len(total)], coefficients[k]
-        for i in range(len(total)):
-            total[i] += coefficient * row[i]
+def _scatter(part: Matrix, positions: Indices, block: Matrix) -> None:
+    for i in range(len(positions)):
+        for j in range(len(positions)):
+            block[positions[i], np.uint64(positions[j])] = part[i, j]

@@ -27,11 +27,16 @@ from sklearn_foundations._solvers.working_set import (
     solve_by_interior_points,
     solve_working_set,
 )
-from sklearn_foundations._types import Indices, Mask, Vector
+from sklearn_foundations._types import Indices, Mask, Matrix, Vector
 
 #: A working set is solved until its violation is this share of the whole problem's. More would be wasted,
 #: because the rows outside it are about to move.
 INNER_SHARE = 0.25
+#: A set that holds every row in play is solved to the end, by this share at a time.
+STAGE_SHARE = 0.02
+#: Far from the optimum, a long step wakes rows that seemed settled, above all after a warm start. So the rows
+#: in play are then solved only to this share of their violation before the others are looked at again.
+FAR_VIOLATION, FAR_SHARE = 0.2, 0.1
 #: Aiming a little below `tol` leaves room for the rows outside the working set.
 SHARE_OF_TOL = 0.9
 #: Shrink when no more than this share of the active rows is in play.
@@ -99,6 +104,7 @@ class _Descent:
         self._settings = settings
         self._budget = budget
         self._drift = 0.0
+        self._is_warm = False
         self._n_failures = 0
         cache_entries = min(settings.cache_bytes // 8, len(problem.rows) ** 2)
         self._cache_memory = np.empty(cache_entries if problem.matrix.worth_caching else 0)
@@ -107,31 +113,32 @@ class _Descent:
 
     def solve(self, point: Point) -> float:
         """Improve `point` in place, and return an estimate of the error that its residuals gathered."""
-        self._drift = 0.0
-        self._descend(np.arange(len(point.beta)), point, working=np.arange(0))
+        self._drift, self._is_warm = 0.0, bool(point.beta.any())
+        self._descend(np.arange(len(point.beta)), point, np.flatnonzero(point.free), self._settings.tol)
         return self._drift
 
-    def _descend(self, active: Indices, point: Point, working: Indices) -> None:
+    def _descend(self, active: Indices, point: Point, working: Indices, tol: float) -> None:
         columns: Columns | None = None
         while self._budget.left and self._n_failures < (1 if self._is_trial else MAX_FAILURES):
             survey = Survey.of(point)
             floor = self._rounding_error(active[working], point.beta[working])
-            if survey.violation <= max(self._settings.tol, floor):
+            if survey.violation <= max(tol, floor):
                 return
             columns = columns or self._columns(active)
-            size = working_set_size(survey)
-            inner_tol = max(SHARE_OF_TOL * self._settings.tol, floor)
+            size, is_far = working_set_size(survey), survey.violation > FAR_VIOLATION
             if survey.n_in_play <= FINAL_MARGIN * size:
                 working = np.flatnonzero(survey.in_play)
+                share = FAR_SHARE if is_far and len(working) < len(active) else 0.0
             elif self._should_shrink(survey, columns):
-                if not self._descend_on_part(active, point, working, survey.in_play):
+                part_tol = max(tol, FAR_SHARE * survey.violation) if is_far and self._is_warm else tol
+                if not self._descend_on_part(active, point, working, survey.in_play, part_tol):
                     return
                 columns = None
                 continue
             else:
-                working = select_working_set(point, survey, working, size)
-                inner_tol = max(inner_tol, INNER_SHARE * survey.violation)
-            if not self._step(active, point, working, columns, inner_tol):
+                working, share = select_working_set(point, survey, working, size), INNER_SHARE
+            inner_tol = max(share * survey.violation, SHARE_OF_TOL * tol, floor)
+            if not self._step(active, point, working, columns, survey.violation, inner_tol):
                 return
 
     def _should_shrink(self, survey: Survey, columns: Columns) -> bool:
@@ -139,16 +146,15 @@ class _Descent:
         is_allowed = self._settings.shrinking and not columns.has_room
         return is_allowed and survey.n_in_play <= SHRINKING_SHARE * len(survey.in_play)
 
-    def _step(self, active: Indices, point: Point, working: Indices, columns: Columns, tol: float) -> bool:
+    def _step(
+        self, active: Indices, point: Point, working: Indices, columns: Columns, violation: float, tol: float
+    ) -> bool:
         """Solve one working set, and say whether any multiplier moved."""
-        self._budget.spend()
+        # In the order of the matrix, stored values are read as they lie in memory.
+        working = working[np.argsort(self._problem.rows[active[working]])]
         block = self._block_memory[: len(working) ** 2].reshape(len(working), len(working))
         columns.square(working, block)
-        solved = point.take(working)
-        if self._is_trial:
-            succeeded = run_smo(block, solved, tol)
-        else:
-            solved, succeeded = solve_working_set(block, solved, tol, self._budget)
+        solved, succeeded = self._solve_block(block, point.take(working), violation, tol)
         self._n_failures = 0 if succeeded else self._n_failures + 1
         moved, change = self._move(active, point, working, solved.beta)
         if len(working) == len(active):
@@ -157,11 +163,25 @@ class _Descent:
             point.residual[:] -= columns.combine(moved, change)
         return len(moved) > 0
 
-    def _descend_on_part(self, active: Indices, point: Point, working: Indices, in_play: Mask) -> bool:
+    def _solve_block(self, block: Matrix, point: Point, violation: float, tol: float) -> tuple[Point, bool]:
+        """A deep solve goes in stages, each of which counts as a working set and may turn out to crawl."""
+        while True:
+            self._budget.spend()
+            violation = max(STAGE_SHARE * violation, tol)
+            if self._is_trial:
+                succeeded = run_smo(block, point, violation)
+            else:
+                point, succeeded = solve_working_set(block, point, violation, self._budget)
+            if not (succeeded and violation > tol and self._budget.left):
+                return point, succeeded
+
+    def _descend_on_part(
+        self, active: Indices, point: Point, working: Indices, in_play: Mask, tol: float
+    ) -> bool:
         """Solve for the rows in play alone, bring the others up to date, and say whether any moved."""
         playing, idle = np.flatnonzero(in_play), np.flatnonzero(~in_play)
         part = point.take(playing)
-        self._descend(active[playing], part, np.searchsorted(playing, working[in_play[working]]))
+        self._descend(active[playing], part, np.searchsorted(playing, working[in_play[working]]), tol)
         moved, change = self._move(active, point, playing, part.beta)
         rows = self._problem.rows[active]
         point.residual[playing] = part.residual

@@ -1,6 +1,7 @@
 """The intercept and the certificate: every solver's result is judged here, in float64, over all rows."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from sklearn_foundations._types import EPSILON, Vector
 
 #: A squared margin this small, relative to the samples' squared length, is lost in the rounding of K.
 LEAST_SQUARED_MARGIN = 1e-13
+DUST = 1e-12
 
 
 def judge(problem: DualProblem, point: Point, n_iter: int, tol: float, out_of_budget: bool) -> DualSolution:
@@ -26,6 +28,7 @@ def judge(problem: DualProblem, point: Point, n_iter: int, tol: float, out_of_bu
         outcome = Outcome.BUDGET_SPENT if out_of_budget else Outcome.ROUNDING
     return DualSolution(
         beta=beta,
+        residual=point.residual,
         intercept=intercept,
         squared_norm=squared_norm,
         primal=_primal(problem, point.residual - intercept, squared_norm),
@@ -72,8 +75,11 @@ def _squared_norm(problem: DualProblem, point: Point) -> float:
 
 def _intercept(point: Point) -> float:
     """Free rows lie on the margin, which fixes the intercept. With none, take the middle of its range."""
-    free = point.free
-    return float(point.residual[free].mean()) if free.any() else 0.5 * sum(point.extremes())
+    # A multiplier that only rounding keeps from its bound would put the intercept at one end of the range.
+    dust = DUST * np.minimum(point.upper - point.lower, np.abs(point.beta).max())
+    settled = replace(point, lower=point.lower + dust, upper=point.upper - dust)
+    free = settled.free
+    return float(point.residual[free].mean()) if free.any() else 0.5 * sum(settled.extremes())
 
 
 def _primal(problem: DualProblem, errors: Vector, squared_norm: float) -> float:

@@ -28,8 +28,11 @@ class KernelMatrix(Protocol):
     #: The threads that may compute with it.
     workers: Workers
 
-    def block(self, rows: Indices, columns: Indices, out: Matrix | None = None) -> Matrix:
-        """Return K[rows, columns], written to `out` if that is given."""
+    def block(self, rows: Indices, columns: Indices) -> Matrix:
+        """Return K[rows, columns]."""
+
+    def square(self, rows: Indices, block: Matrix) -> None:
+        """Write K[rows, rows] to `block`."""
 
     def product(self, rows: Indices, columns: Indices, coefficients: Vector) -> Vector:
         """Return K[rows, columns] @ coefficients."""
@@ -184,6 +187,7 @@ class DualSolution:
     """The multipliers that a solver found, with the evidence for them."""
 
     beta: Vector
+    residual: Vector
     intercept: float
     squared_norm: float
     primal: float

@@ -58,9 +58,9 @@ def _recruit(
     chosen = np.empty(min(count, n_eager + n_others), dtype=np.intp)
     period = min(max(n_eager // max(count, 1), 1), NEWCOMERS_PER_WORST)
     _one_of_each_group(eager[:n_eager], residual, sign, period, chosen[:n_first])
-    _one_of_each_group(others[:n_others], residual, sign, np.intp(1), chosen[n_first:])
-    for k in chosen:
-        taken[k] = True
+    _one_of_each_group(others[:n_others], residual, sign, 1, chosen[n_first:])
+    for row in chosen:
+        taken[row] = True
     return chosen
 
 

@@ -16,6 +16,7 @@ from sklearn_foundations._solvers.problem import (
     Settings,
     is_factored,
 )
+from sklearn_foundations._solvers.warm_start import Guess, warm_start
 
 LEAST_AUTOMATIC_BUDGET = 1000
 #: In units of 1 / K(x, x). A multiplier above the last one would mean a margin that float64 cannot resolve.
@@ -25,7 +26,9 @@ GREATEST_RELATIVE_GAP = 5e-4
 TIGHTENINGS = (1e-2, 1e-4, 1e-6)
 
 
-def solve_dual(problem: DualProblem, method: Method, settings: Settings) -> DualSolution:
+def solve_dual(
+    problem: DualProblem, method: Method, settings: Settings, guess: Guess | None = None
+) -> DualSolution:
     """Solve the problem, under ever higher ceilings on the multipliers if its own bounds are huge.
 
     A solution that does not touch its ceiling is the optimum for every larger C. So a method never meets
@@ -34,16 +37,20 @@ def solve_dual(problem: DualProblem, method: Method, settings: Settings) -> Dual
     budget = Budget(
         settings.max_iter or max(LEAST_AUTOMATIC_BUDGET, len(problem.rows)), settings.on_iteration
     )
-    point = Point(np.zeros(len(problem.rows)), problem.targets.copy(), problem.lower, problem.upper)
-    for ceiling in _ceilings(problem):
-        if _would_be_noise(problem, point, ceiling):
+    ceilings = list(_ceilings(problem))
+    # Under huge bounds, a guess could not be told from noise; the ladder then starts from zero.
+    start = warm_start(problem, guess) if guess and len(ceilings) == 1 and not problem.hard_margin else None
+    point = start or Point(np.zeros(len(problem.rows)), problem.targets.copy(), problem.lower, problem.upper)
+    for rung, ceiling in enumerate(ceilings):
+        has_lower_rung = rung > 0 and point.beta.any()
+        if has_lower_rung and _would_be_noise(problem, point, ceiling):
             break
         lower, upper = np.maximum(problem.lower, -ceiling), np.minimum(problem.upper, ceiling)
         found = method(
             problem, Point(point.beta.copy(), point.residual.copy(), lower, upper), settings, budget
         )
         reached = Point(found.beta, found.residual, problem.lower, problem.upper)
-        if point.beta.any() and _is_noise(problem, found) and not is_unbounded(problem, reached):
+        if has_lower_rung and _is_noise(problem, found) and not is_unbounded(problem, reached):
             # The optimum for a smaller C makes a better model than this.
             break
         point = reached
@@ -82,7 +89,7 @@ def _with_small_gap(
 
 def _would_be_noise(problem: DualProblem, point: Point, ceiling: float) -> bool:
     """Suppose that the multipliers grow with their ceiling, as those of inseparable rows do."""
-    if problem.hard_margin or not point.beta.any():
+    if problem.hard_margin:
         return False
     grown = np.clip(point.beta * (ceiling / np.abs(point.beta).max()), problem.lower, problem.upper)
     return rounding_error(problem.matrix.precision, problem.diagonal, grown) > 10.0 * HOPELESS_VIOLATION

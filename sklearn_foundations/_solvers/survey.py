@@ -26,7 +26,7 @@ class Survey:
     def of(cls, point: Point) -> "Survey":
         in_play = np.empty(len(point.beta), dtype=bool)
         violation, intercept, n_free = _survey(point.beta, point.residual, point.lower, point.upper, in_play)
-        return cls(violation, intercept, n_free, in_play, np.count_nonzero(in_play))
+        return cls(violation, intercept, n_free, in_play, int(np.count_nonzero(in_play)))
 
 
 @compiled

@@ -1,6 +1,5 @@
 """Solving the small problem on a working set."""
 
-import math
 from itertools import islice
 
 from sklearn_foundations._solvers.interior_point import central_path
@@ -14,8 +13,6 @@ from sklearn_foundations._types import Matrix
 SMO_STEPS_PER_ROW = 200
 #: They are taken in this many calls, between which Ctrl-C works.
 SMO_CALLS = 8
-#: SMO crawls if they leave more than this share of the violation.
-CRAWLING_SHARE = 0.1
 
 
 def solve_working_set(block: Matrix, point: Point, tol: float, budget: Budget) -> tuple[Point, bool]:
@@ -36,14 +33,7 @@ def solve_by_interior_points(hessian: Hessian, start: Point, tol: float, budget:
 
 
 def run_smo(block: Matrix, point: Point, tol: float, n_calls: int = SMO_CALLS) -> bool:
-    """Say whether SMO came within `tol`. It goes on for as long as it does not crawl."""
-    arrays = block, point.beta, point.residual, point.lower, point.upper
     n_steps = SMO_STEPS_PER_ROW * len(block) // SMO_CALLS
-    if smo(*arrays, tol, n_steps):
-        return True
-    violation, before = point.violation(), math.inf
-    while violation < CRAWLING_SHARE * before:
-        if any(smo(*arrays, tol, n_steps) for _ in range(n_calls)):
-            return True
-        violation, before = point.violation(), violation
-    return False
+    return any(
+        smo(block, point.beta, point.residual, point.lower, point.upper, tol, n_steps) for _ in range(n_calls)
+    )

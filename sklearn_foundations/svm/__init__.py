@@ -2,5 +2,6 @@
 
 from sklearn_foundations.svm._certificate import Certificate
 from sklearn_foundations.svm._classifier import KernelSVC
+from sklearn_foundations.svm._search import KernelSVCCV
 
-__all__ = ["Certificate", "KernelSVC"]
+__all__ = ["Certificate", "KernelSVC", "KernelSVCCV"]

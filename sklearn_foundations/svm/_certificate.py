@@ -1,7 +1,6 @@
 """The evidence that a fit reached its optimum, and what is said when it did not."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -52,17 +51,16 @@ def certify(solutions: Sequence[DualSolution], is_mercer: bool) -> Certificate:
     )
 
 
-def warn_unless_converged(solutions: Sequence[DualSolution], tol: float) -> None:
+def convergence_warnings(solutions: Sequence[DualSolution], tol: float) -> list[Warning]:
     worst = max(solutions, key=lambda solution: solution.violation)
     if worst.outcome is Outcome.CONVERGED:
-        return
+        return []
     if worst.outcome is Outcome.BUDGET_SPENT:
         cause = f"its budget of {worst.n_iter} iterations ran out. Raise max_iter, scale the features"
     else:
         cause = "rounding errors allow no better at this C and kernel. Raise tol, scale the features"
-    warnings.warn(
+    message = (
         f"KernelSVC did not converge: the KKT violation is {worst.violation:.3g}, above tol={tol:g}, and "
-        f"{cause} (for example with StandardScaler), or lower C.",
-        ConvergenceWarning,
-        stacklevel=3,
+        f"{cause} (for example with StandardScaler), or lower C."
     )
+    return [ConvergenceWarning(message)]

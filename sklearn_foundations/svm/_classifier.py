@@ -1,5 +1,6 @@
 """The kernel support vector classifier."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Self
@@ -19,19 +20,28 @@ from sklearn_foundations._inputs.training import TrainingRows, training_rows
 from sklearn_foundations._persistence import FORMAT_VERSION, VersionedEstimator
 from sklearn_foundations._progress import progress_bar
 from sklearn_foundations._solvers.problem import Settings
-from sklearn_foundations._threads import borrow_blas_threads, spans
-from sklearn_foundations._types import Matrix, Samples, Vector
+from sklearn_foundations._threads import Workers, borrow_blas_threads, spans
+from sklearn_foundations._types import Matrix, Samples
 from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.kernels._adapters import KernelLike, is_precomputed, set_input_tags
 from sklearn_foundations.kernels._matrices.called import require_finite
 from sklearn_foundations.kernels._matrices.stored import StoredMatrix
 from sklearn_foundations.kernels._rkhs import ENTRIES_WORTH_THREADS
-from sklearn_foundations.svm._certificate import certify, warn_unless_converged
+from sklearn_foundations.svm._certificate import certify, convergence_warnings
 from sklearn_foundations.svm._decision import class_scores, count_votes, pair_expansions
-from sklearn_foundations.svm._gram import Gram, computed_gram, enforce_mercer, stored_gram
-from sklearn_foundations.svm._kernel_choice import checked_input, chosen_kernel
+from sklearn_foundations.svm._gram import Gram, gram_of, mercer_warnings, resolved_kernel, stored_gram
+from sklearn_foundations.svm._guesses import model_guesses, path_guesses
+from sklearn_foundations.svm._kernel_choice import checked_input, chosen_kernel, is_users
 from sklearn_foundations.svm._layout import lay_out
-from sklearn_foundations.svm._pairs import METHODS, PairFit, check_size, fit_pairs, refuse_contradictions
+from sklearn_foundations.svm._pairs import (
+    METHODS,
+    Guesses,
+    PairFit,
+    check_size,
+    fit_pairs,
+    refuse_contradictions,
+)
+from sklearn_foundations.svm._training import Training
 
 #: Rows in the Mercer check. The QP solver cannot do without the property, and its own cost dwarfs the check.
 MERCER_ROWS = 300
@@ -77,6 +87,9 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
         Multiplies C for each class. "balanced" gives every class the same total weight.
     mercer : {"warn", "raise", "ignore"}, default="warn"
         What to do when the kernel fails the Mercer check on a sample of the training rows.
+    warm_start : bool, default=False
+        Whether ``fit`` starts from the multipliers of the last fit. It finds the same optimum whatever has
+        changed; it is quicker after a change of C, or with a few more rows at the end.
     decision_function_shape : {"ovr", "ovo"}, default="ovr"
         With more than two classes, whether ``decision_function`` has a column per class or per pair.
     break_ties : bool, default=True
@@ -133,6 +146,9 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
     True
     """
 
+    #: For a pickle that was made without this parameter.
+    warm_start = False
+
     def __init__(
         self,
         *,
@@ -148,6 +164,7 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
         shrinking: bool = True,
         class_weight: ClassWeight = None,
         mercer: str = "warn",
+        warm_start: bool = False,
         decision_function_shape: str = "ovr",
         break_ties: bool = True,
         random_state: object = None,
@@ -165,6 +182,7 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
         self.shrinking = shrinking
         self.class_weight = class_weight
         self.mercer = mercer
+        self.warm_start = warm_start
         self.decision_function_shape = decision_function_shape
         self.break_ties = break_ties
         self.random_state = random_state
@@ -182,30 +200,9 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
         sample_weight : array-like of shape (n_samples,), default=None
             Multiplies C for each row. A weight of k equals k repeats.
         """
-        self._check_parameters()
-        kernel = chosen_kernel(self.kernel, gamma=self.gamma, degree=self.degree, coef0=self.coef0)
-        samples = checked_input(kernel, X, training=True)
-        columns = describe_columns(X, samples)
-        rows = training_rows(samples, y, sample_weight, "KernelSVC", merge=isinstance(kernel, Kernel))
-        class_weight = class_weights(self.class_weight, rows.classes, rows.class_totals)
-        require_two_classes(rows.classes, class_weight * rows.class_totals, "KernelSVC")
-        check_size(rows, self.solver)
-        if np.isinf(self.C) and isinstance(kernel, Kernel):
-            refuse_contradictions(samples, rows, class_weight)
-
-        n_checked = MERCER_ROWS_FOR_QP if self.solver == "qp" else MERCER_ROWS
-        with borrow_blas_threads(wanted=self.solver != "qp" and not _is_users(kernel)) as workers:
-            if isinstance(kernel, Kernel):
-                gram = computed_gram(kernel, samples, rows, n_checked, workers)
-            else:
-                gram = stored_gram(samples, rows, n_checked)
-            enforce_mercer(gram, self.mercer, self.solver)
-            fits = self._fit_pairs(gram, rows, class_weight)
-
-        warn_unless_converged([fit.solution for fit in fits], self.tol)
-        self._store(samples, rows, gram, fits, class_weight)
-        remember_columns(self, columns)
-        return self
+        training = self._training(self._checked_kernel(), X, y, sample_weight)
+        with borrow_blas_threads(self._wants_threads(training.kernel)) as workers:
+            return self._fit_to(training, self._gram(training, workers))
 
     def decision_function(self, X: Samples) -> Matrix:
         """Return the scores of some samples.
@@ -252,7 +249,8 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
         tags.input_tags.pairwise = is_precomputed(self.kernel)
         return set_input_tags(tags, self.kernel)
 
-    def _check_parameters(self) -> None:
+    def _checked_kernel(self) -> Kernel | str:
+        """Check every parameter, and return the kernel that they describe."""
         check_positive(self.C, "C", allow_infinity=True)
         check_positive(self.tol, "tol")
         check_positive(self.cache_size, "cache_size")
@@ -261,10 +259,52 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
         check_choice(self.solver, "solver", METHODS)
         check_choice(self.mercer, "mercer", ("warn", "raise", "ignore"))
         check_choice(self.decision_function_shape, "decision_function_shape", ("ovr", "ovo"))
-        check_flags(self, "shrinking", "break_ties", "verbose")
+        check_flags(self, "shrinking", "break_ties", "warm_start", "verbose")
+        return chosen_kernel(self.kernel, gamma=self.gamma, degree=self.degree, coef0=self.coef0)
 
-    def _fit_pairs(self, gram: Gram, rows: TrainingRows, class_weight: Vector) -> list[PairFit]:
-        weights = rows.weights * class_weight[rows.labels]
+    def _training(
+        self, kernel: Kernel | str, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> Training:
+        samples = checked_input(kernel, X, training=True)
+        columns = describe_columns(X, samples)
+        rows = training_rows(samples, y, sample_weight, "KernelSVC", merge=isinstance(kernel, Kernel))
+        class_weight = class_weights(self.class_weight, rows.classes, rows.class_totals)
+        require_two_classes(rows.classes, class_weight * rows.class_totals, "KernelSVC")
+        check_size(rows, self.solver)
+        return Training(kernel, samples, rows, class_weight, columns)
+
+    def _wants_threads(self, kernel: Kernel | str) -> bool:
+        return self.solver != "qp" and not is_users(kernel)
+
+    @property
+    def _n_mercer_rows(self) -> int:
+        return MERCER_ROWS_FOR_QP if self.solver == "qp" else MERCER_ROWS
+
+    def _gram(self, training: Training, workers: Workers) -> Gram:
+        if not isinstance(training.kernel, Kernel):
+            return stored_gram(training.samples, training.rows, self._n_mercer_rows, workers)
+        kernel, samples = resolved_kernel(training.kernel, training.samples, training.rows)
+        return gram_of(kernel, samples, self._n_mercer_rows, workers)
+
+    def _fit_to(self, training: Training, gram: Gram) -> Self:
+        for warning in mercer_warnings(gram, self.mercer, self.solver):
+            warnings.warn(warning, stacklevel=3)
+        fits = self._fit_pairs(training, gram, self._guesses(training.rows))
+        for warning in convergence_warnings([fit.solution for fit in fits], self.tol):
+            warnings.warn(warning, stacklevel=3)
+        self._store(training, gram, fits)
+        return self
+
+    def _guesses(self, rows: TrainingRows) -> Guesses:
+        if self.warm_start and hasattr(self, "classes_") and self.classes_.tolist() == rows.classes.tolist():
+            return model_guesses(self.support_, self.n_support_, self.dual_coef_, rows)
+        return path_guesses()
+
+    def _fit_pairs(self, training: Training, gram: Gram, guesses: Guesses) -> list[PairFit]:
+        rows = training.rows
+        if np.isinf(self.C) and isinstance(training.kernel, Kernel):
+            refuse_contradictions(training.samples, rows, training.class_weight)
+        weights = rows.weights * training.class_weight[rows.labels]
         # Under a hard margin, ∞ × 0 must be 0.
         bounds = np.multiply(float(self.C), weights, out=np.zeros_like(weights), where=weights > 0.0)
         max_iter = None if self.max_iter == -1 else self.max_iter
@@ -272,11 +312,10 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
             settings = Settings(
                 float(self.tol), max_iter, int(self.cache_size * 2**20), self.shrinking, advance
             )
-            return fit_pairs(gram, rows, bounds, self.solver, settings)
+            return fit_pairs(gram, rows, bounds, self.solver, settings, guesses)
 
-    def _store(
-        self, samples: Samples, rows: TrainingRows, gram: Gram, fits: Sequence[PairFit], class_weight: Vector
-    ) -> None:
+    def _store(self, training: Training, gram: Gram, fits: Sequence[PairFit]) -> None:
+        samples, rows = training.samples, training.rows
         layout = lay_out(fits, rows, gram.features)
         solutions = [fit.solution for fit in fits]
         precomputed = isinstance(gram.kernel, str)
@@ -287,7 +326,7 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
         self.intercept_ = layout.intercept
         self._coef = layout.coef
         self.classes_ = rows.classes
-        self.class_weight_ = class_weight
+        self.class_weight_ = training.class_weight
         self.kernel_ = gram.kernel
         self.margin_ = np.array([solution.margin for solution in solutions])
         self.n_iter_ = np.array([solution.n_iter for solution in solutions], dtype=np.int32)
@@ -295,6 +334,7 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
         self.fit_status_ = 0 if self.certificate_.converged else 1
         self.shape_fit_ = tuple(getattr(samples, "shape", [count(samples)]))
         self._format_version = FORMAT_VERSION
+        remember_columns(self, training.columns)
 
     def _decide(self, X: Samples, summarise: Callable[[Matrix], NDArray[Any]]) -> NDArray[Any]:
         """Apply `summarise` to the pairs' decisions, batch by batch."""
@@ -312,7 +352,7 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
             stored = StoredMatrix(samples)
             expansions = pair_expansions(stored, n_rows, self.support_, self.dual_coef_, self.n_support_)
         else:
-            wanted = not _is_users(self.kernel_) and n_rows * n_vectors > ENTRIES_WORTH_THREADS
+            wanted = not is_users(self.kernel_) and n_rows * n_vectors > ENTRIES_WORTH_THREADS
             with borrow_blas_threads(wanted) as workers:
                 matrix = self.kernel_._matrix(samples, self.support_vectors_, workers)
                 expansions = pair_expansions(
@@ -328,8 +368,3 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
         if self.break_ties:
             return class_scores(decisions, n_classes).argmax(axis=1)
         return count_votes((decisions > 0.0).astype(np.float64), n_classes).argmax(axis=1)
-
-
-def _is_users(kernel: Kernel | str) -> bool:
-    """A user's kernel keeps BLAS's threads for itself."""
-    return isinstance(kernel, Kernel) and not kernel._is_built_in

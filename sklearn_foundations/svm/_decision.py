@@ -1,9 +1,13 @@
 """From kernel values to the decision of each pair, and from those to one score for each class."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from sklearn_foundations._types import Indices, Matrix
+from sklearn_foundations._types import EPSILON, Indices, Matrix, Vector
 from sklearn_foundations.kernels._matrices.tiled import TiledMatrix
+from sklearn_foundations.svm._gram import Gram
+from sklearn_foundations.svm._pairs import PairFit
 
 
 def pair_expansions(
@@ -20,6 +24,37 @@ def pair_expansions(
     )
     first, second = np.triu_indices(len(n_support), 1)
     return by_class[:, first, second - 1] + by_class[:, second, first]
+
+
+class HeldOutDecisions:
+    """Each pair's decision on other `rows` of the matrix that it is fitted with, as C changes."""
+
+    def __init__(self, gram: Gram, rows: Indices) -> None:
+        self._gram, self._rows = gram, rows
+        self._last: dict[int, tuple[Vector, Vector]] = {}
+
+    def under(self, fits: Sequence[PairFit]) -> Matrix:
+        decisions = np.stack(
+            [self._expansion(*pair) + pair[1].solution.intercept for pair in enumerate(fits)], 1
+        )
+        # With two classes the second is the positive one.
+        return -decisions if len(fits) == 1 else decisions
+
+    def _expansion(self, position: int, fit: PairFit) -> Vector:
+        """Most multipliers sit at their bounds and grow with C; only the others need kernel values."""
+        beta = change = fit.solution.beta
+        expansion = np.zeros(len(self._rows))
+        last_beta, last_expansion = self._last.get(position, (np.zeros(len(beta)), expansion))
+        if last_beta.any():
+            growth = np.abs(beta).max() / np.abs(last_beta).max()
+            rest = beta - growth * last_beta
+            rest[np.abs(rest) <= 8.0 * EPSILON * np.abs(beta)] = 0.0
+            if np.count_nonzero(rest) < np.count_nonzero(beta):
+                change, expansion = rest, growth * last_expansion
+        moved = np.flatnonzero(change)
+        expansion += self._gram.matrix.product(self._rows, self._gram.rows[fit.members[moved]], change[moved])
+        self._last[position] = beta, expansion
+        return expansion
 
 
 def count_votes(first_wins: Matrix, n_classes: int) -> Matrix:

@@ -1,6 +1,5 @@
 """The kernel matrix of the training rows, for each way that a kernel can be given."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,27 +39,34 @@ class Gram:
     #: None if the kernel is a Mercer kernel by construction.
     mercer_report: MercerReport | None
     features: CentredFeatures | None = None
+    #: Whether several pairs may use the matrix at once.
+    is_thread_safe: bool = True
 
     @property
     def is_mercer(self) -> bool:
         return self.mercer_report is None or self.mercer_report.passed
 
 
-def stored_gram(values: Matrix, rows: TrainingRows, n_checked: int) -> Gram:
+def stored_gram(values: Matrix, rows: TrainingRows, n_checked: int, workers: Workers) -> Gram:
     diagonal = values.diagonal()[rows.originals].astype(np.float64)
     _require_moderate(diagonal, "precomputed")
     report = check_stored(values, rows.originals, n_checked)
     symmetric = values if report.symmetric else 0.5 * (values + values.T)
-    return Gram("precomputed", StoredGram(symmetric), rows.originals, diagonal, report)
+    return Gram("precomputed", StoredGram(symmetric, workers), rows.originals, diagonal, report)
 
 
-def computed_gram(
-    kernel: Kernel, given: Samples, rows: TrainingRows, n_checked: int, workers: Workers
-) -> Gram:
-    samples = take(given, rows.originals)
-    if kernel._is_built_in and kernel.requires_numeric:
-        samples = packed(samples)
-    kernel = kernel._resolved_on(samples, rows.weights)
+def resolved_kernel(kernel: Kernel, given: Samples, rows: TrainingRows) -> tuple[Kernel, Samples]:
+    """Return the kernel with its parameters fixed on the merged rows, and those rows."""
+    samples = _stored_for(kernel, take(given, rows.originals))
+    return kernel._resolved_on(samples, rows.weights), samples
+
+
+def _stored_for(kernel: Kernel, samples: Samples) -> Samples:
+    return packed(samples) if kernel._is_built_in and kernel.requires_numeric else samples
+
+
+def gram_of(kernel: Kernel, samples: Samples, n_checked: int, workers: Workers) -> Gram:
+    """Return the matrix of a resolved kernel on all these samples."""
     features = None
     if kernel._is_built_in and isinstance(kernel, Linear):
         centre = centre_of(samples)
@@ -85,10 +91,10 @@ def _require_moderate(diagonal: Vector, kernel: Kernel | str) -> None:
         )
 
 
-def enforce_mercer(gram: Gram, policy: str, solver: str) -> None:
-    """Raise or warn if the kernel failed its check."""
+def mercer_warnings(gram: Gram, policy: str, solver: str) -> list[Warning]:
+    """Raise, or return a warning, if the kernel failed its check."""
     if gram.is_mercer:
-        return
+        return []
     given = gram.kernel.kernel if isinstance(gram.kernel, Symmetrised) else gram.kernel
     finding = f"The kernel {given!r} is not a Mercer kernel. {gram.mercer_report}"
     if solver == "qp":
@@ -102,5 +108,4 @@ def enforce_mercer(gram: Gram, policy: str, solver: str) -> None:
     )
     if policy == "raise":
         raise ValueError(message)
-    if policy == "warn":
-        warnings.warn(message, UserWarning, stacklevel=3)
+    return [UserWarning(message)] if policy == "warn" else []

@@ -26,9 +26,14 @@ def chosen_kernel(kernel: KernelLike, *, gamma: float | str, degree: int, coef0:
             f"{' and '.join(ignored)} will be ignored, because only a kernel given by name reads gamma, "
             f"degree and coef0. Set it on the kernel itself; in a search, call it kernel__{ignored[0]}.",
             UserWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
     return chosen
+
+
+def is_users(kernel: Kernel | str) -> bool:
+    """A user's kernel keeps BLAS's threads for itself, and is called from one thread."""
+    return isinstance(kernel, Kernel) and not kernel._is_built_in
 
 
 def checked_input(

@@ -3,6 +3,7 @@
 Pairs come in the order (0, 1), (0, 2), …, (1, 2), …, and the first class of a pair is the positive one.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -15,8 +16,13 @@ from sklearn_foundations._solvers import qp
 from sklearn_foundations._solvers.decomposition import solve_by_decomposition
 from sklearn_foundations._solvers.problem import DualProblem, DualSolution, Method, Outcome, Settings
 from sklearn_foundations._solvers.solve import solve_dual
+from sklearn_foundations._solvers.warm_start import Guess
 from sklearn_foundations._types import Indices, Samples, Vector
 from sklearn_foundations.svm._gram import Gram
+
+Pair = tuple[int, int]
+#: Gives multipliers to start from, if it has any, for a pair and its merged rows.
+Guesses = Callable[[Pair, Indices], Guess | None]
 
 METHODS: dict[str, Method] = {
     "auto": solve_by_decomposition,
@@ -50,58 +56,47 @@ def check_size(rows: TrainingRows, solver: str) -> None:
 
 
 def fit_pairs(
-    gram: Gram, rows: TrainingRows, bounds: Vector, solver: str, settings: Settings
+    gram: Gram, rows: TrainingRows, bounds: Vector, solver: str, settings: Settings, guesses: Guesses
 ) -> list[PairFit]:
     """Solve each pair. `bounds` holds C × weight for each merged row."""
     by_class = [np.flatnonzero((rows.labels == label) & (bounds > 0.0)) for label in range(len(rows.classes))]
     pairs = list(combinations(range(len(by_class)), 2))
     workers = gram.matrix.workers
-    solutions: dict[tuple[int, int], DualSolution] = {}
+    fits: dict[Pair, PairFit] = {}
+    inseparable: list[Pair] = []
 
     def on_iteration() -> None:
         workers.stop_if_abandoned()
         settings.on_iteration()
 
-    def solve(pair: tuple[int, int]) -> None:
-        # One inseparable pair settles the fit. Earlier pairs have begun, so the first is always found.
-        if not inseparable:
-            solutions[pair] = _solve_pair(
-                gram, *(by_class[label] for label in pair), bounds=bounds, solver=solver, settings=watched
-            )
-            if solutions[pair].outcome is Outcome.UNBOUNDED:
-                inseparable.append(pair)
+    def solve(pair: Pair) -> None:
+        # An inseparable pair settles the fit. Earlier ones still run, so that the first is the one named.
+        if inseparable and min(inseparable) < pair:
+            return
+        positives, negatives = by_class[pair[0]], by_class[pair[1]]
+        if len(positives) == 0 or len(negatives) == 0:
+            fits[pair] = PairFit(*pair, np.arange(0), _walkover(np.sign(len(positives) - len(negatives))))
+            return
+        members = np.concatenate([positives, negatives])
+        problem = _pair_problem(gram, members, len(positives), bounds[members])
+        solution = _inseparable_part(gram, positives, negatives) if problem.hard_margin else None
+        solution = solution or solve_dual(problem, METHODS[solver], watched, guesses(pair, members))
+        fits[pair] = PairFit(*pair, members, solution)
+        if solution.outcome is Outcome.UNBOUNDED:
+            inseparable.append(pair)
 
-    inseparable: list[tuple[int, int]] = []
     watched = replace(settings, on_iteration=on_iteration)
-    workers.run(solve, pairs, at_once=_pairs_at_once(by_class, settings))
+    workers.run(solve, pairs, at_once=_pairs_at_once(by_class, settings) if gram.is_thread_safe else 1)
     if inseparable:
         reason = f"they overlap under the kernel {gram.kernel!r}, or all but touch"
         raise _inseparable(rows, *min(inseparable), reason)
-    return [
-        PairFit(first, second, _members(by_class[first], by_class[second]), solutions[first, second])
-        for first, second in pairs
-    ]
+    return [fits[pair] for pair in pairs]
 
 
 def _pairs_at_once(by_class: list[Indices], settings: Settings) -> int:
     """Small pairs cannot keep the threads busy one by one; together they must stay within the cache."""
     largest_pair = sum(sorted(map(len, by_class))[-2:])
     return max(settings.cache_bytes // (BYTES_PER_PAIR_ENTRY * largest_pair**2), 1)
-
-
-def _members(positives: Indices, negatives: Indices) -> Indices:
-    return np.concatenate([positives, negatives]) if len(positives) and len(negatives) else np.arange(0)
-
-
-def _solve_pair(
-    gram: Gram, positives: Indices, negatives: Indices, bounds: Vector, solver: str, settings: Settings
-) -> DualSolution:
-    members = _members(positives, negatives)
-    if len(members) == 0:
-        return _walkover(np.sign(len(positives) - len(negatives)))
-    problem = _pair_problem(gram, members, len(positives), bounds[members])
-    refutation = _inseparable_part(gram, positives, negatives) if problem.hard_margin else None
-    return refutation or solve_dual(problem, METHODS[solver], settings)
 
 
 def refuse_contradictions(samples: Samples, rows: TrainingRows, class_weight: Vector) -> None:
@@ -154,4 +149,4 @@ def _pair_problem(gram: Gram, members: Indices, n_positives: int, bounds: Vector
 
 def _walkover(winner: int) -> DualSolution:
     """A class without weight loses everywhere: w = 0 and b = ±1 is optimal, at no cost."""
-    return DualSolution(np.zeros(0), float(winner), 0.0, 0.0, 0.0, 0.0, 0, Outcome.CONVERGED)
+    return DualSolution(np.zeros(0), np.zeros(0), float(winner), 0.0, 0.0, 0.0, 0.0, 0, Outcome.CONVERGED)

@@ -6,6 +6,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from sklearn_foundations._threads import ALONE, borrow_blas_threads
 from sklearn_foundations.kernels import RBF, FunctionKernel, Laplacian, Linear
+from sklearn_foundations.kernels._matrices.stored import StoredGram
 from sklearn_foundations.kernels._matrices.tiles import exp2_in_place
 from tests.oracles import dot, gaussian
 
@@ -52,8 +53,28 @@ def test_every_way_to_a_gaussian_tile_is_right_to_its_ragged_edges(n_features, d
     X, gamma = X.toarray() if density == 1.0 else X, 1.0 / (n_features * density)
     rows, columns = rng.integers(60, size=37), rng.integers(60, size=n_columns)
     expected, coefficients = rbf_kernel(X, gamma=gamma)[np.ix_(rows, columns)], rng.normal(size=n_columns)
-    matrix, memory = RBF(gamma=gamma)._matrix(X, X, ALONE), np.full((39, n_columns), np.nan)
-    matrix.block(rows, columns, out=memory[1:-1])
-    assert_allclose(memory[1:-1], expected, atol=1e-14)
+    matrix, memory = RBF(gamma=gamma)._matrix(X, X, ALONE), np.full((n_columns + 2, n_columns), np.nan)
+    matrix.square(columns, memory[1:-1])
+    assert_allclose(memory[1:-1], rbf_kernel(X, gamma=gamma)[np.ix_(columns, columns)], atol=1e-14)
     assert np.isnan(memory[[0, -1]]).all()
+    assert_allclose(matrix.block(rows, columns), expected, atol=1e-14)
     assert_allclose(matrix.product(rows, columns, coefficients), expected @ coefficients, atol=1e-12)
+
+
+@pytest.mark.parametrize("n_rows", [20, 700])
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, np.float32])
+def test_a_stored_gram_matrix_serves_its_own_entries(form, n_rows):
+    rng = np.random.default_rng(0)
+    K = form(rbf_kernel(rng.normal(size=(900, 3))))
+    rows, columns, coefficients = (
+        rng.permutation(900)[:n_rows],
+        rng.permutation(900)[:99],
+        rng.normal(size=99),
+    )
+    block = np.full((n_rows, n_rows), np.nan)
+    with borrow_blas_threads() as workers:
+        matrix = StoredGram(K, workers)
+        matrix.square(rows, block)
+        product = matrix.product(rows, columns, coefficients)
+    assert_allclose(block, K[np.ix_(rows, rows)], atol=1e-15)
+    assert_allclose(product, K[np.ix_(rows, columns)] @ coefficients, atol=1e-13)

@@ -4,6 +4,7 @@ from sklearn.base import clone
 from sklearn_foundations import (
     KernelFeatures,
     KernelSVC,
+    KernelSVCCV,
     LeastSquaresClassifier,
     LeastSquaresRegressor,
     LogisticClassifier,
@@ -16,6 +17,7 @@ ESTIMATORS = {
     "svm": KernelSVC(),
     "svm-linear-qp": KernelSVC(kernel="linear", solver="qp"),
     "svm-sum": KernelSVC(kernel=RBF() + Linear()),
+    "search": KernelSVCCV(Cs=[1.0], cv=2),
     "pla": PLAClassifier(max_updates=200),
     "pocket": PocketClassifier(max_updates=100, random_state=0),
     "logistic": LogisticClassifier(),

@@ -18,6 +18,8 @@ LINEAR = "_expansion _format_version intercept_ n_features_in_"
 FORMAT_1 = {
     "KernelSVC": "_coef _format_version certificate_ class_weight_ classes_ dual_coef_ fit_status_ "
     "intercept_ kernel_ margin_ n_features_in_ n_iter_ n_support_ shape_fit_ support_ support_vectors_",
+    "KernelSVCCV": "_format_version best_estimator_ best_params_ best_score_ classes_ cv_results_ "
+    "n_features_in_ n_iter_",
     "PLAClassifier": f"{LINEAR} classes_ converged_ n_updates_",
     "PocketClassifier": f"{LINEAR} classes_ n_updates_ training_error_",
     "LogisticClassifier": f"{LINEAR} _experience classes_ converged_ loss_curve_ n_iter_",
@@ -41,6 +43,7 @@ HOMES = {
     "linear._pocket": "PocketClassifier",
     "svm._certificate": "Certificate",
     "svm._classifier": "KernelSVC",
+    "svm._search": "KernelSVCCV",
 }
 
 
@@ -67,10 +70,19 @@ pickle.dump([output(model, X) for model in models], sys.stdout.buffer)
 def test_a_pickle_holds_no_training_row_that_prediction_does_not_need(estimator):
     stored = pickle.dumps(estimator.fit(X, y))
     n_rows_inside = sum(row.tobytes() in stored for row in X)
+    estimator = getattr(estimator, "best_estimator_", estimator)
     landmarks = (getattr(estimator, "_expansion", None) or [[], []])[1]
     needed = getattr(estimator, "support_", getattr(estimator, "_landmarks", landmarks))
     assert n_rows_inside <= len(needed)
     assert len(stored) < 2000 + 1000 * len(needed)
+
+
+def test_a_model_stored_without_warm_start_loads_and_fits_again():
+    model = KernelSVC().fit(X, y)
+    del model.warm_start
+    loaded = pickle.loads(pickle.dumps(model))
+    assert loaded.get_params() == KernelSVC().get_params()
+    assert loaded.fit(X, y).certificate_ == model.certificate_
 
 
 def test_a_model_from_a_later_format_is_refused():

@@ -17,7 +17,14 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_info
 
 import sklearn_foundations
-from sklearn_foundations import KernelFeatures, KernelSVC, LogisticClassifier, PLAClassifier, PocketClassifier
+from sklearn_foundations import (
+    KernelFeatures,
+    KernelSVC,
+    KernelSVCCV,
+    LogisticClassifier,
+    PLAClassifier,
+    PocketClassifier,
+)
 from sklearn_foundations._threads import borrow_blas_threads
 from tests.oracles import blobs, output
 
@@ -69,6 +76,7 @@ def test_a_forked_child_fits_even_while_its_parent_holds_the_threads():
     "model",
     [
         KernelSVC(C=1e9, max_iter=10**9),
+        KernelSVCCV(Cs=[1e9], max_iter=10**9),
         PLAClassifier(max_updates=10**15),
         PocketClassifier(max_updates=10**15),
         LogisticClassifier(solver="sgd", max_iter=10**15, tol=0),
@@ -82,7 +90,7 @@ def test_ctrl_c_ends_a_fit_that_would_go_on_and_leaves_nothing_behind(model):
         return [library["num_threads"] for library in threadpool_info()], threading.active_count()
 
     # Compile first, so that the interrupt lands in the solver.
-    gentle = {"C": 1.0, "max_iter": 100, "max_updates": 100}
+    gentle = {"C": 1.0, "Cs": [1.0], "max_iter": 100, "max_updates": 100}
     clone(model).set_params(**{name: gentle[name] for name in gentle.keys() & model.get_params()}).fit(X, y)
     before, handler = state(), signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:

@@ -138,3 +138,12 @@ def test_wide_linear_problems_end_with_a_small_gap(n, d, C):
     w = model.coef_[0]
     primal = 0.5 * w @ w + C * np.maximum(0, 1 - y * (X @ w + model.intercept_)).sum()
     assert primal == pytest.approx(np.abs(model.dual_coef_).sum() - 0.5 * w @ w, rel=1e-3)
+
+
+def test_without_free_multipliers_rounding_does_not_move_the_intercept_from_the_middle():
+    X, y = blobs(0, n=90)
+    K, weights = gaussian(X, X), np.where(y > 0, 1.0, np.resize([0.1, 0.7, 2.2], 90))
+    model = KernelSVC(gamma=0.5, C=1e-3).fit(X, y, weights)
+    assert_allclose(np.abs(multipliers(model, 90)), 1e-3 * weights)
+    residual = y - K @ multipliers(model, 90)
+    assert model.intercept_[0] == pytest.approx(0.5 * (residual[y > 0].min() + residual[y < 0].max()))

@@ -104,7 +104,7 @@ class Panels(_FusedMatrix):
         self.tile_width = min(max(self.tile_width, PANEL_ENTRIES // X.shape[1]), MAX_PANEL_WIDTH)
         self.tile_entries = max(TERMS_PER_TILE // (self._terms_per_entry + TERMS_PER_PROFILE), 2**15)
 
-    def _operands(self, columns: Indices) -> tuple[Any, ...]:
+    def _operands(self, columns: Indices) -> tuple[Any, Any, Any, Vector, Any, Matrix]:
         """Return the first arguments of the compiled functions: all of X, and a panel of these columns."""
         Y, offsets, scale = self._form.Y, self._form.y_offsets, self._form.scale
         if issparse(Y):

@@ -3,9 +3,13 @@
 import numpy as np
 from sklearn.utils import check_array
 
-from sklearn_foundations._threads import ALONE, spans
-from sklearn_foundations._types import Indices, Matrix, Samples
+from sklearn_foundations._solvers.stored_rows import add_rows, gather_square, picked_sums
+from sklearn_foundations._threads import ALONE, Workers
+from sklearn_foundations._types import EPSILON, Indices, Matrix, Samples, Vector
 from sklearn_foundations.kernels._matrices.tiled import TiledMatrix, Tiler
+
+#: A product with fewer of the rows than this picks its entries out; with more, it reads whole rows.
+WHOLE_ROW_SHARE = 0.125
 
 
 def as_kernel_values(K: Samples, square: bool, finite: bool = True) -> Matrix:
@@ -32,12 +36,26 @@ class StoredMatrix(TiledMatrix):
         return lambda rows: self._values[np.ix_(rows, columns)]
 
 
-class StoredGram(StoredMatrix):
+class StoredGram(TiledMatrix):
     """A symmetric array, whose columns are read as rows, in the order that they lie in memory."""
 
-    def product(self, rows: Indices, columns: Indices, coefficients: Matrix) -> Matrix:
+    worth_caching = False
+
+    def __init__(self, values: Matrix, workers: Workers, precision: float = EPSILON) -> None:
+        super().__init__(workers)
+        self._values = values.T if values.flags.f_contiguous else values
+        self.precision = precision
+
+    def _tiler(self, columns: Indices) -> Tiler:
+        return lambda rows: self._values[np.ix_(rows, columns)]
+
+    def square(self, rows: Indices, block: Matrix) -> None:
+        gather_square(self._values, rows, rows, block, self.workers)
+
+    def product(self, rows: Indices, columns: Indices, coefficients: Vector) -> Vector:
         size = len(self._values)
+        if len(rows) < WHOLE_ROW_SHARE * size:
+            return picked_sums(self._values, columns, coefficients, rows)
         total = np.zeros(size)
-        for span in spans(len(columns), max(1, self.tile_entries // size)):
-            total += coefficients[span] @ self._values[columns[span]]
+        add_rows(self._values, columns, coefficients, total, self.workers)
         return total[rows]

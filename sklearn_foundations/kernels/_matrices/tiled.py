@@ -49,12 +49,16 @@ class TiledMatrix(ABC):
     def _tiler(self, columns: Indices) -> Tiler:
         """Do the work that all tiles against these columns share."""
 
-    def block(self, rows: Indices, columns: Indices, out: Matrix | None = None) -> Matrix:
-        """Return K[rows, columns], written to `out` if that is given."""
+    def block(self, rows: Indices, columns: Indices) -> Matrix:
+        """Return K[rows, columns]."""
         check_block_size(len(rows), len(columns))
-        block = np.empty((len(rows), len(columns))) if out is None else out
+        block = np.empty((len(rows), len(columns)))
         self._sweep(rows, columns, lambda at: self._block_filler(rows, columns[at], block, at))
         return block
+
+    def square(self, rows: Indices, block: Matrix) -> None:
+        """Write K[rows, rows] to `block`, for a symmetric K."""
+        self._sweep(rows, rows, lambda at: self._block_filler(rows, rows[at], block, at))
 
     def product(self, rows: Indices, columns: Indices, coefficients: Matrix) -> Matrix:
         """Return K[rows, columns] @ coefficients, for a vector or a matrix of coefficients."""

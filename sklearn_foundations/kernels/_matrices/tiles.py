@@ -41,7 +41,7 @@ def _exp2_series(n_terms: int) -> Vector:
     """
     taylor = Polynomial([math.log(2.0) ** k / math.factorial(k) for k in range(1, 2 * n_terms)])
     shortened = taylor.convert(kind=Chebyshev, domain=(-0.5, 0.5)).truncate(n_terms)
-    return shortened.convert(kind=Polynomial).coef[::-1].copy()
+    return np.array(shortened.convert(kind=Polynomial).coef[::-1], dtype=np.float64)
 
 
 EXP2_SERIES = _exp2_series(n_terms=10)

@@ -1,0 +1,61 @@
+"""The `tune` suite: a search over C and gamma, beside GridSearchCV(SVC())."""
+
+import warnings
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.svm import SVC
+
+from benchmarks import data
+from benchmarks.measure import OURS, Table, measure
+from sklearn_foundations import KernelSVC, KernelSVCCV
+
+CS = [0.1, 0.3, 1, 3, 10, 30, 100]
+GAMMAS_TIMES_D = [0.1, 0.3, 1, 3]
+FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
+
+
+def tune(chosen: tuple[str, ...]) -> None:
+    table = Table("best score", "off SVC by")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The best candidate lies on the edge")
+        for name, task in data.for_searches().items():
+            searches, took = _searches(task.X.shape[1]), {}
+            for label, search in searches.items():
+                # This also starts joblib's processes.
+                search.fit(task.X[::8], task.y[::8])
+                took[label] = measure(partial(search.fit, task.X, task.y))
+            reference = searches["grid of SVC"].cv_results_["mean_test_score"]
+            results = {}
+            for label, search in searches.items():
+                deviation = np.abs(search.cv_results_["mean_test_score"] - reference).max()
+                results[label] = (took[label], [f"{search.best_score_:.4f}", f"{deviation:.1e}"])
+            table.add(name, None, results)
+        table.summarise()
+        _count_entries()
+
+
+def _searches(n_features: int) -> dict[str, Any]:
+    gammas = {"gamma": [scale / n_features for scale in GAMMAS_TIMES_D]}
+    grid = partial(GridSearchCV, param_grid={"C": CS, **gammas}, cv=FOLDS, n_jobs=-1)
+    return {
+        OURS: KernelSVCCV(Cs=CS, kernel_grid=gammas, cv=FOLDS),
+        "ours, n_jobs=-1": KernelSVCCV(Cs=CS, kernel_grid=gammas, cv=FOLDS, n_jobs=-1),
+        "grid of ours": grid(KernelSVC()),
+        "grid of SVC": grid(SVC()),
+    }
+
+
+def _count_entries() -> None:
+    strings, n_entries = data.dna(), 0
+    rows = np.random.default_rng(0).permutation(len(strings.y))[:800]
+
+    def kernel(A: list[str], B: list[str]) -> Any:
+        nonlocal n_entries
+        n_entries += len(A) * len(B)
+        return data.spectrum_in_python(A, B)
+
+    KernelSVCCV(kernel=kernel, Cs=CS, cv=FOLDS).fit([strings.X[row] for row in rows], strings.y[rows])
+    print(f"A Python kernel on 800 strings is asked for {n_entries / 800**2:.2f} n² entries, with the refit.")

@@ -1,0 +1,384 @@
+"""The cross-validated search for an SVM's C and kernel."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn import get_config
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import FitFailedWarning
+from sklearn.model_selection import check_cv
+from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.validation import check_is_fitted
+
+from sklearn_foundations._inputs.columns import COLUMN_ATTRIBUTES, remember_columns
+from sklearn_foundations._inputs.labels import ClassWeight, as_weights, encode_labels, require_two_classes
+from sklearn_foundations._inputs.parameters import check_flags
+from sklearn_foundations._inputs.samples import as_container, count
+from sklearn_foundations._persistence import FORMAT_VERSION, VersionedEstimator
+from sklearn_foundations._progress import progress_bar
+from sklearn_foundations._types import Indices, Matrix, Samples
+from sklearn_foundations.kernels import Kernel
+from sklearn_foundations.kernels._adapters import KernelLike, is_precomputed, set_input_tags
+from sklearn_foundations.svm._classifier import KernelSVC
+from sklearn_foundations.svm._gram import resolved_kernel
+from sklearn_foundations.svm._grid import (
+    Grid,
+    KernelGrid,
+    Setting,
+    checked_grid,
+    names_on_edge,
+    results_table,
+)
+from sklearn_foundations.svm._kernel_choice import checked_input, is_users
+from sklearn_foundations.svm._scoring import Scorer, Scoring, accuracy, chosen_scorer
+from sklearn_foundations.svm._sharing import GramStore, training_part
+from sklearn_foundations.svm._spread import Paths, walk_all
+from sklearn_foundations.svm._walk import SearchData
+
+SEARCH_PARAMETERS = ("Cs", "kernel_grid", "cv", "scoring", "n_jobs", "verbose")
+#: Of the distinct errors, and of the distinct warnings, only so many are shown.
+MOST_MESSAGES = 5
+
+
+class KernelSVCCV(ClassifierMixin, VersionedEstimator):
+    """:class:`KernelSVC` with its C and kernel chosen by cross-validation.
+
+    It gives the results of ``GridSearchCV(KernelSVC())`` sooner. For each setting of the kernel it walks up
+    the Cs, each fit starting from the one before, and computes a kernel value once for all Cs and folds if
+    ``cache_size`` allows. Then it fits the best candidate to all rows.
+
+    Parameters
+    ----------
+    Cs : int or list of float, default=10
+        The values of C; or how many to space evenly, on a log scale, from 0.01 to 1,000.
+    kernel_grid : dict, list of dict or None, default=None
+        Lists of values, under names that ``KernelSVC.set_params`` takes, such as "gamma" or "kernel__k".
+    cv : int, splitter or iterable of (train, test), default=5
+        As in ``GridSearchCV``. A number means stratified folds.
+    scoring : str, callable or None, default=None
+        One scorer, as in ``GridSearchCV``; by default, accuracy. It is given the test rows' weights.
+    n_jobs : int or None, default=None
+        How many joblib workers share the search, each with a cache of its own. A built-in kernel uses
+        every core without it.
+    kernel : str, Kernel or callable, default="rbf"
+        As in :class:`KernelSVC`, like all that follow. ``kernel_grid`` overrides them.
+    degree : int, default=3
+        The power of the kernel named "poly".
+    gamma : {"scale", "auto"} or float, default="scale"
+        The scale of a named kernel. "scale" is computed from each fold's training rows.
+    coef0 : float, default=0.0
+        The constant term of the kernels named "poly" and "sigmoid".
+    solver : {"auto", "decomposition", "qp"}, default="auto"
+        The solver of every fit.
+    tol : float, default=1e-3
+        The greatest violation of the KKT conditions that counts as converged.
+    max_iter : int or None, default=None
+        The budget of each fit.
+    cache_size : float, default=200
+        MiB for the kernel values that the fits share. The default holds all of them for 5,120 rows.
+    shrinking : bool, default=True
+        Whether to set settled rows aside for a while.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies C for each class. "balanced" is computed from each fold's training rows.
+    mercer : {"warn", "raise", "ignore"}, default="warn"
+        What to do when a kernel fails the Mercer check. With "raise", its candidates score NaN.
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        With more than two classes, whether ``decision_function`` has a column per class or per pair.
+    break_ties : bool, default=True
+        Whether a tie in votes goes to the most confident class.
+    random_state : object, default=None
+        Accepted and unused. To shuffle the folds, pass a splitter.
+    verbose : bool, default=False
+        Whether to show one progress bar for the whole search.
+
+    Attributes
+    ----------
+    best_params_ : dict
+        The candidate with the highest mean score; of equal ones, the first.
+    best_score_ : float
+        That score.
+    best_estimator_ : KernelSVC
+        That candidate, fitted to all rows.
+    cv_results_ : dict
+        Columns for a data frame, with the names and the order of ``GridSearchCV``.
+    n_iter_ : ndarray of shape (n_pairs,)
+        The iterations of the last fit.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    n_features_in_ : int
+        The number of columns, if the training data was a table.
+    feature_names_in_ : ndarray of str
+        Their names, if it had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn_foundations import KernelSVCCV
+    >>> X, y = load_iris(return_X_y=True)
+    >>> search = KernelSVCCV(Cs=[0.1, 1, 10], kernel_grid={"gamma": [0.01, 0.1, 10]}).fit(X, y)
+    >>> search.best_params_, round(search.best_score_, 2)
+    ({'C': 1, 'gamma': 0.1}, 0.98)
+    """
+
+    def __init__(
+        self,
+        *,
+        Cs: int | Sequence[float] = 10,
+        kernel_grid: KernelGrid = None,
+        cv: Any = 5,
+        scoring: str | Scorer | None = None,
+        n_jobs: int | None = None,
+        kernel: KernelLike = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        solver: str = "auto",
+        tol: float = 1e-3,
+        max_iter: int | None = None,
+        cache_size: float = 200,
+        shrinking: bool = True,
+        class_weight: ClassWeight = None,
+        mercer: str = "warn",
+        decision_function_shape: str = "ovr",
+        break_ties: bool = True,
+        random_state: object = None,
+        verbose: bool = False,
+    ) -> None:
+        self.Cs = Cs
+        self.kernel_grid = kernel_grid
+        self.cv = cv
+        self.scoring = scoring
+        self.n_jobs = n_jobs
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.cache_size = cache_size
+        self.shrinking = shrinking
+        self.class_weight = class_weight
+        self.mercer = mercer
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any) -> Self:
+        """Score every candidate on every fold, and fit the best to all rows.
+
+        Parameters
+        ----------
+        X : samples
+            Whatever the kernel reads; for "precomputed", the square matrix of kernel values.
+        y : array-like of shape (n_samples,)
+            The labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights for the fits and for the scorer.
+        **params : dict
+            ``groups``, for the splitter. Under metadata routing, whatever the splitter or scorer asks for.
+        """
+        check_flags(self, "verbose")
+        others = {
+            name: value
+            for name, value in self.get_params(deep=False).items()
+            if name not in SEARCH_PARAMETERS
+        }
+        grid = checked_grid(KernelSVC(**others), self.Cs, self.kernel_grid)
+        data = self._search_data(grid, X, y, sample_weight, params)
+        store = GramStore(data.cache_bytes)
+        with progress_bar(self.verbose, "KernelSVCCV", len(grid.params) * len(data.splits) + 1) as advance:
+            paths = walk_all(data, grid.settings, self.n_jobs, store, advance)
+            results = _results(grid, paths, len(data.splits))
+            _report(grid, paths, results)
+            best = int(results["rank_test_score"].argmin())
+            model = _refit(
+                grid.settings[grid.places[best][0]], grid.params[best]["C"], store, X, y, sample_weight
+            )
+            advance()
+        _warn_of_edges(grid, best)
+
+        self.best_estimator_, self.cv_results_ = model, results
+        self.best_params_, self.best_score_ = grid.params[best], float(results["mean_test_score"][best])
+        self.classes_, self.n_iter_ = model.classes_, model.n_iter_
+        self._format_version = FORMAT_VERSION
+        remember_columns(
+            self, {name: value for name, value in vars(model).items() if name in COLUMN_ATTRIBUTES}
+        )
+        return self
+
+    def decision_function(self, X: Samples) -> Matrix:
+        """Return the scores that ``best_estimator_`` gives.
+
+        Parameters
+        ----------
+        X : samples
+            Of the kind given to ``fit``; for "precomputed", their kernel values against all training rows.
+        """
+        check_is_fitted(self)
+        return self.best_estimator_.decision_function(X)
+
+    def predict(self, X: Samples) -> NDArray[Any]:
+        """Return the labels that ``best_estimator_`` gives.
+
+        Parameters
+        ----------
+        X : samples
+            As for ``decision_function``.
+        """
+        check_is_fitted(self)
+        return self.best_estimator_.predict(X)
+
+    def score(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the score of ``best_estimator_`` by ``scoring``, as ``GridSearchCV`` does.
+
+        Parameters
+        ----------
+        X : samples
+            As for ``decision_function``.
+        y : array-like of shape (n_samples,)
+            The true labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights for the scorer.
+        """
+        check_is_fitted(self)
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return float(chosen_scorer(self.scoring)(self.best_estimator_, X, y, **weights))
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return where ``fit`` sends its metadata: to the splitter and the scorer."""
+        return (
+            MetadataRouter(owner=type(self).__name__)
+            .add_self_request(self)
+            .add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+            .add(
+                scorer=chosen_scorer(self.scoring),
+                method_mapping=MethodMapping().add(caller="fit", callee="score"),
+            )
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = is_precomputed(self.kernel)
+        return set_input_tags(tags, self.kernel)
+
+    def _search_data(
+        self, grid: Grid, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None, params: dict[str, Any]
+    ) -> SearchData:
+        _require_readable(grid.settings, X)
+        samples = as_container(X, "KernelSVCCV", lists_stay_lists=False)
+        classes, labels = encode_labels(y, count(samples), "KernelSVCCV")
+        weights = as_weights(sample_weight, len(labels))
+        require_two_classes(classes, np.bincount(labels, weights).astype(np.float64), "KernelSVCCV")
+        for_splitter, for_scorer = self._routed(params, None if sample_weight is None else weights)
+        splitter = check_cv(self.cv, classes[labels], classifier=True)
+        splits = _checked_splits(splitter.split(samples, classes[labels], **for_splitter), len(labels))
+        scorer = accuracy if self.scoring in (None, "accuracy") else chosen_scorer(self.scoring)
+        scoring = Scoring(scorer, for_scorer, is_built_in=not callable(self.scoring))
+        return SearchData(
+            samples, classes[labels], weights, splits, scoring, grid.Cs, int(self.cache_size * 2**20)
+        )
+
+    def _routed(
+        self, params: dict[str, Any], weights: ArrayLike | None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return the keyword arguments of the splitter, and those of the scorer."""
+        weighted = {} if weights is None else {"sample_weight": weights}
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, "fit", **weighted, **params)
+            return dict(routed.splitter.split), dict(routed.scorer.score)
+        if unknown := sorted(params.keys() - {"groups"}):
+            raise TypeError(
+                f"KernelSVCCV.fit got {unknown}, but takes only sample_weight and groups. To pass more to "
+                "the splitter or the scorer, call sklearn.set_config(enable_metadata_routing=True)."
+            )
+        return params, weighted
+
+
+def _require_readable(settings: list[Setting], X: Samples) -> None:
+    """Raise the first kernel's complaint, if no kernel can read X."""
+    complaints = []
+    for setting in settings:
+        try:
+            checked_input(setting.kernel, X, training=True)
+            return
+        except (TypeError, ValueError) as error:
+            complaints.append(error)
+    raise complaints[0]
+
+
+def _checked_splits(splits: Any, n_rows: int) -> list[tuple[Indices, Indices]]:
+    """A splitter may give masks, lists or negative positions."""
+    rows = np.arange(n_rows)
+    checked = [(rows[train], rows[test]) for train, test in splits]
+    if not checked or not all(len(train) and len(test) for train, test in checked):
+        raise ValueError("cv must give at least one split, with rows on both sides. Is it a spent iterator?")
+    return checked
+
+
+def _results(grid: Grid, paths: Paths, n_folds: int) -> dict[str, Any]:
+    figures = {
+        name: np.array(
+            [
+                [getattr(paths[setting, fold], name)[C] for fold in range(n_folds)]
+                for setting, C in grid.places
+            ]
+        )
+        for name in ("score", "fit_time", "score_time")
+    }
+    return results_table(grid.params, figures)
+
+
+def _report(grid: Grid, paths: Paths, results: dict[str, Any]) -> None:
+    """Pass on what went wrong in the folds, each message once. Raise if no candidate is left."""
+    distinct = {
+        (type(warning), str(warning)): warning for path in paths.values() for warning in path.warnings
+    }
+    for warning in list(distinct.values())[:MOST_MESSAGES]:
+        warnings.warn(warning, stacklevel=3)
+    unscored = np.flatnonzero(np.isnan(results["mean_test_score"]))
+    if len(unscored) == 0:
+        return
+    failures = Counter(failure for path in paths.values() for failure in path.failures.values())
+    causes = "".join(f"\n{n} × {failure}" for failure, n in failures.most_common(MOST_MESSAGES))
+    causes = causes or "\nThe scorer returned NaN."
+    if len(unscored) == len(grid.params):
+        raise ValueError(f"Every candidate failed on some fold, so none can be chosen.{causes}")
+    warnings.warn(
+        f"{len(unscored)} of {len(grid.params)} candidates failed on some fold and score NaN, such as "
+        f"{grid.params[unscored[0]]}. The others are kept.{causes}",
+        FitFailedWarning,
+        stacklevel=3,
+    )
+
+
+def _refit(
+    setting: Setting, C: float, store: GramStore, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None
+) -> KernelSVC:
+    """A built-in kernel is computed afresh, to give the very model of a plain fit; a user's is too slow."""
+    model = setting.model.set_params(C=C)
+    if isinstance(setting.kernel, Kernel) and is_users(setting.kernel):
+        training = model._training(setting.kernel, X, y, sample_weight)
+        if shared := store.held(resolved_kernel(setting.kernel, training.samples, training.rows)[0]):
+            return model._fit_to(
+                training, training_part(shared, np.arange(count(training.samples)), training.rows)
+            )
+    store.release()
+    return model.fit(X, y, sample_weight)
+
+
+def _warn_of_edges(grid: Grid, best: int) -> None:
+    if names := names_on_edge(grid.params, grid.params[best]):
+        values = " and ".join(f"{name}={grid.params[best][name]:g}" for name in names)
+        warnings.warn(
+            f"The best candidate lies on the edge of the grid, at {values}. A better one may lie beyond: "
+            "extend the grid that way.",
+            UserWarning,
+            stacklevel=3,
+        )

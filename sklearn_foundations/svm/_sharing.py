@@ -1,0 +1,94 @@
+"""Kernel values that all the fits of a search share, within ``cache_size``."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import issparse
+
+from sklearn_foundations._inputs.samples import count
+from sklearn_foundations._inputs.training import TrainingRows
+from sklearn_foundations._solvers.cache import CachedMatrix
+from sklearn_foundations._solvers.problem import KernelMatrix, is_factored
+from sklearn_foundations._solvers.stored_rows import mirror
+from sklearn_foundations._threads import Workers, spans
+from sklearn_foundations._types import Indices, Matrix, Samples
+from sklearn_foundations.kernels import Kernel
+from sklearn_foundations.kernels._matrices.stored import StoredGram
+from sklearn_foundations.svm._gram import Gram, gram_of
+
+#: A triangle is computed in bands that start at the diagonal: at least so many, of at most so many rows.
+LEAST_BANDS, BAND_ROWS = 16, 256
+#: With room for a smaller share of the columns, a fit does better to cache those of its own active rows.
+LEAST_CACHED_SHARE = 0.25
+
+
+def training_part(shared: Gram, train: Indices, rows: TrainingRows) -> Gram:
+    """From the matrix of all the user's rows, return that of the merged `rows` of the rows `train`."""
+    originals = train[rows.originals]
+    features = shared.features and replace(shared.features, table=shared.features.table[originals])
+    return replace(shared, rows=originals, diagonal=shared.diagonal[originals], features=features)
+
+
+class GramStore:
+    """Holds one kernel's values at a time, always in the same memory."""
+
+    def __init__(self, cache_bytes: int) -> None:
+        self._capacity = cache_bytes // 8
+        self._memory = np.empty(0)
+        self._kernel: Kernel | None = None
+        self._shared: Gram | None = None
+
+    def release(self) -> None:
+        self._kernel = self._shared = None
+        self._memory = np.empty(0)
+
+    def held(self, kernel: Kernel) -> Gram | None:
+        return self._shared if is_same(kernel, self._kernel) else None
+
+    def share(self, kernel: Kernel, samples: Samples, n_checked: int, workers: Workers) -> Gram:
+        """Return the matrix of a resolved kernel, with its values stored if that pays.
+
+        A matrix that is stored spoils the one stored before it.
+        """
+        gram, n_rows = gram_of(kernel, samples, n_checked, workers), count(samples)
+        fits_whole = self._capacity >= n_rows**2
+        fits_in_part = gram.matrix.worth_caching and self._capacity >= LEAST_CACHED_SHARE * n_rows**2
+        if is_factored(gram.matrix) or not (fits_whole or fits_in_part):
+            return gram
+        self._kernel = self._shared = None
+        if len(self._memory) == 0:
+            self._memory = np.empty(min(self._capacity, n_rows**2))
+        matrix: KernelMatrix
+        if fits_whole:
+            values = self._memory.reshape(n_rows, n_rows)
+            _fill(values, gram.matrix)
+            matrix = StoredGram(values, workers, gram.matrix.precision)
+        else:
+            matrix = CachedMatrix(gram.matrix, n_rows, self._memory)
+        self._kernel, self._shared = kernel, replace(gram, matrix=matrix, is_thread_safe=fits_whole)
+        return self._shared
+
+
+def _fill(values: Matrix, matrix: KernelMatrix) -> None:
+    """Compute one triangle and mirror it, unless computing is as quick as copying."""
+    if not matrix.worth_caching:
+        return matrix.square(np.arange(len(values)), values)
+    rows = np.arange(len(values))
+    for band in spans(len(rows), min(BAND_ROWS, -(-len(rows) // LEAST_BANDS))):
+        values[band.start :, band] = matrix.block(rows[band.start :], rows[band])
+    mirror(values, matrix.workers)
+
+
+def is_same(first: object, second: object) -> bool:
+    """Say whether two kernels, or two of their parameters, are certainly equal."""
+    if first is second:
+        return True
+    if type(first) is not type(second) or issparse(first):
+        return False
+    if hasattr(first, "get_params"):
+        return is_same(sorted(vars(first).items()), sorted(vars(second).items()))
+    if isinstance(first, list | tuple) and isinstance(second, list | tuple):
+        return len(first) == len(second) and all(map(is_same, first, second))
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return first.dtype == second.dtype != object and np.array_equal(first, second)
+    return isinstance(first, str | int | float | np.number) and bool(first == second)

@@ -1,0 +1,63 @@
+"""Running a search's walks: in this process, or wherever joblib's backend sends them."""
+
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+
+from joblib import effective_n_jobs
+from sklearn.utils.parallel import Parallel, delayed
+
+from sklearn_foundations._threads import spans
+from sklearn_foundations.svm._grid import Setting
+from sklearn_foundations.svm._kernel_choice import is_users
+from sklearn_foundations.svm._sharing import GramStore
+from sklearn_foundations.svm._walk import Path, SearchData, walk_folds
+
+#: By the position of the setting, and the fold.
+Paths = dict[tuple[int, int], Path]
+
+#: More tasks even out the workers' loads, but folds in different tasks share no kernel values.
+TASKS_PER_WORKER = 2
+MOST_ATTEMPTS = 4
+
+
+def walk_all(
+    data: SearchData,
+    settings: list[Setting],
+    n_jobs: int | None,
+    store: GramStore,
+    advance: Callable[..., object],
+) -> Paths:
+    """Walk every fold under every setting. `advance` is told of each fit; `store` serves local work."""
+    folds, n_workers = range(len(data.splits)), effective_n_jobs(n_jobs)
+    if n_workers == 1:
+        walks = enumerate(walk_folds(data, setting, folds, store, advance) for setting in settings)
+        return {(index, path.fold): path for index, paths in walks for path in paths}
+
+    folds_per_task = max(len(folds) * len(settings) // (TASKS_PER_WORKER * n_workers), 1)
+    tasks = [(index, folds[at]) for index in range(len(settings)) for at in spans(len(folds), folds_per_task)]
+    # Compiled kernels release the GIL, and threads need no copy of the data and no start-up.
+    runs_users_code = any(is_users(setting.kernel) for setting in settings) or not data.scoring.is_built_in
+    options = {"prefer": None if runs_users_code else "threads", "batch_size": 1, "pre_dispatch": "all"}
+    done: Paths = {}
+    for _ in range(MOST_ATTEMPTS):
+        calls = [
+            delayed(_walk_task)(data, index, settings[index], some)
+            for index, some in tasks
+            if (index, some[0]) not in done
+        ]
+        try:
+            for paths in Parallel(n_jobs, return_as="generator_unordered", **options)(calls):
+                done |= paths
+                advance(len(paths) * len(data.Cs))
+            return done
+        except CancelledError as error:
+            # Dask runs a dead worker's tasks again, but cancels them all if only that worker had the data.
+            cause = error
+    raise RuntimeError(
+        f"The search's tasks were cancelled {MOST_ATTEMPTS} times. If the workers die for lack of memory, "
+        "lower cache_size."
+    ) from cause
+
+
+def _walk_task(data: SearchData, index: int, setting: Setting, folds: range) -> Paths:
+    return {(index, path.fold): path for path in walk_folds(data, setting, folds)}

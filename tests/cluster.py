@@ -1,0 +1,87 @@
+"""Search on a two-process Dask cluster, and write down what happened: python -m tests.cluster FOLDER."""
+
+import json
+import logging
+import os
+import sys
+import time
+import uuid
+import warnings
+from pathlib import Path
+
+import psutil
+from distributed import Client, LocalCluster
+from joblib import parallel_config
+
+from sklearn_foundations import KernelSVCCV
+from tests.oracles import blobs
+
+X, y = blobs(0, n=400, d=4)
+GRID = {"Cs": [0.1, 1, 10], "kernel_grid": {"gamma": [0.03, 0.1, 0.3, 1, 3, 10]}}
+
+
+class Witness:
+    """A scorer, which travels with the data. It notes where each copy is used, and can kill a worker."""
+
+    def __init__(self, folder, kill_at, others):
+        self.folder, self.kill_at, self.others, self.parent = folder, kill_at, others, os.getpid()
+
+    def __call__(self, model, X, y):
+        self.name = vars(self).get("name") or uuid.uuid4().hex
+        (self.folder / f"{os.getpid()} {self.name}").touch()
+        if self.kill_at == model.gamma and os.getpid() != self.parent:
+            self._die_once()
+        # A worker that is slow to start must still find work left.
+        deadline = time.monotonic() + 60
+        while self.kill_at is None and len(users(self.folder)) < 2 and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return model.score(X, y)
+
+    def _die_once(self):
+        try:
+            (self.folder / "killed").mkdir()
+        except FileExistsError:
+            return
+        for pid in [*set(self.others) - {os.getpid()}, os.getpid()]:
+            psutil.Process(pid).kill()
+
+
+def users(folder):
+    copies = [path.name.split()[0] for path in folder.glob("* *")]
+    return {pid: copies.count(pid) for pid in copies}
+
+
+def search(folder, kill_at=None, others=()):
+    folder.mkdir()
+    with parallel_config(backend="dask"):
+        fitted = KernelSVCCV(**GRID, scoring=Witness(folder, kill_at, others)).fit(X, y)
+    return {
+        "scores": fitted.cv_results_["mean_test_score"].tolist(),
+        "scorers": list(users(folder)),
+        "copies": list(users(folder).values()),
+        "killed": (folder / "killed").exists(),
+    }
+
+
+def main(folder):
+    warnings.filterwarnings("ignore", "The best candidate lies on the edge")
+    report = {"local": KernelSVCCV(**GRID).fit(X, y).cv_results_["mean_test_score"].tolist()}
+    private = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(folder)}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=logging.CRITICAL, **private) as cluster,
+        Client(cluster) as client,
+    ):
+        report["undisturbed"] = search(folder / "undisturbed")
+        report["halfway"] = search(folder / "halfway", kill_at=1)
+        while len(pids := client.run(os.getpid, on_error="ignore")) < 2:
+            time.sleep(0.1)
+        # Whichever worker holds the data then dies, and is restarted with nothing in its memory.
+        report["both at once"] = search(folder / "both", kill_at=1, others=list(pids.values()))
+    (folder / "report.json").write_text(json.dumps(report))
+
+
+if __name__ == "__main__":
+    # Under its own name, so that the workers can import the scorer.
+    from tests.cluster import main
+
+    main(Path(sys.argv[1]))
