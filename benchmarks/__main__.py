@@ -12,7 +12,9 @@ from benchmarks import (
     strings_suite,
     tune_suite,
 )
+from benchmarks.chart import save_chart
 from benchmarks.machine import describe_machine
+from benchmarks.measure import RATIOS
 
 SUITES = {
     "fit": kernel_suites.fit,
@@ -36,6 +38,7 @@ def main() -> None:
     parser.add_argument(
         "--sets", nargs="+", default=(), help="limit fit, predict, linear and learners to these sets"
     )
+    parser.add_argument("--chart", help="draw the ratios in this image file")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"no such suite: {', '.join(sorted(unknown))}")
@@ -48,6 +51,8 @@ def main() -> None:
     for name in arguments.suites or SUITES:
         print(f"\n{name}\n{'=' * len(name)}", flush=True)
         SUITES[name](tuple(arguments.sets))
+    if arguments.chart:
+        save_chart(RATIOS, arguments.chart)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from sklearn.svm import SVC
 from sklearn.utils import gen_batches
 
 from benchmarks.data import KERNEL_SETS, Task, tasks
+from benchmarks.entries import entries_over_floor
 from benchmarks.measure import OURS, Measurement, Table, held_out_accuracy, measure, seconds_for, warm_up
 from sklearn_foundations import KernelSVC
 
@@ -25,19 +26,20 @@ Fits = dict[str, tuple[Any, Measurement]]
 
 def fit(chosen: tuple[str, ...]) -> None:
     contenders()
-    table = Table("dual", "accuracy")
+    table = Table("fit", "dual", "accuracy", "× n × n_SV")
     for name, task, C, fits in _fitted(chosen):
         results = {
             label: (measured, [f"{_dual(model, task):.4f}", f"{held_out_accuracy(model, task):.4f}"])
             for label, (model, measured) in fits.items()
         }
+        results[OURS][1].append(f"{entries_over_floor(fits[OURS][0], task.X, task.y):.2f}")
         table.add(name, C, results)
     table.summarise()
 
 
 def predict(chosen: tuple[str, ...]) -> None:
     contenders()
-    table = Table("one row, ms", "off SVC by")
+    table = Table("predict", "one row, ms", "off SVC by")
     for name, task, C, fits in _fitted(chosen):
         X = (task.X if task.X_test is None else task.X_test)[:PREDICTED_ROWS]
         reference = fits["SVC"][0].decision_function(X)

@@ -36,7 +36,7 @@ def learners(chosen: tuple[str, ...]) -> None:
         warnings.simplefilter("ignore", ConvergenceWarning)
         for title, (contest, columns) in contests.items():
             print(f"\n{title}")
-            table = Table(*columns)
+            table = Table(title.split(",")[0], *columns)
             for name, task in loaded:
                 table.add(name, None, contest(task))
             table.summarise()

@@ -22,7 +22,7 @@ CONTENDERS = {
 
 
 def linear(chosen: tuple[str, ...]) -> None:
-    table = Table("primal", "accuracy")
+    table = Table("linear", "primal", "accuracy")
     with warnings.catch_warnings():
         # The objective column shows how far short a fit stopped.
         warnings.filterwarnings("ignore", "Liblinear failed to converge", ConvergenceWarning)

@@ -15,6 +15,8 @@ from benchmarks.memory import peak_growth_in_mib
 OURS = "ours"
 N_RUNS = 3
 LONG_RUN_SECONDS = 10.0
+#: Every time so far, over ours: by suite, then by model.
+RATIOS: dict[str, dict[str, list[float]]] = {}
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,8 @@ def held_out_accuracy(fitted: Any, task: Task) -> float:
 class Table:
     """Prints each row as it arrives, and at the end how each peer's times compare with ours."""
 
-    def __init__(self, *extra_columns: str) -> None:
-        self._ratios: dict[str, list[float]] = {}
+    def __init__(self, suite: str, *extra_columns: str) -> None:
+        self._ratios = RATIOS[suite] = {}
         self._print(["set", "C", "model", "seconds", "× ours", "MiB", *extra_columns])
 
     def add(

@@ -20,6 +20,10 @@ def peak_growth_in_mib(work: Callable[[], float]) -> tuple[float, float]:
     return result, max(_status_in_mib("VmHWM") - before, 0.0)
 
 
+def peak_in_mib() -> float:
+    return _status_in_mib("VmHWM") if platform.system() == "Linux" else math.nan
+
+
 def _status_in_mib(name: str) -> float:
     fields = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
     return int(fields[name].split()[0]) / 1024

@@ -1,5 +1,7 @@
 """The `multiclass`, `small`, `sparse`, `callable` and `scale` suites."""
 
+import subprocess
+import sys
 from functools import partial
 from typing import Any
 
@@ -10,6 +12,7 @@ from sklearn.svm import SVC
 
 from benchmarks import data
 from benchmarks.data import Task
+from benchmarks.entries import entries_over_floor
 from benchmarks.measure import OURS, Table, held_out_accuracy, measure, warm_up
 from sklearn_foundations import KernelSVC
 
@@ -17,7 +20,7 @@ SCALE_ROWS = (20_000, 200_000)
 
 
 def multiclass(chosen: tuple[str, ...]) -> None:
-    _beside_svc(data.many_classes(), C=10)
+    _beside_svc("multiclass", data.many_classes(), C=10)
 
 
 def small(chosen: tuple[str, ...]) -> None:
@@ -27,15 +30,15 @@ def small(chosen: tuple[str, ...]) -> None:
         "digits": datasets.load_digits,
     }
     bundled = {name: load(return_X_y=True) for name, load in loaders.items()}
-    _beside_svc({name: Task(standardise(X), y) for name, (X, y) in bundled.items()}, C=1)
+    _beside_svc("small", {name: Task(standardise(X), y) for name, (X, y) in bundled.items()}, C=1)
 
 
 def sparse(chosen: tuple[str, ...]) -> None:
-    _beside_svc(data.sparse_rows(), C=1)
+    _beside_svc("sparse", data.sparse_rows(), C=1)
 
 
-def _beside_svc(named: dict[str, Task], C: float) -> None:
-    table = Table("vectors", "accuracy")
+def _beside_svc(suite: str, named: dict[str, Task], C: float) -> None:
+    table = Table(suite, "vectors", "accuracy")
     for name, task in named.items():
         results = {}
         for label, model in {OURS: KernelSVC(C=C), "SVC": SVC(C=C, break_ties=True)}.items():
@@ -70,6 +73,19 @@ def python_kernels(chosen: tuple[str, ...]) -> None:
         print(f"{name:<9} C = {C:<3} {cost}  {ratio:.2f} × n × n_SV entries")
 
 
+def resident_peak_in_mib(name: str, n_rows: int) -> float:
+    """Fit and predict in a fresh process, and return its peak memory, interpreter and data included."""
+    program = f"""
+from benchmarks import data, memory
+from sklearn_foundations import KernelSVC
+task = data.large({SCALE_ROWS[-1]})[{name!r}]
+X, y = task.X[:{n_rows}], task.y[:{n_rows}]
+KernelSVC().fit(X, y).predict(X)
+print(memory.peak_in_mib())
+"""
+    return float(subprocess.check_output([sys.executable, "-c", program]))
+
+
 def scale(chosen: tuple[str, ...]) -> None:
     for name, task in data.large(SCALE_ROWS[-1]).items():
         model = KernelSVC()
@@ -80,6 +96,8 @@ def scale(chosen: tuple[str, ...]) -> None:
             print(
                 f"{name:<13}{n:>8,} rows  fit {fit.seconds:6.2f} s  predict {predict.seconds:6.2f} s  "
                 f"{max(fit.peak_mib, predict.peak_mib):4.0f} MiB  {len(model.support_):>6,} vectors  "
-                f"{1e9 * fit.seconds / (n * len(model.support_)):.2f} ns per n × n_SV",
+                f"{1e9 * fit.seconds / (n * len(model.support_)):.2f} ns and "
+                f"{entries_over_floor(model, X, y):.2f} entries per n × n_SV  "
+                f"{resident_peak_in_mib(name, n):4.0f} MiB in a whole process",
                 flush=True,
             )

@@ -13,7 +13,7 @@ from sklearn_foundations.kernels import Spectrum
 
 
 def spectrum(chosen: tuple[str, ...]) -> None:
-    task, table = dna(), Table("train error")
+    task, table = dna(), Table("spectrum", "train error")
     for k in (3, 4, 5, 6, 8):
         ours = partial(KernelSVC(kernel=Spectrum(k=k)).fit, task.X, task.y)
         model, (peer, gram) = ours(), _by_hand(task, k)

@@ -18,7 +18,7 @@ FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 
 
 def tune(chosen: tuple[str, ...]) -> None:
-    table = Table("best score", "off SVC by")
+    table = Table("tune", "best score", "off SVC by")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The best candidate lies on the edge")
         for name, task in data.for_searches().items():

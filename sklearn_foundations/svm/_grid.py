@@ -1,18 +1,16 @@
-"""A search's candidates, and the table of their results."""
+"""A search's candidates."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
 from sklearn_foundations._inputs.parameters import check_count, check_positive
-from sklearn_foundations._types import Matrix
 from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.kernels._adapters import is_precomputed
 from sklearn_foundations.svm._classifier import KernelSVC
@@ -112,47 +110,3 @@ def _checked_setting(template: KernelSVC, params: dict[str, Any]) -> Setting:
     if isinstance(setting.kernel, Kernel):
         setting.kernel._check_parameters()
     return setting
-
-
-def results_table(params: list[dict[str, Any]], figures: Mapping[str, Matrix]) -> dict[str, Any]:
-    """Return ``cv_results_``. The `figures` have a row for each candidate and a column for each fold."""
-    table: dict[str, Any] = {}
-    for name in ("fit_time", "score_time"):
-        table[f"mean_{name}"], table[f"std_{name}"] = figures[name].mean(axis=1), figures[name].std(axis=1)
-    for name in dict.fromkeys(name for candidate in params for name in candidate):
-        table[f"param_{name}"] = _column(params, name)
-    scores = figures["score"]
-    table["params"] = params
-    table |= {f"split{fold}_test_score": scores[:, fold].copy() for fold in range(scores.shape[1])}
-    with np.errstate(invalid="ignore"):
-        means = table["mean_test_score"] = scores.mean(axis=1)
-        table["std_test_score"] = scores.std(axis=1)
-    ranks = rankdata(-means, method="min", nan_policy="omit")
-    table["rank_test_score"] = np.nan_to_num(ranks, nan=np.sum(~np.isnan(means)) + 1.0).astype(np.int32)
-    return table
-
-
-def _column(params: list[dict[str, Any]], name: str) -> np.ma.MaskedArray:
-    """Return a parameter's values, masked for the candidates that lack it."""
-    given = {row: candidate[name] for row, candidate in enumerate(params) if name in candidate}
-    is_numeric = all(isinstance(value, Real | np.bool_) for value in given.values())
-    column = np.ma.masked_all(len(params), dtype=np.array([*given.values()]).dtype if is_numeric else object)
-    for row, value in given.items():
-        column[row] = value
-    return column
-
-
-def names_on_edge(params: list[dict[str, Any]], best: dict[str, Any]) -> list[str]:
-    """Return the parameters whose best value is the least or the greatest tried, and could go further."""
-    names = []
-    for name, value in best.items():
-        tried = {candidate[name] for candidate in params if _is_number(candidate.get(name))}
-        if _is_number(value) and len(tried) > 1 and value in (min(tried), max(tried)):
-            is_least_count = value == 1 == min(tried) and name.rpartition("__")[2] in ("degree", "k")
-            if not (value in (0.0, math.inf) or is_least_count):
-                names.append(name)
-    return names
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)

@@ -1,7 +1,5 @@
 """The cross-validated search for an SVM's C and kernel."""
 
-import warnings
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -9,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn import get_config
 from sklearn.base import ClassifierMixin
-from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
@@ -31,18 +28,15 @@ from sklearn_foundations.svm._grid import (
     KernelGrid,
     Setting,
     checked_grid,
-    names_on_edge,
-    results_table,
 )
 from sklearn_foundations.svm._kernel_choice import checked_input, is_users
+from sklearn_foundations.svm._results import report_faults, results_table, warn_of_edges
 from sklearn_foundations.svm._scoring import Scorer, Scoring, accuracy, chosen_scorer
 from sklearn_foundations.svm._sharing import GramStore, training_part
-from sklearn_foundations.svm._spread import Paths, walk_all
+from sklearn_foundations.svm._spread import walk_all
 from sklearn_foundations.svm._walk import SearchData
 
 SEARCH_PARAMETERS = ("Cs", "kernel_grid", "cv", "scoring", "n_jobs", "verbose")
-#: Of the distinct errors, and of the distinct warnings, only so many are shown.
-MOST_MESSAGES = 5
 
 
 class KernelSVCCV(ClassifierMixin, VersionedEstimator):
@@ -195,14 +189,14 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         store = GramStore(data.cache_bytes)
         with progress_bar(self.verbose, "KernelSVCCV", len(grid.params) * len(data.splits) + 1) as advance:
             paths = walk_all(data, grid.settings, self.n_jobs, store, advance)
-            results = _results(grid, paths, len(data.splits))
-            _report(grid, paths, results)
+            results = results_table(grid, paths, len(data.splits))
+            report_faults(grid, paths, results)
             best = int(results["rank_test_score"].argmin())
             model = _refit(
                 grid.settings[grid.places[best][0]], grid.params[best]["C"], store, X, y, sample_weight
             )
             advance()
-        _warn_of_edges(grid, best)
+        warn_of_edges(grid, best)
 
         self.best_estimator_, self.cv_results_ = model, results
         self.best_params_, self.best_score_ = grid.params[best], float(results["mean_test_score"][best])
@@ -322,42 +316,6 @@ def _checked_splits(splits: Any, n_rows: int) -> list[tuple[Indices, Indices]]:
     return checked
 
 
-def _results(grid: Grid, paths: Paths, n_folds: int) -> dict[str, Any]:
-    figures = {
-        name: np.array(
-            [
-                [getattr(paths[setting, fold], name)[C] for fold in range(n_folds)]
-                for setting, C in grid.places
-            ]
-        )
-        for name in ("score", "fit_time", "score_time")
-    }
-    return results_table(grid.params, figures)
-
-
-def _report(grid: Grid, paths: Paths, results: dict[str, Any]) -> None:
-    """Pass on what went wrong in the folds, each message once. Raise if no candidate is left."""
-    distinct = {
-        (type(warning), str(warning)): warning for path in paths.values() for warning in path.warnings
-    }
-    for warning in list(distinct.values())[:MOST_MESSAGES]:
-        warnings.warn(warning, stacklevel=3)
-    unscored = np.flatnonzero(np.isnan(results["mean_test_score"]))
-    if len(unscored) == 0:
-        return
-    failures = Counter(failure for path in paths.values() for failure in path.failures.values())
-    causes = "".join(f"\n{n} × {failure}" for failure, n in failures.most_common(MOST_MESSAGES))
-    causes = causes or "\nThe scorer returned NaN."
-    if len(unscored) == len(grid.params):
-        raise ValueError(f"Every candidate failed on some fold, so none can be chosen.{causes}")
-    warnings.warn(
-        f"{len(unscored)} of {len(grid.params)} candidates failed on some fold and score NaN, such as "
-        f"{grid.params[unscored[0]]}. The others are kept.{causes}",
-        FitFailedWarning,
-        stacklevel=3,
-    )
-
-
 def _refit(
     setting: Setting, C: float, store: GramStore, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None
 ) -> KernelSVC:
@@ -371,14 +329,3 @@ def _refit(
             )
     store.release()
     return model.fit(X, y, sample_weight)
-
-
-def _warn_of_edges(grid: Grid, best: int) -> None:
-    if names := names_on_edge(grid.params, grid.params[best]):
-        values = " and ".join(f"{name}={grid.params[best][name]:g}" for name in names)
-        warnings.warn(
-            f"The best candidate lies on the edge of the grid, at {values}. A better one may lie beyond: "
-            "extend the grid that way.",
-            UserWarning,
-            stacklevel=3,
-        )
