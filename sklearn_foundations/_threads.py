@@ -24,22 +24,27 @@ class _Loan:
     def reset(self) -> None:
         self.n_threads = self.n_borrowers = 0
         self._lock = threading.Lock()
-        self._limit = ExitStack()
+        self._is_limited = False
 
-    def __enter__(self) -> None:
-        with self._lock:
-            if self.n_borrowers == 0:
+    @contextmanager
+    def joined(self) -> Iterator[None]:
+        """Whoever sets the limit lifts it, because threadpoolctl heeds no other thread meanwhile."""
+        with ExitStack() as limit:
+            with self._lock:
                 blas = _blas_libraries()
-                # The greatest, because cvxopt brings a BLAS that never has more than one thread.
-                self.n_threads = max([library["num_threads"] for library in blas.info()] or [cpu_count()])
-                self._limit.enter_context(blas.limit(limits=1))
-            self.n_borrowers += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self.n_borrowers -= 1
-            if self.n_borrowers == 0:
-                self._limit.close()
+                if self.n_borrowers == 0:
+                    # The greatest, because cvxopt brings a BLAS that never has more than one thread.
+                    self.n_threads = max([library["num_threads"] for library in blas.info()] or [cpu_count()])
+                if sets_limit := not self._is_limited:
+                    limit.enter_context(blas.limit(limits=1))
+                self._is_limited, self.n_borrowers = True, self.n_borrowers + 1
+            try:
+                yield
+            finally:
+                with self._lock:
+                    limit.close()
+                    self._is_limited &= not sets_limit
+                    self.n_borrowers -= 1
 
 
 _LOAN = _Loan()
@@ -51,12 +56,14 @@ if sys.platform != "win32":
 class Workers:
     """The calling thread, and the helpers that share its tasks."""
 
-    def __init__(self, pool: ThreadPoolExecutor | None = None) -> None:
+    def __init__(
+        self, pool: ThreadPoolExecutor | None = None, is_abandoned: Callable[[], bool] = lambda: False
+    ) -> None:
         self._pool = pool
         #: The threads that are at work, beside the first.
         self._n_busy = 0
         self._lock = threading.Lock()
-        self._is_over = False
+        self._is_abandoned = is_abandoned
 
     @property
     def n_helpers(self) -> int:
@@ -105,7 +112,7 @@ class Workers:
 
     def stop_if_abandoned(self) -> None:
         """A long task calls this now and then, because Ctrl-C reaches only the thread that shared it out."""
-        if self._is_over:
+        if self._is_abandoned():
             raise CancelledError
 
 
@@ -113,21 +120,23 @@ ALONE = Workers()
 
 
 @contextmanager
-def borrow_blas_threads(wanted: bool = True) -> Iterator[Workers]:
+def borrow_blas_threads(
+    wanted: bool = True, is_abandoned: Callable[[], bool] = lambda: False
+) -> Iterator[Workers]:
     """Hold BLAS to one thread, and yield as many workers as it had.
 
     So `threadpool_limits` and joblib's limits on its processes apply to us too. No thread outlives the
-    block, which keeps `fork` safe.
+    block, which keeps `fork` safe. `is_abandoned` tells a caller in another thread that nobody awaits it.
     """
     if not wanted:
         yield ALONE
         return
-    with _LOAN, ThreadPoolExecutor(_LOAN.n_threads) as pool:
-        workers = Workers(pool)
+    with _LOAN.joined(), ThreadPoolExecutor(_LOAN.n_threads) as pool:
+        is_over = False
         try:
-            yield workers
+            yield Workers(pool, lambda: is_over or is_abandoned())
         finally:
-            workers._is_over = True
+            is_over = True
 
 
 @cache

@@ -26,15 +26,21 @@ def test_workers_take_the_place_of_blas_threads_and_give_them_back(limit):
     assert threading.active_count() == before
 
 
-def test_borrowers_divide_the_threads_and_the_last_to_leave_gives_them_back():
-    with threadpool_limits(2):
-        allowed, early, late = blas_threads(), borrow_blas_threads(), borrow_blas_threads()
-        first, second = early.__enter__(), late.__enter__()
-        assert first.n_helpers == second.n_helpers == 0
-        early.__exit__(None, None, None)
-        assert (blas_threads(), second.n_helpers) == ({1}, max(allowed) - 1)
-        late.__exit__(None, None, None)
-        assert blas_threads() == allowed
+def test_borrowers_divide_the_threads_and_give_them_back_whoever_leaves_last():
+    def borrow_late():
+        with borrow_blas_threads():
+            turn.wait()
+            turn.wait()
+
+    allowed, turn = blas_threads(), threading.Barrier(2, timeout=60)
+    late = threading.Thread(target=borrow_late)
+    with borrow_blas_threads() as workers:
+        late.start()
+        turn.wait()
+        assert workers.n_helpers == max(max(allowed) // 2 - 1, 0)
+    turn.wait()
+    late.join()
+    assert blas_threads() == allowed
 
 
 def test_an_error_in_any_thread_reaches_the_caller():

@@ -11,11 +11,13 @@ from sklearn_foundations._types import EPSILON, Vector
 
 #: A squared margin this small, relative to the samples' squared length, is lost in the rounding of K.
 LEAST_SQUARED_MARGIN = 1e-13
-DUST = 1e-12
+#: A step this small beside the multipliers is rounding, provided that it moves no score by more than that.
+DUST = 1e-13
 
 
 def judge(problem: DualProblem, point: Point, n_iter: int, tol: float, out_of_budget: bool) -> DualSolution:
     """Turn the point where a solver stopped into its result."""
+    point = _without_dust(problem, point)
     beta = point.beta
     intercept = _intercept(point)
     squared_norm = _squared_norm(problem, point)
@@ -69,17 +71,24 @@ def is_unbounded(problem: DualProblem, point: Point) -> bool:
     return _squared_norm(problem, point) <= resolution * uncancelled * uncancelled
 
 
+def _without_dust(problem: DualProblem, point: Point) -> Point:
+    """A multiplier that only rounding keeps from its bound would pin the intercept to an end of its range."""
+    beta, lower, upper = point.beta, point.lower, point.upper
+    scale = min(np.abs(beta).max(), 1.0 / (np.abs(problem.diagonal).max() or 1.0))
+    dust = DUST * np.minimum(upper - lower, scale)
+    return replace(
+        point, beta=np.where(beta - lower <= dust, lower, np.where(upper - beta <= dust, upper, beta))
+    )
+
+
 def _squared_norm(problem: DualProblem, point: Point) -> float:
     return float(point.beta @ (problem.targets - point.residual))
 
 
 def _intercept(point: Point) -> float:
     """Free rows lie on the margin, which fixes the intercept. With none, take the middle of its range."""
-    # A multiplier that only rounding keeps from its bound would put the intercept at one end of the range.
-    dust = DUST * np.minimum(point.upper - point.lower, np.abs(point.beta).max())
-    settled = replace(point, lower=point.lower + dust, upper=point.upper - dust)
-    free = settled.free
-    return float(point.residual[free].mean()) if free.any() else 0.5 * sum(settled.extremes())
+    free = point.free
+    return float(point.residual[free].mean()) if free.any() else 0.5 * sum(point.extremes())
 
 
 def _primal(problem: DualProblem, errors: Vector, squared_norm: float) -> float:

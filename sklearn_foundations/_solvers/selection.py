@@ -9,7 +9,7 @@ from sklearn_foundations._types import Indices, Mask, Vector
 
 #: A set's own block costs its size squared, and is to stay cheap beside the update of all the rows.
 ROWS_PER_MEMBER = 16
-USUAL_SIZES = (256, 1024)
+USUAL_SIZES = (320, 1024)
 #: The free rows pull on one another, so a set that can hold them all ends in far fewer iterations.
 SIZE_PER_FREE_ROW = 1.3
 GREATEST_SIZE = 2048

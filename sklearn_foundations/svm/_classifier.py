@@ -89,7 +89,8 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
         What to do when the kernel fails the Mercer check on a sample of the training rows.
     warm_start : bool, default=False
         Whether ``fit`` starts from the multipliers of the last fit. It finds the same optimum whatever has
-        changed; it is quicker after a change of C, or with a few more rows at the end.
+        changed; it is quicker after a change of C, or with a few more rows at the end. A kernel that fails
+        the Mercer check always starts from zero.
     decision_function_shape : {"ovr", "ovo"}, default="ovr"
         With more than two classes, whether ``decision_function`` has a column per class or per pair.
     break_ties : bool, default=True

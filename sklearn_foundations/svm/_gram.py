@@ -65,10 +65,14 @@ def _stored_for(kernel: Kernel, samples: Samples) -> Samples:
     return packed(samples) if kernel._is_built_in and kernel.requires_numeric else samples
 
 
+def is_linear(kernel: Kernel | str) -> bool:
+    return isinstance(kernel, Linear) and kernel._is_built_in
+
+
 def gram_of(kernel: Kernel, samples: Samples, n_checked: int, workers: Workers) -> Gram:
     """Return the matrix of a resolved kernel on all these samples."""
     features = None
-    if kernel._is_built_in and isinstance(kernel, Linear):
+    if is_linear(kernel):
         centre = centre_of(samples)
         samples = shifted(samples, centre)
         features = CentredFeatures(samples, centre)

@@ -79,8 +79,10 @@ def fit_pairs(
             return
         members = np.concatenate([positives, negatives])
         problem = _pair_problem(gram, members, len(positives), bounds[members])
+        # Without a Mercer kernel there are local optima, and the start would choose among them.
+        guess = guesses(pair, members) if gram.is_mercer else None
         solution = _inseparable_part(gram, positives, negatives) if problem.hard_margin else None
-        solution = solution or solve_dual(problem, METHODS[solver], watched, guesses(pair, members))
+        solution = solution or solve_dual(problem, METHODS[solver], watched, guess)
         fits[pair] = PairFit(*pair, members, solution)
         if solution.outcome is Outcome.UNBOUNDED:
             inseparable.append(pair)

@@ -65,6 +65,8 @@ def report_faults(grid: Grid, paths: Paths, results: dict[str, Any]) -> None:
     failures = Counter(failure for path in paths.values() for failure in path.failures.values())
     causes = "".join(f"\n{n} × {failure}" for failure, n in failures.most_common(MOST_MESSAGES))
     causes = causes or "\nThe scorer returned NaN."
+    if "predict_proba" in causes:
+        causes += "\nAn SVM has no probabilities: use a scorer of labels or of decision_function."
     if len(unscored) == len(grid.params):
         raise ValueError(f"Every candidate failed on some fold, so none can be chosen.{causes}")
     warnings.warn(
@@ -91,7 +93,12 @@ def _names_on_edge(params: list[dict[str, Any]], best: dict[str, Any]) -> list[s
     names = []
     for name, value in best.items():
         tried = {candidate[name] for candidate in params if _is_number(candidate.get(name))}
-        if _is_number(value) and len(tried) > 1 and value in (min(tried), max(tried)):
+        if (
+            name not in ("tol", "max_iter", "random_state")
+            and _is_number(value)
+            and len(tried) > 1
+            and value in (min(tried), max(tried))
+        ):
             is_least_count = value == 1 == min(tried) and name.rpartition("__")[2] in ("degree", "k")
             if not (value in (0.0, math.inf) or is_least_count):
                 names.append(name)

@@ -1,5 +1,6 @@
 """The cross-validated search for an SVM's C and kernel."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -13,7 +14,13 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_foundations._inputs.columns import COLUMN_ATTRIBUTES, remember_columns
-from sklearn_foundations._inputs.labels import ClassWeight, as_weights, encode_labels, require_two_classes
+from sklearn_foundations._inputs.labels import (
+    ClassWeight,
+    as_weights,
+    class_weights,
+    encode_labels,
+    require_two_classes,
+)
 from sklearn_foundations._inputs.parameters import check_flags
 from sklearn_foundations._inputs.samples import as_container, count
 from sklearn_foundations._persistence import FORMAT_VERSION, VersionedEstimator
@@ -242,20 +249,26 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
             Weights for the scorer.
         """
         check_is_fitted(self)
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return float(chosen_scorer(self.scoring)(self.best_estimator_, X, y, **weights))
+        weights = {} if sample_weight is None else {"sample_weight": np.asarray(sample_weight)}
+        scoring = Scoring(chosen_scorer(self.scoring), y, weights, is_built_in=False)
+        cautions: list[Warning] = []
+        score = scoring.score(self.best_estimator_, X, slice(None), cautions)
+        for caution in cautions:
+            warnings.warn(caution, stacklevel=2)
+        return score
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Return where ``fit`` sends its metadata: to the splitter and the scorer."""
-        return (
-            MetadataRouter(owner=type(self).__name__)
-            .add_self_request(self)
-            .add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
-            .add(
-                scorer=chosen_scorer(self.scoring),
-                method_mapping=MethodMapping().add(caller="fit", callee="score"),
-            )
-        )
+        """Return where ``fit`` sends its metadata: to the splitter, and to a scorer that can ask for it."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        router.add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+        if self._scorer_can_ask:
+            router.add(scorer=self.scoring, method_mapping=MethodMapping().add(caller="fit", callee="score"))
+        return router
+
+    @property
+    def _scorer_can_ask(self) -> bool:
+        """A name or a plain function cannot request metadata, so it gets the weights that ``fit`` gets."""
+        return hasattr(self.scoring, "get_metadata_routing")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -269,12 +282,17 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         samples = as_container(X, "KernelSVCCV", lists_stay_lists=False)
         classes, labels = encode_labels(y, count(samples), "KernelSVCCV")
         weights = as_weights(sample_weight, len(labels))
-        require_two_classes(classes, np.bincount(labels, weights).astype(np.float64), "KernelSVCCV")
+        totals = np.bincount(labels, weights).astype(np.float64)
+        require_two_classes(classes, totals, "KernelSVCCV")
+        for setting in grid.settings:
+            class_weights(setting.model.class_weight, classes, totals)
         for_splitter, for_scorer = self._routed(params, None if sample_weight is None else weights)
         splitter = check_cv(self.cv, classes[labels], classifier=True)
         splits = _checked_splits(splitter.split(samples, classes[labels], **for_splitter), len(labels))
         scorer = accuracy if self.scoring in (None, "accuracy") else chosen_scorer(self.scoring)
-        scoring = Scoring(scorer, for_scorer, is_built_in=not callable(self.scoring))
+        # A scorer may rely on the index of a series.
+        truth = y if hasattr(y, "iloc") and np.ndim(y) == 1 and callable(self.scoring) else classes[labels]
+        scoring = Scoring(scorer, truth, for_scorer, is_built_in=not callable(self.scoring))
         return SearchData(
             samples, classes[labels], weights, splits, scoring, grid.Cs, int(self.cache_size * 2**20)
         )
@@ -285,8 +303,10 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         """Return the keyword arguments of the splitter, and those of the scorer."""
         weighted = {} if weights is None else {"sample_weight": weights}
         if get_config()["enable_metadata_routing"]:
-            routed = process_routing(self, "fit", **weighted, **params)
-            return dict(routed.splitter.split), dict(routed.scorer.score)
+            routed = process_routing(self, "fit", **params, **(weighted if self._scorer_can_ask else {}))
+            return dict(routed.splitter.split), dict(
+                routed.scorer.score
+            ) if self._scorer_can_ask else weighted
         if unknown := sorted(params.keys() - {"groups"}):
             raise TypeError(
                 f"KernelSVCCV.fit got {unknown}, but takes only sample_weight and groups. To pass more to "

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
-from sklearn_foundations._inputs.samples import count
-from sklearn_foundations._inputs.training import TrainingRows
+from sklearn_foundations._inputs.samples import take
+from sklearn_foundations._inputs.training import TrainingRows, training_rows
 from sklearn_foundations._solvers.cache import CachedMatrix
 from sklearn_foundations._solvers.problem import KernelMatrix, is_factored
 from sklearn_foundations._solvers.stored_rows import mirror
@@ -15,6 +16,7 @@ from sklearn_foundations._types import Indices, Matrix, Samples
 from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.kernels._matrices.stored import StoredGram
 from sklearn_foundations.svm._gram import Gram, gram_of
+from sklearn_foundations.svm._kernel_choice import is_users
 
 #: A triangle is computed in bands that start at the diagonal: at least so many, of at most so many rows.
 LEAST_BANDS, BAND_ROWS = 16, 256
@@ -25,8 +27,7 @@ LEAST_CACHED_SHARE = 0.25
 def training_part(shared: Gram, train: Indices, rows: TrainingRows) -> Gram:
     """From the matrix of all the user's rows, return that of the merged `rows` of the rows `train`."""
     originals = train[rows.originals]
-    features = shared.features and replace(shared.features, table=shared.features.table[originals])
-    return replace(shared, rows=originals, diagonal=shared.diagonal[originals], features=features)
+    return replace(shared, rows=shared.rows[originals], diagonal=shared.diagonal[originals])
 
 
 class GramStore:
@@ -37,6 +38,7 @@ class GramStore:
         self._memory = np.empty(0)
         self._kernel: Kernel | None = None
         self._shared: Gram | None = None
+        self._n_checked = 0
 
     def release(self) -> None:
         self._kernel = self._shared = None
@@ -45,19 +47,25 @@ class GramStore:
     def held(self, kernel: Kernel) -> Gram | None:
         return self._shared if is_same(kernel, self._kernel) else None
 
-    def share(self, kernel: Kernel, samples: Samples, n_checked: int, workers: Workers) -> Gram:
-        """Return the matrix of a resolved kernel, with its values stored if that pays.
+    def share(self, kernel: Kernel, samples: Samples, y: ArrayLike, n_checked: int, workers: Workers) -> Gram:
+        """Return the matrix of a resolved kernel on all the user's rows, with its values stored if that pays.
 
         A matrix that is stored spoils the one stored before it.
         """
-        gram, n_rows = gram_of(kernel, samples, n_checked, workers), count(samples)
+        # A built-in kernel's matrix belongs to threads that have ended.
+        if is_users(kernel) and n_checked == self._n_checked and (held := self.held(kernel)):
+            return held
+        # Merged and ordered as in a fit, so that a fold meets its rows as they lie in memory.
+        rows = training_rows(samples, y, None, "KernelSVCCV")
+        gram, n_rows = gram_of(kernel, take(samples, rows.originals), n_checked, workers), len(rows.originals)
+        gram = replace(gram, rows=rows.merged_row, diagonal=gram.diagonal[rows.merged_row])
         fits_whole = self._capacity >= n_rows**2
         fits_in_part = gram.matrix.worth_caching and self._capacity >= LEAST_CACHED_SHARE * n_rows**2
         if is_factored(gram.matrix) or not (fits_whole or fits_in_part):
             return gram
         self._kernel = self._shared = None
-        if len(self._memory) == 0:
-            self._memory = np.empty(min(self._capacity, n_rows**2))
+        if len(self._memory) != (size := min(self._capacity, n_rows**2)):
+            self._memory = np.empty(size)
         matrix: KernelMatrix
         if fits_whole:
             values = self._memory.reshape(n_rows, n_rows)
@@ -66,6 +74,7 @@ class GramStore:
         else:
             matrix = CachedMatrix(gram.matrix, n_rows, self._memory)
         self._kernel, self._shared = kernel, replace(gram, matrix=matrix, is_thread_safe=fits_whole)
+        self._n_checked = n_checked
         return self._shared
 
 

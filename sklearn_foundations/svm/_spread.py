@@ -53,6 +53,9 @@ def walk_all(
         except CancelledError as error:
             # Dask runs a dead worker's tasks again, but cancels them all if only that worker had the data.
             cause = error
+        except BaseException:
+            data.is_abandoned = True
+            raise
     raise RuntimeError(
         f"The search's tasks were cancelled {MOST_ATTEMPTS} times. If the workers die for lack of memory, "
         "lower cache_size."

@@ -1,9 +1,10 @@
 """A search's work: for one kernel setting, walk each fold along the Cs and score every model on the way."""
 
+import copy
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +20,7 @@ from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.svm._certificate import convergence_warnings
 from sklearn_foundations.svm._classifier import KernelSVC
 from sklearn_foundations.svm._decision import HeldOutDecisions
-from sklearn_foundations.svm._gram import Gram, mercer_warnings, resolved_kernel
+from sklearn_foundations.svm._gram import Gram, is_linear, mercer_warnings, resolved_kernel
 from sklearn_foundations.svm._grid import Setting
 from sklearn_foundations.svm._guesses import path_guesses
 from sklearn_foundations.svm._kernel_choice import checked_input
@@ -34,7 +35,7 @@ MOST_ROWS_SIDE_BY_SIDE = 10_000
 MOST_WAITING = 10
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class SearchData:
     """All that is large in a search, as one argument, which joblib sends to a Dask worker only once."""
 
@@ -45,6 +46,8 @@ class SearchData:
     scoring: Scoring
     Cs: list[float]
     cache_bytes: int
+    #: Ctrl-C does not reach joblib's threads, so they read this.
+    is_abandoned: bool = False
 
     def __sizeof__(self) -> int:
         """Dask reads this to tell data from a small argument, and to weigh the cost of moving it."""
@@ -71,7 +74,9 @@ class Path:
         try:
             yield
         except Exception as error:
-            self.failures |= dict.fromkeys(positions, f"{type(error).__name__}: {error}")
+            self.failures |= dict.fromkeys(
+                positions, f"{type(error).__name__}: {error}".replace("FoldModel", "KernelSVC")
+            )
 
 
 class FoldModel(KernelSVC):
@@ -94,14 +99,16 @@ def walk_folds(
 ) -> list[Path]:
     """Return a path for each fold. `advance` is called after each fit."""
     paths = [Path(fold, np.full(len(data.Cs), np.nan), *np.zeros((2, len(data.Cs)))) for fold in folds]
-    with borrow_blas_threads(setting.model._wants_threads(setting.kernel)) as workers:
+    with borrow_blas_threads(
+        setting.model._wants_threads(setting.kernel), lambda: data.is_abandoned
+    ) as workers:
         _Walker(data, setting, workers, advance).walk(paths, store or GramStore(data.cache_bytes))
     return paths
 
 
-def _is_light(gram: Gram) -> bool:
-    """Say whether a fit is too small to keep the threads busy, and needs no cache of its own."""
-    return gram.is_thread_safe and not gram.matrix.worth_caching and len(gram.rows) <= MOST_ROWS_SIDE_BY_SIDE
+def _is_light(gram: Gram | None) -> bool:
+    """Say whether a fit needs no cache of its own, and can use this matrix beside others."""
+    return gram is not None and gram.is_thread_safe and not gram.matrix.worth_caching
 
 
 class _Walker:
@@ -115,28 +122,29 @@ class _Walker:
         self._config = get_config()
 
     def walk(self, paths: list[Path], store: GramStore) -> None:
-        if not isinstance(self._kernel, Kernel):
-            return self._walk_together([(path, None) for path in paths])
-        unstored: list[tuple[Path, Gram | None]] = []
+        # A linear kernel has no values to share, and must be centred on each fold's own rows.
+        if not isinstance(self._kernel, Kernel) or is_linear(self._kernel):
+            return self._walk_together([(path, None) for path in paths], is_linear(self._kernel))
+        waiting: list[tuple[Path, Gram | None]] = []
         for kernel, group in self._grouped_by_kernel(paths, self._kernel):
-            started, shared = time.perf_counter(), None
-            with group[0].recording_failure(self._every_C):
-                samples = checked_input(kernel, self._data.X)
-                shared = store.share(kernel, samples, self._model._n_mercer_rows, self._workers)
-            for path in group:
-                path.failures |= group[0].failures
-                path.fit_time += (time.perf_counter() - started) / (len(group) * len(self._every_C))
-            walks = [(path, shared) for path in group if shared]
-            if (
-                shared
-                and _is_light(shared)
-                and shared is not store.held(kernel)
-                and len(unstored) < MOST_WAITING
-            ):
-                unstored += walks
+            shared = self._shared(kernel, group, store)
+            walks = [(path, shared) for path in group]
+            # Stored values must be used before the next kernel's take their place.
+            if _is_light(shared) and shared is not store.held(kernel) and len(waiting) < MOST_WAITING:
+                waiting += walks
             else:
-                self._walk_together(walks)
-        self._walk_together(unstored)
+                self._walk_together(walks, _is_light(shared))
+        self._walk_together(waiting, are_light=True)
+
+    def _shared(self, kernel: Kernel, group: list[Path], store: GramStore) -> Gram | None:
+        """Return None if the kernel fails on some row: that may be one on which no fold trains."""
+        started, shared = time.perf_counter(), None
+        with suppress(Exception):
+            samples = checked_input(kernel, self._data.X)
+            shared = store.share(kernel, samples, self._data.y, self._model._n_mercer_rows, self._workers)
+        for path in group:
+            path.fit_time += (time.perf_counter() - started) / (len(group) * len(self._every_C))
+        return shared
 
     def _grouped_by_kernel(self, paths: list[Path], kernel: Kernel) -> list[tuple[Kernel, list[Path]]]:
         """Resolve the kernel on each fold's training rows. Folds can share values only if they agree."""
@@ -144,14 +152,16 @@ class _Walker:
         for path in paths:
             with path.recording_failure(self._every_C):
                 training = self._training(path)
-                resolved = resolved_kernel(kernel, training.samples, training.rows)[0]
+                resolved = resolved_kernel(copy.copy(kernel), training.samples, training.rows)[0]
                 if not (groups and is_same(groups[-1][0], resolved)):
                     groups.append((resolved, []))
                 groups[-1][1].append(path)
         return groups
 
-    def _walk_together(self, walks: Sequence[tuple[Path, Gram | None]]) -> None:
-        side_by_side = self._data.scoring.is_built_in and all(gram and _is_light(gram) for _, gram in walks)
+    def _walk_together(self, walks: Sequence[tuple[Path, Gram | None]], are_light: bool) -> None:
+        side_by_side = (
+            are_light and self._data.scoring.is_built_in and len(self._data.y) <= MOST_ROWS_SIDE_BY_SIDE
+        )
         self._workers.run(lambda walk: self._walk_path(*walk), walks, len(walks) if side_by_side else 1)
 
     def _training(self, path: Path) -> Training:
@@ -170,6 +180,9 @@ class _Walker:
         with config_context(**self._config), path.recording_failure(self._every_C):
             started = time.perf_counter()
             training, X_test = self._training(path), self._rows(test, train)
+            if isinstance(X_test, np.ndarray):
+                # Every C is scored on these rows, and by decisions that were computed beforehand.
+                X_test.flags.writeable = False
             gram = (
                 training_part(shared, train, training.rows)
                 if shared
@@ -178,17 +191,15 @@ class _Walker:
             path.warnings += mercer_warnings(gram, self._model.mercer, self._model.solver)
             path.fit_time += (time.perf_counter() - started) / len(self._every_C)
             fits: list[PairFit] = []
-            held_out = HeldOutDecisions(gram, test)
+            held_out = HeldOutDecisions(gram, shared.rows[test]) if shared else None
             for position in np.argsort(self._data.Cs, kind="stable").tolist():
                 self._workers.stop_if_abandoned()
                 with path.recording_failure([position]):
                     model, fits = self._fit(path, position, training, gram, fits)
                     started = time.perf_counter()
-                    if shared:
+                    if held_out:
                         model._known = X_test, held_out.under(fits)
-                    path.score[position] = self._data.scoring.score(
-                        model, X_test, self._data.y, test, path.warnings
-                    )
+                    path.score[position] = self._data.scoring.score(model, X_test, test, path.warnings)
                     path.score_time[position] = time.perf_counter() - started
                 self._advance()
 

@@ -105,6 +105,22 @@ def test_ctrl_c_ends_a_fit_that_would_go_on_and_leaves_nothing_behind(model):
 
 
 @unix_only
+def test_ctrl_c_ends_the_threads_of_a_search():
+    search = KernelSVCCV(Cs=[1.0], n_jobs=2).fit(X, y).set_params(Cs=[1e9], max_iter=10**9)
+    before, handler = set(threading.enumerate()), signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.5)
+        with pytest.raises(KeyboardInterrupt):
+            search.fit(*blobs(3, n=20_000, d=4))
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, handler)
+    for thread in set(threading.enumerate()) - before:
+        thread.join(60)
+        assert not thread.is_alive()
+
+
+@unix_only
 def test_it_runs_where_compiled_code_cannot_be_stored(tmp_path):
     package = tmp_path / "sklearn_foundations"
     shutil.copytree(

@@ -6,15 +6,15 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import config_context
-from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning, UnsetMetadataPassedError
 from sklearn.metrics import accuracy_score, make_scorer
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, PredefinedSplit, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from sklearn_foundations import KernelSVC, KernelSVCCV
-from sklearn_foundations.kernels import RBF, Linear, Spectrum
+from sklearn_foundations.kernels import RBF, Kernel, Linear, Spectrum
 from sklearn_foundations.theory import generalization_report
 from tests.oracles import blobs, clusters, gaussian, spectrum
 
@@ -151,6 +151,8 @@ def test_a_scorer_without_weights_is_used_with_a_warning():
     search = KernelSVCCV(Cs=[1], scoring=lambda model, X, y: accuracy_score(y, model.predict(X)))
     with pytest.warns(UserWarning, match="takes no sample_weight"):
         assert search.fit(X, y, np.ones(240)).best_score_ == KernelSVCCV(Cs=[1]).fit(X, y).best_score_
+    with pytest.warns(UserWarning, match="takes no sample_weight"):
+        assert search.score(X, y, np.arange(240)) == search.score(X, y)
 
 
 def test_a_python_kernel_is_asked_for_each_value_about_once():
@@ -163,7 +165,9 @@ def test_a_python_kernel_is_asked_for_each_value_about_once():
         return values[np.ix_([row_of[a] for a in A], [row_of[b] for b in B])]
 
     row_of = {string: row for row, string in enumerate(strings)}
-    search = KernelSVCCV(kernel=kernel, Cs=np.logspace(-3, -1, 7)).fit(strings, labels)
+    search = KernelSVCCV(
+        kernel=kernel, Cs=np.logspace(-3, -1, 7), kernel_grid={"class_weight": [None, {0: 2}]}
+    ).fit(strings, labels)
     assert n_entries <= 1.2 * 800**2
     peer = SVC(kernel="precomputed", decision_function_shape="ovo", **search.best_params_).fit(values, labels)
     decisions = search.best_estimator_.set_params(decision_function_shape="ovo").decision_function(strings)
@@ -195,6 +199,7 @@ def never_called(A, B):
         ({"kernel_grid": {"kernel": ["precomputed"]}}, "'kernel'"),
         ({"kernel_grid": []}, "kernel_grid"),
         ({"kernel_grid": "gamma"}, "kernel_grid"),
+        ({"kernel_grid": {"class_weight": [None, "balance"]}}, "class_weight must"),
         ({"Cs": []}, "Cs"),
         ({"Cs": 0}, "Cs"),
         ({"Cs": 1.0}, "Cs"),
@@ -218,7 +223,7 @@ def test_failed_candidates_score_nan_and_the_others_are_kept():
         search.fit(X, y)
     assert np.isnan(search.cv_results_["mean_test_score"]).tolist() == [True, True, False, True]
     assert search.cv_results_["rank_test_score"].tolist() == [2, 2, 1, 2]
-    with pytest.raises(ValueError, match=r"(?s)Every candidate failed.*predict_proba"):
+    with pytest.raises(ValueError, match=r"(?s)Every candidate failed.*KernelSVC has none.*no probabilities"):
         search.set_params(kernel_grid=None, scoring="neg_log_loss").fit(X, y)
     assert search.best_params_ == {"C": 1, "kernel": "linear"}
 
@@ -258,3 +263,58 @@ def test_the_report_counts_every_candidate_of_the_search():
     search = KernelSVCCV(Cs=[0.01], kernel="poly", coef0=1.0, kernel_grid={"degree": [1, 2]}).fit(X, y)
     # 1, three features, and their six products.
     assert generalization_report(search, X, y).d_vc == 10
+
+
+def test_without_a_mercer_kernel_every_fit_starts_from_zero():
+    settings = {"kernel": "sigmoid", "gamma": 1.0, "mercer": "ignore"}
+    assert_same_scores(
+        KernelSVCCV(Cs=CS, **settings).fit(X, y), grid_search(KernelSVC(**settings)).fit(X, y), 1e-12
+    )
+    warm = KernelSVC(C=0.1, warm_start=True, **settings).fit(X, y).set_params(C=1.0).fit(X, y)
+    assert_array_equal(warm.dual_coef_, KernelSVC(**settings).fit(X, y).dual_coef_)
+
+
+@pytest.mark.parametrize(("kernel", "far"), [("linear", 1e15), ("rbf", 1e15), ("poly", 1e80)])
+def test_a_far_test_row_does_not_touch_the_fit(kernel, far):
+    rows = np.vstack([X, np.full(3, far)])
+    scored = {
+        "cv": PredefinedSplit(np.repeat([-1, 0], [200, 41])),
+        "scoring": lambda model, X, y, sample_weight: model.margin_[0],
+    }
+    search = KernelSVCCV(Cs=CS, kernel=kernel, tol=1e-8, **scored).fit(rows, [*y, 1], [1] * 240 + [0])
+    expected = [KernelSVC(C=C, kernel=kernel, tol=1e-8).fit(X[:200], y[:200]).margin_[0] for C in CS]
+    assert_allclose(search.cv_results_["mean_test_score"], expected, rtol=1e-6)
+
+
+class ResolvesItself(Kernel):
+    def resolve(self, X, sample_weight=None):
+        self.gamma_ = 1 / X.var()
+        return self
+
+    def __call__(self, A, B):
+        return gaussian(A, B, self.gamma_)
+
+
+def test_a_kernel_that_resolves_in_place_keeps_each_folds_own_value():
+    rows, scored = X * np.linspace(1, 5, 240)[:, None], {"cv": KFold(3), "scoring": mean_decision}
+    settings = {"kernel": ResolvesItself(), "tol": 1e-8}
+    search = KernelSVCCV(Cs=CS, **settings, **scored).fit(rows, y)
+    assert_same_scores(search, grid_search(KernelSVC(**settings), **scored).fit(rows, y), atol=1e-6)
+
+
+def test_under_routing_a_plain_scorer_gets_the_weights_that_fit_gets():
+    def total_weight(model, X, y, sample_weight):
+        return sample_weight.sum()
+
+    with config_context(enable_metadata_routing=True):
+        assert KernelSVCCV(Cs=[1], scoring=total_weight).fit(X, y, np.full(240, 2)).best_score_ == 96
+        with pytest.raises(UnsetMetadataPassedError):
+            make_pipeline(KernelSVCCV(Cs=[1])).fit(X, y, sample_weight=np.ones(240))
+
+
+def test_a_scorer_gets_a_series_as_given_and_cannot_change_the_test_rows():
+    labels = pd.Series(y, index=np.arange(240) + 1000)
+    search = KernelSVCCV(Cs=[1], cv=KFold(2), scoring=lambda model, X, y: y.index[0])
+    assert search.fit(X, labels).best_score_ == 1060
+    with pytest.raises(ValueError, match="read-only"):
+        search.set_params(scoring=lambda model, X, y: X.fill(0.0)).fit(X, y)

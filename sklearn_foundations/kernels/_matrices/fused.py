@@ -20,7 +20,7 @@ TERMS_WORTH_CACHING = 100
 MAX_PANEL_FEATURES = 100
 PANEL_ENTRIES, MAX_PANEL_WIDTH = 2**17, 1024
 #: A tile is one thread's task: long enough to be worth a call, short enough to share out evenly.
-TERMS_PER_TILE, TERMS_PER_PROFILE = 2**22, 20
+TERMS_PER_TILE, TERMS_PER_PROFILE = 2**21, 20
 #: A table is left to SciPy's sparse product if it is this wide, and a typical feature is in so few rows.
 WIDE, RARE_FEATURE_ROWS = 10_000, 20
 
