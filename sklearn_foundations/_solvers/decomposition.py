@@ -1,50 +1,22 @@
-"""The tuned solver: optimise a few hundred multipliers at a time, and never hold the whole of K.
+"""The tuned solver: a quick start that suits the kernel, then working sets to the optimum."""
 
-1. Pick a working set of rows that break the KKT conditions.
-2. Solve the small problem on them, roughly.
-3. Update every residual from the multipliers that moved.
-4. When many rows have settled at a bound, set them aside and solve the rest first.
-"""
-
-import math
-
-import numpy as np
-
-from sklearn_foundations._solvers.cache import CachedColumns, Columns
 from sklearn_foundations._solvers.coordinate_descent import descend_by_coordinates
+from sklearn_foundations._solvers.descent import Descent
 from sklearn_foundations._solvers.newton import LowRankHessian
-from sklearn_foundations._solvers.optimality import rounding_error
-from sklearn_foundations._solvers.problem import Budget, DualProblem, Point, Settings, is_factored
-from sklearn_foundations._solvers.selection import (
-    FINAL_MARGIN,
-    GREATEST_FINAL_SIZE,
-    select_working_set,
-    working_set_size,
+from sklearn_foundations._solvers.problem import (
+    Budget,
+    DualProblem,
+    Point,
+    Settings,
+    is_factored,
 )
-from sklearn_foundations._solvers.survey import Survey
+from sklearn_foundations._solvers.rough import descend_roughly, dispel
 from sklearn_foundations._solvers.working_set import (
-    run_smo,
     solve_by_interior_points,
-    solve_working_set,
 )
-from sklearn_foundations._types import Indices, Mask, Matrix, Vector
 
-#: A working set is solved until its violation is this share of the whole problem's. More would be wasted,
-#: because the rows outside it are about to move.
-INNER_SHARE = 0.25
-#: A set that holds every row in play is solved to the end, by this share at a time.
-STAGE_SHARE = 0.02
-#: Far from the optimum, a long step wakes rows that seemed settled, above all after a warm start. So the rows
-#: in play are then solved only to this share of their violation before the others are looked at again.
-FAR_VIOLATION, FAR_SHARE = 0.2, 0.1
-#: Aiming a little below `tol` leaves room for the rows outside the working set.
-SHARE_OF_TOL = 0.9
-#: Shrink when no more than this share of the active rows is in play.
-SHRINKING_SHARE = 0.75
 #: The residuals are computed afresh if the errors of their updates may add up to this share of `tol`.
 DRIFT_SHARE = 1e-3
-#: After this many working sets in a row that neither SMO nor interior points solve, rounding has won.
-MAX_FAILURES = 3
 #: An interior-point step costs n d², which beats working sets up to about this many features.
 MAX_LOW_RANK_FEATURES = 1000
 FLOPS_PER_TRY = 30_000_000
@@ -58,13 +30,18 @@ PROMISING_VIOLATION = 1.99
 def solve_by_decomposition(problem: DualProblem, start: Point, settings: Settings, budget: Budget) -> Point:
     """Solve by working sets; for a linear kernel, from a solution that was found on w."""
     point = _linear_start(problem, start, settings, budget)
-    descent = _Descent(problem, settings, budget)
+    doubt = descend_roughly(problem, point, settings, budget)
+    descent = Descent(problem, settings, budget)
+    if doubt is not None:
+        dispel(doubt, problem, point)
     # The second round mends what fresh residuals reveal.
     for _ in range(2):
         drift = descent.solve(point)
+        while doubt is not None and dispel(doubt, problem, point):
+            drift += descent.solve(point)
         if drift <= DRIFT_SHARE * settings.tol:
             break
-        point.residual[:] = problem.residual(point.beta)
+        point.residual[:], doubt = problem.residual(point.beta), None
     return point
 
 
@@ -83,125 +60,10 @@ def _linear_start(problem: DualProblem, start: Point, settings: Settings, budget
             start = descend_by_coordinates(problem, matrix, start, settings.tol, budget, TRIAL_ROUNDS)
         if start.violation() <= PROMISING_VIOLATION:
             trial = Budget(min(n_tries, budget.left), budget.spend)
-            _Descent(problem, settings, trial, is_trial=True).solve(start)
+            Descent(problem, settings, trial).solve(start)
             start.residual[:] = problem.residual(start.beta)
         if start.violation() <= settings.tol:
             return start
     hessian = LowRankHessian(matrix, problem.rows, problem.diagonal)
     leap = solve_by_interior_points(hessian, start, settings.tol, budget)
     return leap if leap.gain_over(start) > 0.0 else start
-
-
-class _Descent:
-    """The loop over working sets. `active` always holds the positions, in the problem, of a point's rows."""
-
-    def __init__(
-        self, problem: DualProblem, settings: Settings, budget: Budget, is_trial: bool = False
-    ) -> None:
-        #: A trial ends at the first working set on which SMO crawls.
-        self._is_trial = is_trial
-        self._problem = problem
-        self._settings = settings
-        self._budget = budget
-        self._drift = 0.0
-        self._is_warm = False
-        self._n_failures = 0
-        cache_entries = min(settings.cache_bytes // 8, len(problem.rows) ** 2)
-        self._cache_memory = np.empty(cache_entries if problem.matrix.worth_caching else 0)
-        # All blocks share this, because fresh memory costs as much to touch as a block does to compute.
-        self._block_memory = np.empty(min(GREATEST_FINAL_SIZE, len(problem.rows)) ** 2)
-
-    def solve(self, point: Point) -> float:
-        """Improve `point` in place, and return an estimate of the error that its residuals gathered."""
-        self._drift, self._is_warm = 0.0, bool(point.beta.any())
-        self._descend(np.arange(len(point.beta)), point, np.flatnonzero(point.free), self._settings.tol)
-        return self._drift
-
-    def _descend(self, active: Indices, point: Point, working: Indices, tol: float) -> None:
-        columns: Columns | None = None
-        while self._budget.left and self._n_failures < (1 if self._is_trial else MAX_FAILURES):
-            survey = Survey.of(point)
-            floor = self._rounding_error(active[working], point.beta[working])
-            if survey.violation <= max(tol, floor):
-                return
-            columns = columns or self._columns(active)
-            size, is_far = working_set_size(survey), survey.violation > FAR_VIOLATION
-            if survey.n_in_play <= FINAL_MARGIN * size:
-                working = np.flatnonzero(survey.in_play)
-                share = FAR_SHARE if is_far and len(working) < len(active) else 0.0
-            elif self._should_shrink(survey, columns):
-                part_tol = max(tol, FAR_SHARE * survey.violation) if is_far and self._is_warm else tol
-                if not self._descend_on_part(active, point, working, survey.in_play, part_tol):
-                    return
-                columns = None
-                continue
-            else:
-                working, share = select_working_set(point, survey, working, size), INNER_SHARE
-            inner_tol = max(share * survey.violation, SHARE_OF_TOL * tol, floor)
-            if not self._step(active, point, working, columns, survey.violation, inner_tol):
-                return
-
-    def _should_shrink(self, survey: Survey, columns: Columns) -> bool:
-        # Shrinking would empty the cache, so it waits until that is full.
-        is_allowed = self._settings.shrinking and not columns.has_room
-        return is_allowed and survey.n_in_play <= SHRINKING_SHARE * len(survey.in_play)
-
-    def _step(
-        self, active: Indices, point: Point, working: Indices, columns: Columns, violation: float, tol: float
-    ) -> bool:
-        """Solve one working set, and say whether any multiplier moved."""
-        # In the order of the matrix, stored values are read as they lie in memory.
-        working = working[np.argsort(self._problem.rows[active[working]])]
-        block = self._block_memory[: len(working) ** 2].reshape(len(working), len(working))
-        columns.square(working, block)
-        solved, succeeded = self._solve_block(block, point.take(working), violation, tol)
-        self._n_failures = 0 if succeeded else self._n_failures + 1
-        moved, change = self._move(active, point, working, solved.beta)
-        if len(working) == len(active):
-            point.residual[working] -= block @ np.bincount(moved, change, len(active))[working]
-        else:
-            point.residual[:] -= columns.combine(moved, change)
-        return len(moved) > 0
-
-    def _solve_block(self, block: Matrix, point: Point, violation: float, tol: float) -> tuple[Point, bool]:
-        """A deep solve goes in stages, each of which counts as a working set and may turn out to crawl."""
-        while True:
-            self._budget.spend()
-            violation = max(STAGE_SHARE * violation, tol)
-            if self._is_trial:
-                succeeded = run_smo(block, point, violation)
-            else:
-                point, succeeded = solve_working_set(block, point, violation, self._budget)
-            if not (succeeded and violation > tol and self._budget.left):
-                return point, succeeded
-
-    def _descend_on_part(
-        self, active: Indices, point: Point, working: Indices, in_play: Mask, tol: float
-    ) -> bool:
-        """Solve for the rows in play alone, bring the others up to date, and say whether any moved."""
-        playing, idle = np.flatnonzero(in_play), np.flatnonzero(~in_play)
-        part = point.take(playing)
-        self._descend(active[playing], part, np.searchsorted(playing, working[in_play[working]]), tol)
-        moved, change = self._move(active, point, playing, part.beta)
-        rows = self._problem.rows[active]
-        point.residual[playing] = part.residual
-        point.residual[idle] -= self._problem.matrix.product(rows[idle], rows[moved], change)
-        return len(moved) > 0
-
-    def _move(
-        self, active: Indices, point: Point, positions: Indices, beta: Vector
-    ) -> tuple[Indices, Vector]:
-        """Set some multipliers, and return those that changed, with their changes."""
-        change = beta - point.beta[positions]
-        point.beta[positions] = beta
-        self._drift = math.hypot(self._drift, self._rounding_error(active[positions], change))
-        return positions[change != 0.0], change[change != 0.0]
-
-    def _rounding_error(self, positions: Indices, beta: Vector) -> float:
-        return rounding_error(self._problem.matrix.precision, self._problem.diagonal[positions], beta)
-
-    def _columns(self, active: Indices) -> Columns:
-        matrix, rows = self._problem.matrix, self._problem.rows[active]
-        return (
-            CachedColumns(matrix, rows, self._cache_memory) if matrix.worth_caching else Columns(matrix, rows)
-        )

@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from typing import Protocol, TypeGuard
 
 import numpy as np
@@ -66,6 +67,18 @@ class FactoredMatrix(KernelMatrix, Protocol):
         """Return the features of the given rows."""
 
 
+class RoughMatrix(KernelMatrix, Protocol):
+    """A kernel matrix that can also be computed sooner, with a known error."""
+
+    @property
+    def rough(self) -> tuple[KernelMatrix, Vector]:
+        """That version, and errors e such that its K[i, j] is off by under eᵢ + eⱼ."""
+
+
+def has_rough_version(matrix: KernelMatrix) -> TypeGuard[RoughMatrix]:
+    return hasattr(type(matrix), "rough")
+
+
 def is_factored(matrix: KernelMatrix) -> TypeGuard[FactoredMatrix]:
     return hasattr(matrix, "features")
 
@@ -81,7 +94,7 @@ class DualProblem:
     lower: Vector
     upper: Vector
 
-    @property
+    @cached_property
     def hard_margin(self) -> bool:
         return bool(np.isinf(self.upper - self.lower).any())
 
@@ -146,6 +159,8 @@ class Settings:
     max_iter: int | None = None
     cache_bytes: int = 200 * 2**20
     shrinking: bool = True
+    #: Whether the residuals of rows far outside the margin may be left rough. Nothing else then reads them.
+    allows_rough: bool = False
     #: Called once for each iteration.
     on_iteration: Callable[[], object] = lambda: None
 

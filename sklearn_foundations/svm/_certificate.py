@@ -11,7 +11,7 @@ from sklearn_foundations._solvers.problem import DualSolution, Outcome
 
 @dataclass(frozen=True)
 class Certificate:
-    """How near a fitted SVM is to its optimum, computed in float64 over all training rows.
+    """How near a fitted SVM is to its optimum, over all training rows, in float64.
 
     For a Mercer kernel, the optimal objective lies between ``dual`` and ``primal``.
 

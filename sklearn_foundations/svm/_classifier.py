@@ -290,7 +290,7 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
     def _fit_to(self, training: Training, gram: Gram) -> Self:
         for warning in mercer_warnings(gram, self.mercer, self.solver):
             warnings.warn(warning, stacklevel=3)
-        fits = self._fit_pairs(training, gram, self._guesses(training.rows))
+        fits = self._fit_pairs(training, gram, self._guesses(training.rows), allows_rough=True)
         for warning in convergence_warnings([fit.solution for fit in fits], self.tol):
             warnings.warn(warning, stacklevel=3)
         self._store(training, gram, fits)
@@ -301,7 +301,9 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
             return model_guesses(self.support_, self.n_support_, self.dual_coef_, rows)
         return path_guesses()
 
-    def _fit_pairs(self, training: Training, gram: Gram, guesses: Guesses) -> list[PairFit]:
+    def _fit_pairs(
+        self, training: Training, gram: Gram, guesses: Guesses, allows_rough: bool = False
+    ) -> list[PairFit]:
         rows = training.rows
         if np.isinf(self.C) and isinstance(training.kernel, Kernel):
             refuse_contradictions(training.samples, rows, training.class_weight)
@@ -311,7 +313,7 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
         max_iter = None if self.max_iter == -1 else self.max_iter
         with progress_bar(self.verbose, "KernelSVC") as advance:
             settings = Settings(
-                float(self.tol), max_iter, int(self.cache_size * 2**20), self.shrinking, advance
+                float(self.tol), max_iter, int(self.cache_size * 2**20), self.shrinking, allows_rough, advance
             )
             return fit_pairs(gram, rows, bounds, self.solver, settings, guesses)
 

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from sklearn_foundations._inputs.tables import row_arrays
 from sklearn_foundations._threads import Workers
 from sklearn_foundations._types import EPSILON, Indices, Matrix, Table, Vector
 from sklearn_foundations.kernels._matrices import tiles
-from sklearn_foundations.kernels._matrices.lanes import WIDTH
+from sklearn_foundations.kernels._matrices.lanes import LANES_BYTES
 from sklearn_foundations.kernels._matrices.tiled import SpanTask, TiledMatrix, Tiler
 
 #: With fewer features, or fewer non-zeros in a row, computing an entry again is as quick as caching it.
@@ -128,6 +130,20 @@ class Panels(_FusedMatrix):
 class GaussianPanels(Panels):
     """The profile 2ˣ is compiled in with the dot products, so that no tile passes through memory."""
 
+    @cached_property
+    def rough(self) -> tuple["GaussianPanels", Vector]:
+        """This symmetric matrix in float32, and errors e such that K[i, j] is off by under eᵢ + eⱼ."""
+        form, roundoff = self._form, 0.5 * float(np.finfo(np.float32).eps)
+        table = (form.scale**0.5 * form.X).astype(np.float32)
+        offsets: NDArray[Any] = form.x_offsets.astype(np.float32)
+        n_terms = np.diff(table.indptr).max() if issparse(table) else table.shape[1]
+        # The terms of an argument add up to at most twice its offsets, and K ≤ 1 has a slope below 1.
+        # The rest covers the series, the coefficients, and the sum of the lanes.
+        errors = roundoff * (1.5 * (n_terms + 4) * np.abs(form.x_offsets) + 10.0)
+        precision = roundoff * (1.0 + float(np.abs(form.x_offsets).mean()))
+        rough_form = DotProductForm(table, table, 1.0, offsets, offsets, form.profile, precision)
+        return GaussianPanels(rough_form, self.workers), errors
+
     def _block_filler(self, rows: Indices, columns: Indices, block: Matrix, at: slice) -> SpanTask:
         operands = self._operands(columns)
         return lambda span: tiles.write_tile(*operands, rows[span], True, block[span], at.start, at.stop)
@@ -138,5 +154,6 @@ class GaussianPanels(Panels):
         if coefficients.ndim > 1:
             return super()._product_adder(rows, columns, coefficients, product)
         operands = self._operands(columns)
-        padded = np.concatenate([coefficients, np.zeros(-len(columns) % WIDTH)])
+        padded = np.zeros(len(columns) + LANES_BYTES, self._form.X.dtype)
+        padded[: len(columns)] = coefficients
         return lambda span: tiles.add_gaussian_product(*operands, rows[span], padded, product[span])

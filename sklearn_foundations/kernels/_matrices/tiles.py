@@ -1,8 +1,8 @@
 """Compiled tiles of kernels of the form profile(scale · x·z + offset(x) + offset(z)).
 
-The columns z are laid out as a *panel*: `panel[strip, slot]` holds one feature, already scaled, of `WIDTH`
-columns side by side, and slot 0 holds their offsets. A strip stays in the processor's nearest cache while
-all the rows x pass over it.
+The columns z are laid out as a *panel*: `panel[strip, slot]` holds one feature, already scaled, of as many
+columns as there are lanes, and slot 0 holds their offsets. A strip stays in the processor's nearest cache
+while all the rows x pass over it. The arithmetic is in the table's type, float64 or float32.
 
 The rows come as `data, indices, indptr`, as in CSR. For a dense table the last two are None, which Numba
 settles when it compiles.
@@ -16,8 +16,8 @@ from numpy.polynomial import Chebyshev, Polynomial
 from sklearn_foundations._compilation import compiled_with_fma, inlined
 from sklearn_foundations._types import Indices, Matrix, Vector
 from sklearn_foundations.kernels._matrices.lanes import (
-    WIDTH,
     Lanes,
+    lane_count,
     load,
     prefetch,
     store,
@@ -28,10 +28,8 @@ from sklearn_foundations.kernels._matrices.lanes import (
 
 #: Rows whose arguments are computed before the profile is applied to them all.
 BATCH = 16
-#: Adding this rounds a float to a whole number, and leaves that number in the lowest bits.
-ROUNDER = 1.5 * 2.0**52
 #: Smaller results become zero, so that no later product is slowed by subnormal numbers.
-LEAST_EXPONENT = -800.0
+LEAST_EXPONENT, LEAST_FLOAT32_EXPONENT = -800.0, -60.0
 
 
 def _exp2_series(n_terms: int) -> Vector:
@@ -44,17 +42,18 @@ def _exp2_series(n_terms: int) -> Vector:
     return np.array(shortened.convert(kind=Polynomial).coef[::-1], dtype=np.float64)
 
 
-EXP2_SERIES = _exp2_series(n_terms=10)
+SERIES, FLOAT32_SERIES = _exp2_series(n_terms=10), _exp2_series(n_terms=5)
 
 
 @compiled_with_fma
 def dense_panel(Y: Matrix, offsets: Vector, columns: Indices, scale: float) -> Matrix:
     """Return a panel in which feature k has slot k + 1."""
-    panel = np.zeros((-(-len(columns) // WIDTH), Y.shape[1] + 1, WIDTH))
+    width = lane_count(Y)
+    panel = np.zeros((-(-len(columns) // width), Y.shape[1] + 1, width), Y.dtype)
     for j in range(len(columns)):
-        panel[j // WIDTH, 0, j % WIDTH] = offsets[columns[j]]
+        panel[j // width, 0, j % width] = offsets[columns[j]]
         for k in range(Y.shape[1]):
-            panel[j // WIDTH, k + 1, j % WIDTH] = scale * Y[columns[j], k]
+            panel[j // width, k + 1, j % width] = scale * Y[columns[j], k]
     return panel
 
 
@@ -78,11 +77,12 @@ def sparse_panel(
             if slot_of[indices[entry]] == 0:
                 n_seen += 1
                 slot_of[indices[entry]] = n_seen
-    panel = np.zeros((-(-len(columns) // WIDTH), n_seen + 2, WIDTH))
+    width = lane_count(data)
+    panel = np.zeros((-(-len(columns) // width), n_seen + 2, width), data.dtype)
     for j, column in enumerate(columns):
-        panel[j // WIDTH, 0, j % WIDTH] = offsets[column]
+        panel[j // width, 0, j % width] = offsets[column]
         for entry in range(indptr[column], indptr[column + 1]):
-            panel[j // WIDTH, slot_of[indices[entry]] + 1, j % WIDTH] = scale * data[entry]
+            panel[j // width, slot_of[indices[entry]] + 1, j % width] = scale * data[entry]
     return panel
 
 
@@ -99,13 +99,14 @@ def add_gaussian_product(
     sums: Vector,
 ) -> None:
     """Add 2^arguments @ coefficients to `sums`. There must be a coefficient for every lane of the panel."""
-    values = np.zeros(BATCH * WIDTH)
+    width = lane_count(panel)
+    values = np.zeros(BATCH * width, panel.dtype)
     for strip in range(len(panel)):
         for first in range(0, len(rows), BATCH):
             batch = rows[first : first + BATCH]
             _arguments(data, indices, indptr, offsets, slot_of, panel[strip], batch, values)
             for i in range(len(batch)):
-                sums[first + i] += total(_exp2(load(values, i * WIDTH)) * load(coefficients, strip * WIDTH))
+                sums[first + i] += total(_exp2(load(values, i * width)) * load(coefficients, strip * width))
 
 
 @compiled_with_fma
@@ -123,22 +124,25 @@ def write_tile(
     stop: int,
 ) -> None:
     """Write the arguments, or 2^arguments, to `block[:, start:stop]`."""
-    values = np.zeros(BATCH * WIDTH)
+    width = lane_count(panel)
+    values = np.zeros(BATCH * width, panel.dtype)
     # Along the rows, since writing down a column of a large block is twice as slow as computing it.
     for first in range(0, len(rows), BATCH):
         for strip in range(len(panel)):
-            left = start + strip * WIDTH
+            left = start + strip * width
             batch = rows[first : first + BATCH]
             _arguments(data, indices, indptr, offsets, slot_of, panel[strip], batch, values)
             for i in range(len(batch)):
-                prefetch(block, (first + i) * block.shape[1] + left + WIDTH)
-                lanes = _exp2(load(values, i * WIDTH)) if is_gaussian else load(values, i * WIDTH)
-                if left + WIDTH <= stop:
+                lanes = load(values, i * width)
+                prefetch(block, (first + i) * block.shape[1] + left + width, lanes)
+                if is_gaussian:
+                    lanes = _exp2(lanes)
+                if left + width <= stop:
                     store(block, (first + i) * block.shape[1] + left, lanes)
                 else:
-                    store(values, i * WIDTH, lanes)
+                    store(values, i * width, lanes)
                     for lane in range(stop - left):
-                        block[first + i, left + lane] = values[i * WIDTH + lane]
+                        block[first + i, left + lane] = values[i * width + lane]
 
 
 @inlined
@@ -153,26 +157,27 @@ def _arguments(
     values: Vector,
 ) -> None:
     """Write each row's arguments against one strip to `values`."""
-    n_features = len(strip) - 1
+    n_features, width = len(strip) - 1, lane_count(strip)
     for i in range(len(rows)):
         lanes = load(strip, 0) + offsets[rows[i]]
         # Unsigned positions spare each access the test for a negative index.
         if indices is None or indptr is None or slot_of is None:
             for k in range(n_features):
-                lanes = lanes + data[np.uint64(rows[i] * n_features + k)] * load(strip, (k + 1) * WIDTH)
+                lanes = lanes + data[np.uint64(rows[i] * n_features + k)] * load(strip, (k + 1) * width)
         else:
             for entry in range(np.uint64(indptr[rows[i]]), np.uint64(indptr[rows[i] + 1])):
-                lanes = lanes + data[entry] * load(strip, (slot_of[np.uint64(indices[entry])] + 1) * WIDTH)
-        store(values, i * WIDTH, lanes)
+                lanes = lanes + data[entry] * load(strip, (slot_of[np.uint64(indices[entry])] + 1) * width)
+        store(values, i * width, lanes)
 
 
 @compiled_with_fma
 def exp2_in_place(values: Vector) -> None:
     """Replace each x by 2ˣ."""
-    n_in_lanes = len(values) - len(values) % WIDTH
-    for start in range(0, n_in_lanes, WIDTH):
+    width = lane_count(values)
+    n_in_lanes = len(values) - len(values) % width
+    for start in range(0, n_in_lanes, width):
         store(values, start, _exp2(load(values, start)))
-    rest = np.zeros(WIDTH)
+    rest = np.zeros(width)
     for i in range(n_in_lanes, len(values)):
         rest[i - n_in_lanes] = values[i]
     store(rest, 0, _exp2(load(rest, 0)))
@@ -182,13 +187,21 @@ def exp2_in_place(values: Vector) -> None:
 
 @inlined
 def _exp2(x: Lanes) -> Lanes:
-    """Return 2^round(x) · 2^fraction. The library's exp is scalar under Numba, and several times slower."""
-    rounded = x + ROUNDER
-    fraction = x - (rounded - ROUNDER)
-    series = EXP2_SERIES[0] * fraction + EXP2_SERIES[1]
-    for k in range(2, len(EXP2_SERIES)):
-        series = series * fraction + EXP2_SERIES[k]
-    return zero_unless_above(times_power_of_two(series * fraction + 1.0, rounded), x, LEAST_EXPONENT)
+    """Return 2ˣ, to the precision of x. The library's exp is scalar under Numba, and several times slower."""
+    if lane_count(x) == lane_count(SERIES):
+        return _exp2_by_series(x, SERIES, 2.0**52, LEAST_EXPONENT)
+    return _exp2_by_series(x, FLOAT32_SERIES, 2.0**23, LEAST_FLOAT32_EXPONENT)
+
+
+@inlined
+def _exp2_by_series(x: Lanes, terms: Vector, first_whole: float, least_exponent: float) -> Lanes:
+    """Return 2^round(x) · 2^fraction. From `first_whole` on, every float is a whole number."""
+    rounded = x + 1.5 * first_whole
+    fraction = x - (rounded - 1.5 * first_whole)
+    series = terms[0] * fraction + terms[1]
+    for k in range(2, len(terms)):
+        series = series * fraction + terms[k]
+    return zero_unless_above(times_power_of_two(series * fraction + 1.0, rounded), x, least_exponent)
 
 
 @compiled_with_fma
