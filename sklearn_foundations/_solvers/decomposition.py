@@ -51,8 +51,9 @@ def _linear_start(problem: DualProblem, start: Point, settings: Settings, budget
     if not is_factored(matrix):
         return start
     if matrix.n_features > min(MAX_LOW_RANK_FEATURES, n_rows // 2):
-        n_rounds = WIDE_ROUNDS if n_rows > FEW_ROWS else 0
-        return descend_by_coordinates(problem, matrix, start, settings.tol, budget, n_rounds)
+        if n_rows <= FEW_ROWS:
+            return start
+        return descend_by_coordinates(problem, matrix, start, settings.tol, budget, WIDE_ROUNDS)
     # The other methods are quicker on easy problems, so they get a part of the time of interior points.
     n_tries = n_rows * matrix.n_features**2 // FLOPS_PER_TRY
     if n_tries >= LEAST_TRIES:

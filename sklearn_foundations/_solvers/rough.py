@@ -28,11 +28,10 @@ ROUGH_SHARE = 0.7
 def descend_roughly(problem: DualProblem, point: Point, settings: Settings, budget: Budget) -> Vector | None:
     """Improve a fresh `point` in float32 if that pays, and return a bound on the error of each residual."""
     matrix = problem.matrix
-    is_fresh = not point.beta.any() and np.array_equal(
-        point.upper - point.lower, problem.upper - problem.lower
-    )
-    is_large = len(problem.rows) >= LEAST_ROUGH_ROWS
-    if not (settings.allows_rough and is_fresh and is_large and has_rough_version(matrix)):
+    if not (settings.allows_rough and len(problem.rows) >= LEAST_ROUGH_ROWS and has_rough_version(matrix)):
+        return None
+    is_under_ceiling = not np.array_equal(point.upper - point.lower, problem.upper - problem.lower)
+    if point.beta.any() or is_under_ceiling:
         return None
     rough, errors = matrix.rough
     aim = replace(settings, tol=ROUGH_SHARE * settings.tol)
@@ -48,12 +47,10 @@ def dispel(doubt: Vector, problem: DualProblem, point: Point) -> bool:
     """
     least, greatest = sorted(point.extremes())
     is_outside = np.where(point.can_rise, point.residual + doubt < least, point.residual - doubt > greatest)
-    doubtful, support = (
-        np.flatnonzero((doubt > 0.0) & ~(is_outside & (point.beta == 0.0))),
-        np.flatnonzero(point.beta),
-    )
+    doubtful = np.flatnonzero((doubt > 0.0) & ~(is_outside & (point.beta == 0.0)))
     if len(doubtful) == 0:
         return False
+    support = np.flatnonzero(point.beta)
     scores = problem.matrix.product(problem.rows[doubtful], problem.rows[support], point.beta[support])
     point.residual[doubtful], doubt[doubtful] = problem.targets[doubtful] - scores, 0.0
     return True

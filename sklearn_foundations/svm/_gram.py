@@ -57,12 +57,10 @@ def stored_gram(values: Matrix, rows: TrainingRows, n_checked: int, workers: Wor
 
 def resolved_kernel(kernel: Kernel, given: Samples, rows: TrainingRows) -> tuple[Kernel, Samples]:
     """Return the kernel with its parameters fixed on the merged rows, and those rows."""
-    samples = _stored_for(kernel, take(given, rows.originals))
+    samples = take(given, rows.originals)
+    if kernel._is_built_in and kernel.requires_numeric:
+        samples = packed(samples)
     return kernel._resolved_on(samples, rows.weights), samples
-
-
-def _stored_for(kernel: Kernel, samples: Samples) -> Samples:
-    return packed(samples) if kernel._is_built_in and kernel.requires_numeric else samples
 
 
 def is_linear(kernel: Kernel | str) -> bool:

@@ -28,26 +28,20 @@ class StoredMatrix(TiledMatrix):
 
     worth_caching = False
 
-    def __init__(self, values: Matrix) -> None:
-        super().__init__(ALONE)
+    def __init__(self, values: Matrix, workers: Workers = ALONE) -> None:
+        super().__init__(workers)
         self._values = values
 
     def _tiler(self, columns: Indices) -> Tiler:
         return lambda rows: self._values[np.ix_(rows, columns)]
 
 
-class StoredGram(TiledMatrix):
+class StoredGram(StoredMatrix):
     """A symmetric array, whose columns are read as rows, in the order that they lie in memory."""
 
-    worth_caching = False
-
     def __init__(self, values: Matrix, workers: Workers, precision: float = EPSILON) -> None:
-        super().__init__(workers)
-        self._values = values.T if values.flags.f_contiguous else values
+        super().__init__(values.T if values.flags.f_contiguous else values, workers)
         self.precision = precision
-
-    def _tiler(self, columns: Indices) -> Tiler:
-        return lambda rows: self._values[np.ix_(rows, columns)]
 
     def square(self, rows: Indices, block: Matrix) -> None:
         gather_square(self._values, rows, rows, block, self.workers)
