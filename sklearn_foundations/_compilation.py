@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from numba import njit
+from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,3 +33,16 @@ def inlined(function: Function) -> Function:
 def compiled_in_any_order(function: Function) -> Function:
     """Also let sums be reordered, so that they vectorise."""
     return compiled(function, fastmath={"contract", "reassoc"})
+
+
+def implements(generic: Callable[..., Any], kind: type) -> Callable[[Function], Function]:
+    """Make compiled calls of `generic` run this function, if the first argument is such a named tuple."""
+
+    def register(function: Function) -> Function:
+        @overload(generic, strict=False, jit_options={"error_model": "numpy", "fastmath": {"contract"}})
+        def choose(first: Any, *others: Any) -> Function | None:
+            return function if first.instance_class is kind else None
+
+        return function
+
+    return register

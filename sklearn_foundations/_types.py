@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 Vector: TypeAlias = NDArray[np.float64]
 Matrix: TypeAlias = NDArray[np.float64]
+#: float64, or a narrower type that stands in for it.
+Reals: TypeAlias = NDArray[Any]
 Indices: TypeAlias = NDArray[np.signedinteger[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
@@ -17,3 +19,4 @@ Table: TypeAlias = Any
 Samples: TypeAlias = Any
 
 EPSILON = float(np.finfo(np.float64).eps)
+FLOAT32_ROUNDOFF = 0.5 * float(np.finfo(np.float32).eps)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sklearn_foundations._compilation import compiled
-from sklearn_foundations._solvers.problem import KernelMatrix
+from sklearn_foundations._solvers.problem import KernelMatrix, RowSource, serves_rows
 from sklearn_foundations._solvers.stored_rows import add_rows, gather_square
 from sklearn_foundations._types import Indices, Matrix, Vector
 
@@ -21,6 +21,11 @@ class Columns:
     def square(self, positions: Indices, block: Matrix) -> None:
         """Write the block of these positions against themselves."""
         self._matrix.square(self._rows[positions], block)
+
+    def row_source(self, positions: Indices, is_rough: bool) -> RowSource | None:
+        """Return a source of that block's rows, if the matrix has one."""
+        matrix = self._matrix
+        return matrix.row_source(self._rows[positions], is_rough) if serves_rows(matrix) else None
 
     def combine(self, positions: Indices, coefficients: Vector) -> Vector:
         """Return the weighted sum of these columns."""

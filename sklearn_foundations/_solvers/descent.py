@@ -10,14 +10,10 @@ import math
 
 import numpy as np
 
+from sklearn_foundations._solvers.block import Block
 from sklearn_foundations._solvers.cache import CachedColumns, Columns
 from sklearn_foundations._solvers.optimality import rounding_error
-from sklearn_foundations._solvers.problem import (
-    Budget,
-    DualProblem,
-    Point,
-    Settings,
-)
+from sklearn_foundations._solvers.problem import Budget, DualProblem, Point, Settings, serves_rows
 from sklearn_foundations._solvers.selection import (
     FINAL_MARGIN,
     GREATEST_FINAL_SIZE,
@@ -25,17 +21,12 @@ from sklearn_foundations._solvers.selection import (
     working_set_size,
 )
 from sklearn_foundations._solvers.survey import Survey
-from sklearn_foundations._solvers.working_set import (
-    run_smo,
-    solve_working_set,
-)
-from sklearn_foundations._types import Indices, Mask, Matrix, Vector
+from sklearn_foundations._solvers.working_set import SetSolver
+from sklearn_foundations._types import Indices, Mask, Vector
 
 #: A working set is solved until its violation is this share of the whole problem's. More would be wasted,
 #: because the rows outside it are about to move.
 INNER_SHARE = 0.25
-#: A set that holds every row in play is solved to the end, by this share at a time.
-STAGE_SHARE = 0.02
 #: Far from the optimum, a long step wakes rows that seemed settled, above all after a warm start. So the rows
 #: in play are then solved only to this share of their violation before the others are looked at again.
 FAR_VIOLATION, FAR_SHARE = 0.2, 0.1
@@ -43,8 +34,6 @@ FAR_VIOLATION, FAR_SHARE = 0.2, 0.1
 SHARE_OF_TOL = 0.9
 #: Shrink when no more than this share of the active rows is in play.
 SHRINKING_SHARE = 0.75
-#: After this many working sets in a row that neither SMO nor interior points solve, rounding has won.
-MAX_FAILURES = 3
 
 
 class Descent:
@@ -53,8 +42,6 @@ class Descent:
     def __init__(
         self, problem: DualProblem, settings: Settings, budget: Budget, is_trial: bool = False
     ) -> None:
-        #: A trial ends at the first working set on which SMO crawls.
-        self._is_trial = is_trial
         self._problem = problem
         self._settings = settings
         self._budget = budget
@@ -62,11 +49,9 @@ class Descent:
         self._is_warm = False
         #: How far each multiplier has moved, there and back.
         self.travel = np.zeros(len(problem.rows))
-        self._n_failures = 0
+        self._sets = SetSolver(min(GREATEST_FINAL_SIZE, len(problem.rows)), budget, is_trial)
         cache_entries = min(settings.cache_bytes // 8, len(problem.rows) ** 2)
         self._cache_memory = np.empty(cache_entries if problem.matrix.worth_caching else 0)
-        # All blocks share this, because fresh memory costs as much to touch as a block does to compute.
-        self._block_memory = np.empty(min(GREATEST_FINAL_SIZE, len(problem.rows)) ** 2)
 
     def solve(self, point: Point) -> float:
         """Improve `point` in place, and return an estimate of the error that its residuals gathered."""
@@ -76,13 +61,14 @@ class Descent:
 
     def _descend(self, active: Indices, point: Point, working: Indices, tol: float) -> None:
         columns: Columns | None = None
-        while self._budget.left and self._n_failures < (1 if self._is_trial else MAX_FAILURES):
+        while self._budget.left and not self._sets.has_given_up:
             survey = Survey.of(point)
             floor = self._rounding_error(active[working], point.beta[working])
             if survey.violation <= max(tol, floor):
                 return
             columns = columns or self._columns(active)
-            size, is_far = working_set_size(survey), survey.violation > FAR_VIOLATION
+            size = working_set_size(survey, is_lazy=serves_rows(self._problem.matrix))
+            is_far = survey.violation > FAR_VIOLATION
             if survey.n_in_play <= FINAL_MARGIN * size:
                 working = np.flatnonzero(survey.in_play)
                 share = FAR_SHARE if is_far and len(working) < len(active) else 0.0
@@ -106,32 +92,19 @@ class Descent:
     def _step(
         self, active: Indices, point: Point, working: Indices, columns: Columns, violation: float, tol: float
     ) -> bool:
-        """Solve one working set, and say whether any multiplier moved."""
+        """Solve one working set, and say whether the next could do anything new."""
         # In the order of the matrix, stored values are read as they lie in memory.
         working = working[np.argsort(self._problem.rows[active[working]])]
-        block = self._block_memory[: len(working) ** 2].reshape(len(working), len(working))
-        columns.square(working, block)
-        solved, succeeded = self._solve_block(block, point.take(working), violation, tol)
-        self._n_failures = 0 if succeeded else self._n_failures + 1
-        moved, change = self._move(active, point, working, solved.beta)
+        diagonal = self._problem.diagonal[active[working]]
+        proposal = self._sets.solve(columns, working, diagonal, point.take(working), violation, tol)
+        step = proposal.point.beta - point.beta[working]
+        moved, change = self._move(active, point, working, proposal.point.beta)
         self.travel[active[moved]] += np.abs(change)
-        if len(working) == len(active):
-            point.residual[working] -= block @ np.bincount(moved, change, len(active))[working]
+        if len(working) == len(active) and isinstance(proposal.block, Block):
+            point.residual[working] -= proposal.block.times(step)
         else:
             point.residual[:] -= columns.combine(moved, change)
-        return len(moved) > 0
-
-    def _solve_block(self, block: Matrix, point: Point, violation: float, tol: float) -> tuple[Point, bool]:
-        """A deep solve goes in stages, each of which counts as a working set and may turn out to crawl."""
-        while True:
-            self._budget.spend()
-            violation = max(STAGE_SHARE * violation, tol)
-            if self._is_trial:
-                succeeded = run_smo(block, point, violation)
-            else:
-                point, succeeded = solve_working_set(block, point, violation, self._budget)
-            if not (succeeded and violation > tol and self._budget.left):
-                return point, succeeded
+        return self._sets.review(proposal, point.residual[working], violation, len(moved) > 0)
 
     def _descend_on_part(
         self, active: Indices, point: Point, working: Indices, in_play: Mask, tol: float

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
-from typing import Protocol, TypeGuard
+from typing import Any, Protocol, TypeGuard
 
 import numpy as np
 
@@ -73,6 +73,27 @@ class RoughMatrix(KernelMatrix, Protocol):
     @property
     def rough(self) -> tuple[KernelMatrix, Vector]:
         """That version, and errors e such that its K[i, j] is off by under eᵢ + eⱼ."""
+
+
+#: A named tuple from which compiled code gets the rows of one block. Each kind implements `write_row`.
+RowSource = tuple[Any, ...]
+ROW_PADDING = 64
+
+
+class RowMatrix(KernelMatrix, Protocol):
+    """A kernel matrix whose blocks cost little more row by row than whole."""
+
+    def row_source(self, rows: Indices, is_rough: bool) -> RowSource:
+        """Return the source of K[rows, rows]. If it `is_rough`, its rows will be written in float32."""
+
+
+def write_row(source: RowSource, position: int, row: Vector) -> None:
+    """Write one row of a block. The length of `row` must be padded to a multiple of `ROW_PADDING`."""
+    raise TypeError("Only compiled code can read a row source.")
+
+
+def serves_rows(matrix: KernelMatrix) -> TypeGuard[RowMatrix]:
+    return hasattr(matrix, "row_source") and not matrix.worth_caching
 
 
 def has_rough_version(matrix: KernelMatrix) -> TypeGuard[RoughMatrix]:

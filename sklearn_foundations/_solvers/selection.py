@@ -9,6 +9,7 @@ from sklearn_foundations._types import Indices, Mask, Vector
 
 #: A set's own block costs its size squared, and is to stay cheap beside the update of all the rows.
 ROWS_PER_MEMBER = 16
+#: The greater size always serves if only the rows that move are computed.
 USUAL_SIZES = (320, 1024)
 #: The free rows pull on one another, so a set that can hold them all ends in far fewer iterations.
 SIZE_PER_FREE_ROW = 1.3
@@ -21,8 +22,9 @@ GREATEST_FINAL_SIZE = int(FINAL_MARGIN * GREATEST_SIZE)
 NEWCOMERS_PER_WORST = 8
 
 
-def working_set_size(survey: Survey) -> int:
-    usual = min(max(len(survey.in_play) // ROWS_PER_MEMBER, USUAL_SIZES[0]), USUAL_SIZES[1])
+def working_set_size(survey: Survey, is_lazy: bool) -> int:
+    least, greatest = USUAL_SIZES
+    usual = greatest if is_lazy else min(max(len(survey.in_play) // ROWS_PER_MEMBER, least), greatest)
     return min(max(int(SIZE_PER_FREE_ROW * survey.n_free), usual), GREATEST_SIZE)
 
 

@@ -1,14 +1,31 @@
 """Reading rows of kernel values back from memory, with every thread."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from sklearn_foundations._compilation import compiled, compiled_with_fma
+from sklearn_foundations._compilation import compiled, compiled_with_fma, implements
+from sklearn_foundations._solvers.problem import write_row
 from sklearn_foundations._threads import Workers, spans
 from sklearn_foundations._types import Indices, Matrix, Vector
 
 #: How much one thread reads at a time.
 ENTRIES_PER_GATHER, ENTRIES_PER_SUM = 2**17, 2048
 MIRRORED_SIDE = 64
+
+
+class StoredRows(NamedTuple):
+    """The block `store[positions][:, positions]`."""
+
+    store: Matrix
+    positions: Indices
+
+
+@implements(write_row, StoredRows)
+def _gather_row(source: StoredRows, position: int, row: Vector) -> None:
+    whole, positions = source.store[source.positions[position]], source.positions
+    for k in range(len(positions)):
+        row[k] = whole[np.uint64(positions[k])]
 
 
 def gather_square(store: Matrix, slots: Indices, positions: Indices, block: Matrix, workers: Workers) -> None:

@@ -15,7 +15,6 @@ from sklearn_foundations._solvers.newton import DenseHessian, LowRankHessian
 from sklearn_foundations._solvers.problem import Budget, DualProblem, Point
 from sklearn_foundations._solvers.purify import purify
 from sklearn_foundations._solvers.selection import select_working_set
-from sklearn_foundations._solvers.smo import smo
 from sklearn_foundations._solvers.survey import Survey
 from sklearn_foundations._threads import ALONE
 from sklearn_foundations.kernels._matrices.linear import LinearMatrix
@@ -32,15 +31,6 @@ def solved():
     X, y = blobs(0, n=100, d=4)
     K = gaussian(X, X)
     return K, y, multipliers(SVC(kernel="precomputed", C=3.0, tol=1e-9).fit(K, y), len(y))
-
-
-def test_smo_finds_the_multipliers_and_keeps_the_residual(solved):
-    K, y, expected = solved
-    point = origin(y, 3.0)
-    assert not smo(K, point.beta, point.residual, point.lower, point.upper, 1e-9, 5)
-    assert smo(K, point.beta, point.residual, point.lower, point.upper, 1e-9, 100_000)
-    assert_allclose(point.beta, expected, atol=1e-5)
-    assert_allclose(point.residual, y - K @ point.beta, atol=1e-12)
 
 
 @pytest.mark.parametrize("n_steps", [5, 100])

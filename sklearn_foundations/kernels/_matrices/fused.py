@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 
 from sklearn_foundations._inputs.tables import row_arrays
 from sklearn_foundations._threads import Workers
-from sklearn_foundations._types import EPSILON, Indices, Matrix, Table, Vector
+from sklearn_foundations._types import EPSILON, FLOAT32_ROUNDOFF, Indices, Matrix, Table, Vector
 from sklearn_foundations.kernels._matrices import tiles
 from sklearn_foundations.kernels._matrices.lanes import LANES_BYTES
 from sklearn_foundations.kernels._matrices.tiled import SpanTask, TiledMatrix, Tiler
@@ -133,16 +133,20 @@ class GaussianPanels(Panels):
     @cached_property
     def rough(self) -> tuple["GaussianPanels", Vector]:
         """This symmetric matrix in float32, and errors e such that K[i, j] is off by under eᵢ + eⱼ."""
-        form, roundoff = self._form, 0.5 * float(np.finfo(np.float32).eps)
+        form = self._form
         table = (form.scale**0.5 * form.X).astype(np.float32)
         offsets: NDArray[Any] = form.x_offsets.astype(np.float32)
         n_terms = np.diff(table.indptr).max() if issparse(table) else table.shape[1]
         # The terms of an argument add up to at most twice its offsets, and K ≤ 1 has a slope below 1.
         # The rest covers the series, the coefficients, and the sum of the lanes.
-        errors = roundoff * (1.5 * (n_terms + 4) * np.abs(form.x_offsets) + 10.0)
-        precision = roundoff * (1.0 + float(np.abs(form.x_offsets).mean()))
+        errors = FLOAT32_ROUNDOFF * (1.5 * (n_terms + 4) * np.abs(form.x_offsets) + 10.0)
+        precision = FLOAT32_ROUNDOFF * (1.0 + float(np.abs(form.x_offsets).mean()))
         rough_form = DotProductForm(table, table, 1.0, offsets, offsets, form.profile, precision)
         return GaussianPanels(rough_form, self.workers), errors
+
+    def row_source(self, rows: Indices, is_rough: bool) -> tiles.GaussianRows:
+        matrix = self.rough[0] if is_rough and self._form.X.dtype == np.float64 else self
+        return tiles.GaussianRows(*matrix._operands(rows), rows)
 
     def _block_filler(self, rows: Indices, columns: Indices, block: Matrix, at: slice) -> SpanTask:
         operands = self._operands(columns)

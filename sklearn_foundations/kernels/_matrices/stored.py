@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.utils import check_array
 
-from sklearn_foundations._solvers.stored_rows import add_rows, gather_square, picked_sums
+from sklearn_foundations._solvers.stored_rows import StoredRows, add_rows, gather_square, picked_sums
 from sklearn_foundations._threads import ALONE, Workers
 from sklearn_foundations._types import EPSILON, Indices, Matrix, Samples, Vector
 from sklearn_foundations.kernels._matrices.tiled import TiledMatrix, Tiler
@@ -45,6 +45,9 @@ class StoredGram(StoredMatrix):
 
     def square(self, rows: Indices, block: Matrix) -> None:
         gather_square(self._values, rows, rows, block, self.workers)
+
+    def row_source(self, rows: Indices, is_rough: bool) -> StoredRows:
+        return StoredRows(self._values, rows)
 
     def product(self, rows: Indices, columns: Indices, coefficients: Vector) -> Vector:
         size = len(self._values)

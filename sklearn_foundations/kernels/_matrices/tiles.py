@@ -9,11 +9,13 @@ settles when it compiles.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from sklearn_foundations._compilation import compiled_with_fma, inlined
+from sklearn_foundations._compilation import compiled_with_fma, implements, inlined
+from sklearn_foundations._solvers.problem import write_row
 from sklearn_foundations._types import Indices, Matrix, Vector
 from sklearn_foundations.kernels._matrices.lanes import (
     Lanes,
@@ -145,6 +147,26 @@ def write_tile(
                         block[first + i, left + lane] = values[i * width + lane]
 
 
+class GaussianRows(NamedTuple):
+    """The block 2^arguments of some `rows`, against a panel of the same rows."""
+
+    data: Vector
+    indices: Indices | None
+    indptr: Indices | None
+    offsets: Vector
+    slot_of: Indices | None
+    panel: Matrix
+    rows: Indices
+
+
+@implements(write_row, GaussianRows)
+def _write_gaussian_row(source: GaussianRows, position: int, row: Vector) -> None:
+    data, indices, indptr, offsets, slot_of, panel, rows = source
+    for strip in range(len(panel)):
+        arguments = _argument_lanes(data, indices, indptr, offsets, slot_of, panel[strip], rows[position])
+        store(row, strip * lane_count(panel), _exp2(arguments))
+
+
 @inlined
 def _arguments(
     data: Vector,
@@ -157,17 +179,31 @@ def _arguments(
     values: Vector,
 ) -> None:
     """Write each row's arguments against one strip to `values`."""
-    n_features, width = len(strip) - 1, lane_count(strip)
     for i in range(len(rows)):
-        lanes = load(strip, 0) + offsets[rows[i]]
-        # Unsigned positions spare each access the test for a negative index.
-        if indices is None or indptr is None or slot_of is None:
-            for k in range(n_features):
-                lanes = lanes + data[np.uint64(rows[i] * n_features + k)] * load(strip, (k + 1) * width)
-        else:
-            for entry in range(np.uint64(indptr[rows[i]]), np.uint64(indptr[rows[i] + 1])):
-                lanes = lanes + data[entry] * load(strip, (slot_of[np.uint64(indices[entry])] + 1) * width)
-        store(values, i * width, lanes)
+        lanes = _argument_lanes(data, indices, indptr, offsets, slot_of, strip, rows[i])
+        store(values, i * lane_count(strip), lanes)
+
+
+@inlined
+def _argument_lanes(
+    data: Vector,
+    indices: Indices | None,
+    indptr: Indices | None,
+    offsets: Vector,
+    slot_of: Indices | None,
+    strip: Matrix,
+    row: int,
+) -> Lanes:
+    n_features, width = len(strip) - 1, lane_count(strip)
+    lanes = load(strip, 0) + offsets[row]
+    # Unsigned positions spare each access the test for a negative index.
+    if indices is None or indptr is None or slot_of is None:
+        for k in range(n_features):
+            lanes = lanes + data[np.uint64(row * n_features + k)] * load(strip, (k + 1) * width)
+    else:
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            lanes = lanes + data[entry] * load(strip, (slot_of[np.uint64(indices[entry])] + 1) * width)
+    return lanes
 
 
 @compiled_with_fma

@@ -1,0 +1,80 @@
+"""SMO on a block that is whole, read row by row, or in float32, against SVC and plain NumPy."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.svm import SVC
+
+from sklearn_foundations import KernelSVC
+from sklearn_foundations._solvers.block import Block, RoughBlock, block_memory
+from sklearn_foundations._solvers.cache import Columns
+from sklearn_foundations._solvers.problem import Point
+from sklearn_foundations._threads import ALONE
+from sklearn_foundations.kernels import RBF
+from sklearn_foundations.kernels._matrices.stored import StoredGram, StoredMatrix
+from tests.oracles import blobs, dual_objective, kkt_violation, multipliers
+
+X, LABELS = blobs(0, n=150, d=4, shift=2.0)
+X_SPARSE = sparse.csr_array(np.hstack([X, np.zeros((150, 20))]))
+ROWS = np.random.default_rng(0).permutation(150)[:101]
+WHOLE_K = rbf_kernel(X, gamma=0.25)
+K, y = WHOLE_K[np.ix_(ROWS, ROWS)], LABELS[ROWS]
+EXPECTED = multipliers(SVC(kernel="precomputed", C=3.0, tol=1e-9).fit(K, y), 101)
+BY_ROWS = {
+    "stored": StoredGram(WHOLE_K, ALONE),
+    "dense": RBF(gamma=0.25)._matrix(X, X, ALONE),
+    "sparse": RBF(gamma=0.25)._matrix(X_SPARSE, X_SPARSE, ALONE),
+}
+
+
+def origin():
+    return Point(np.zeros(101), y * 1.0, np.minimum(3.0 * y, 0.0), np.maximum(3.0 * y, 0.0))
+
+
+@pytest.mark.parametrize("name", [*BY_ROWS, "whole"])
+def test_smo_finds_the_multipliers_and_keeps_the_residual(name):
+    memory, point = block_memory(101), origin()
+    memory[:] = np.nan
+    columns = Columns(BY_ROWS.get(name, StoredMatrix(WHOLE_K)), ROWS)
+    block = Block(columns, np.arange(101), np.ones(101), memory)
+    assert not block.smo(point, 1e-9, 5)
+    if name in BY_ROWS:
+        assert np.count_nonzero(~np.isnan(memory)) <= 10 * 128
+    assert block.smo(point, 1e-9, 100_000)
+    assert_allclose(point.beta, EXPECTED, atol=1e-5)
+    assert_allclose(point.residual, y - K @ point.beta, atol=1e-12)
+    assert_allclose(block.times(point.beta), K @ point.beta, atol=1e-12)
+    assert_allclose(block.whole(), K, atol=1e-14)
+    assert_allclose(block.times(point.beta), K @ point.beta, atol=1e-12)
+
+
+@pytest.mark.parametrize("offset", [0.0, 1e6])
+@pytest.mark.parametrize("name", BY_ROWS)
+def test_float32_smo_comes_near_and_stays_feasible(name, offset):
+    point = origin()
+    point.residual[:] += offset
+    block = RoughBlock(BY_ROWS[name].row_source(ROWS, is_rough=True), np.ones(101), block_memory(101))
+    assert block.smo(point, 1e-2, 100_000)
+    assert block.smo(point, 1e-4, 100_000)
+    assert kkt_violation(K, y, point.beta, np.full(101, 3.0)) < 1.2e-4
+    assert_allclose(point.residual - offset, y - K @ point.beta, atol=1e-5)
+    assert abs(point.beta.sum()) < 1e-12
+
+
+@pytest.mark.parametrize(
+    ("unit", "shift", "tol"),
+    [(1.0, 0.0, 1e-10), (1e-60, 0.0, 1e-3), (1e60, 0.0, 1e-3), (1.0, 1e8, 1e-3)],
+    ids=["fine tol", "underflow", "overflow", "no digit left"],
+)
+def test_a_fit_is_exact_where_float32_cannot_serve(unit, shift, tol):
+    # A constant added to a kernel changes only the intercept.
+    samples, labels = blobs(1, n=1600, d=4, shift=1.5)
+    gram = rbf_kernel(samples, gamma=0.25)
+    model = KernelSVC(kernel="precomputed", C=1.0 / unit, tol=tol).fit(unit * (gram + shift), labels)
+    beta = unit * multipliers(model, 1600)
+    expected = multipliers(SVC(kernel="precomputed", tol=1e-6).fit(gram, labels), 1600)
+    assert model.certificate_.converged
+    assert kkt_violation(gram, labels, beta, np.full(1600, unit * model.C)) <= 1.01 * tol
+    assert dual_objective(gram, beta) == pytest.approx(dual_objective(gram, expected), rel=1e-6)
