@@ -81,6 +81,7 @@ class CachedMatrix:
     """A symmetric kernel matrix that keeps whole columns, for many problems on parts of its rows."""
 
     worth_caching = False
+    shrinking_share = 0.0
 
     def __init__(self, matrix: KernelMatrix, n_rows: int, memory: Vector) -> None:
         self._matrix = matrix

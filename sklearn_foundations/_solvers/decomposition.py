@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sklearn_foundations._solvers.block import Block, block_memory
+from sklearn_foundations._solvers.block import Block, BlockMemory
 from sklearn_foundations._solvers.cache import Columns
 from sklearn_foundations._solvers.coordinate_descent import descend_by_coordinates
 from sklearn_foundations._solvers.descent import SHARE_OF_TOL, Descent
@@ -61,7 +61,7 @@ def _solve_plainly(problem: DualProblem, point: Point, settings: Settings, budge
     if (violation := point.violation()) <= settings.tol:
         return True
     columns, every_row = Columns(problem.matrix, problem.rows), np.arange(n_rows)
-    block, solved = Block(columns, every_row, problem.diagonal, block_memory(n_rows)), point.take(every_row)
+    block, solved = Block(columns, every_row, problem.diagonal, BlockMemory()), point.take(every_row)
     for goal in stages(violation, SHARE_OF_TOL * settings.tol, budget):
         if not block.smo(solved, goal, PLAIN_STEPS_PER_ROW * n_rows):
             break

@@ -16,7 +16,6 @@ from sklearn_foundations._solvers.optimality import rounding_error
 from sklearn_foundations._solvers.problem import Budget, DualProblem, Point, Settings, serves_rows
 from sklearn_foundations._solvers.selection import (
     FINAL_MARGIN,
-    GREATEST_FINAL_SIZE,
     select_working_set,
     working_set_size,
 )
@@ -32,8 +31,6 @@ INNER_SHARE = 0.25
 FAR_VIOLATION, FAR_SHARE = 0.2, 0.1
 #: Aiming a little below `tol` leaves room for the rows outside the working set.
 SHARE_OF_TOL = 0.9
-#: Shrink when no more than this share of the active rows is in play.
-SHRINKING_SHARE = 0.75
 
 
 class Descent:
@@ -49,7 +46,7 @@ class Descent:
         self._is_warm = False
         #: How far each multiplier has moved, there and back.
         self.travel = np.zeros(len(problem.rows))
-        self._sets = SetSolver(min(GREATEST_FINAL_SIZE, len(problem.rows)), budget, is_trial)
+        self._sets = SetSolver(budget, is_trial)
         cache_entries = min(settings.cache_bytes // 8, len(problem.rows) ** 2)
         self._cache_memory = np.empty(cache_entries if problem.matrix.worth_caching else 0)
 
@@ -87,7 +84,7 @@ class Descent:
     def _should_shrink(self, survey: Survey, columns: Columns) -> bool:
         # Shrinking would empty the cache, so it waits until that is full.
         is_allowed = self._settings.shrinking and not columns.has_room
-        return is_allowed and survey.n_in_play <= SHRINKING_SHARE * len(survey.in_play)
+        return is_allowed and survey.n_in_play <= self._problem.matrix.shrinking_share * len(survey.in_play)
 
     def _step(
         self, active: Indices, point: Point, working: Indices, columns: Columns, violation: float, tol: float

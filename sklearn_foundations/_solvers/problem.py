@@ -26,6 +26,8 @@ class KernelMatrix(Protocol):
     worth_caching: bool
     #: The rounding error of an entry, relative to the diagonal.
     precision: float
+    #: A product with this share of the rows, or less, is cheap enough to be worth setting the others aside.
+    shrinking_share: float
     #: The threads that may compute with it.
     workers: Workers
 

@@ -16,7 +16,6 @@ SIZE_PER_FREE_ROW = 1.3
 GREATEST_SIZE = 2048
 #: One block of this many times the size is cheaper than many sets that each hold most of its rows.
 FINAL_MARGIN = 1.5
-GREATEST_FINAL_SIZE = int(FINAL_MARGIN * GREATEST_SIZE)
 #: The worst violators crowd together, and moving one satisfies its neighbours. So where violators are
 #: plenty, only one newcomer in this many is chosen for being bad, and the others are drawn evenly.
 NEWCOMERS_PER_WORST = 8

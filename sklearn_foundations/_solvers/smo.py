@@ -21,6 +21,9 @@ from sklearn_foundations._types import Indices, Reals, Vector
 POSITION_MASK = 2**12 - 1
 MAX_ROWS = POSITION_MASK + 1
 STEPS_BETWEEN_CHECKS = 8
+#: Going somewhat past a pair's own optimum shortens a zigzag; any factor below 2 still gains. The first steps
+#: are exact, because they may be all that a tiny problem needs.
+OVER_RELAXATION, EXACT_STEPS = 1.4, 32
 
 
 @compiled_with_fma
@@ -67,7 +70,8 @@ def smo(
         row_j = rows[slot_of[j]]
         curvature = max(row_i[i] + row_j[j] - 2.0 * row_i[j], _least_curvature(row_i[i], rows))
         room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
-        length = min(slope / curvature, room_i, room_j)
+        reach = 1.0 if step < EXACT_STEPS else OVER_RELAXATION
+        length = min(reach * slope / curvature, room_i, room_j)
         # A multiplier that reaches its bound must equal it exactly, or it would still count as free.
         beta[i] = upper[i] if length == room_i else min(beta[i] + length, upper[i])
         beta[j] = lower[j] if length == room_j else max(beta[j] - length, lower[j])

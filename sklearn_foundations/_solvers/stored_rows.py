@@ -7,7 +7,7 @@ import numpy as np
 from sklearn_foundations._compilation import compiled, compiled_with_fma, implements
 from sklearn_foundations._solvers.problem import write_row
 from sklearn_foundations._threads import Workers, spans
-from sklearn_foundations._types import Indices, Matrix, Vector
+from sklearn_foundations._types import Indices, Matrix, Reals, Vector
 
 #: How much one thread reads at a time.
 ENTRIES_PER_GATHER, ENTRIES_PER_SUM = 2**17, 2048
@@ -15,35 +15,31 @@ MIRRORED_SIDE = 64
 
 
 class StoredRows(NamedTuple):
-    """The block `store[positions][:, positions]`."""
+    """The block `unit * store[positions][:, positions]`."""
 
-    store: Matrix
+    store: Reals
     positions: Indices
+    unit: float
 
 
 @implements(write_row, StoredRows)
 def _gather_row(source: StoredRows, position: int, row: Vector) -> None:
     whole, positions = source.store[source.positions[position]], source.positions
     for k in range(len(positions)):
-        row[k] = whole[np.uint64(positions[k])]
+        row[k] = source.unit * whole[np.uint64(positions[k])]
 
 
-def gather_square(store: Matrix, slots: Indices, positions: Indices, block: Matrix, workers: Workers) -> None:
+def gather_square(store: Reals, slots: Indices, positions: Indices, block: Matrix, workers: Workers) -> None:
     """Write a symmetric `block`, whose row i is `store[slots[i], positions]`, by reading half of it.
 
     A negative slot means that the row is not stored. Entries between two such rows are left undefined.
     """
     tasks = spans(len(slots), max(ENTRIES_PER_GATHER // max(len(slots), 1), 1))
     workers.run(lambda span: _gather_left_part(store, slots, positions, span.start, span.stop, block), tasks)
-    mirror(block, workers)
-
-
-def mirror(block: Matrix, workers: Workers) -> None:
-    """Copy the entries below the diagonal to their places above it."""
     workers.run(lambda span: _mirror_rows(block, span.start, span.stop), spans(len(block), MIRRORED_SIDE))
 
 
-def add_rows(store: Matrix, slots: Indices, coefficients: Vector, total: Vector, workers: Workers) -> None:
+def add_rows(store: Reals, slots: Indices, coefficients: Vector, total: Vector, workers: Workers) -> None:
     """Add `coefficients @ store[slots]` to `total`."""
     tasks = spans(len(total), ENTRIES_PER_SUM if workers.n_helpers else max(len(total), 1))
     workers.run(lambda span: _add_rows(store, slots, coefficients, span.start, total[span]), tasks)
@@ -51,7 +47,7 @@ def add_rows(store: Matrix, slots: Indices, coefficients: Vector, total: Vector,
 
 @compiled
 def _gather_left_part(
-    store: Matrix, slots: Indices, positions: Indices, start: int, stop: int, block: Matrix
+    store: Reals, slots: Indices, positions: Indices, start: int, stop: int, block: Matrix
 ) -> None:
     """Fill in the entries up to the diagonal that the stored rows from `start` to `stop` hold."""
     unstored = np.nonzero(slots < 0)[0]
@@ -67,7 +63,7 @@ def _gather_left_part(
 
 @compiled
 def _mirror_rows(block: Matrix, start: int, stop: int) -> None:
-    """Square by square, so that each line of the cache is used whole."""
+    """Copy from below the diagonal. Square by square, so that each line of the cache is used whole."""
     for left in range(start, len(block), MIRRORED_SIDE):
         for i in range(start, stop):
             for j in range(max(left, i + 1), min(left + MIRRORED_SIDE, len(block))):
@@ -75,7 +71,7 @@ def _mirror_rows(block: Matrix, start: int, stop: int) -> None:
 
 
 @compiled
-def picked_sums(store: Matrix, slots: Indices, coefficients: Vector, positions: Indices) -> Vector:
+def picked_sums(store: Reals, slots: Indices, coefficients: Vector, positions: Indices) -> Vector:
     """Return `coefficients @ store[slots][:, positions]`."""
     total = np.zeros(len(positions))
     for k in range(len(slots)):
@@ -86,7 +82,7 @@ def picked_sums(store: Matrix, slots: Indices, coefficients: Vector, positions: 
 
 
 @compiled_with_fma
-def _add_rows(store: Matrix, slots: Indices, coefficients: Vector, start: int, total: Vector) -> None:
+def _add_rows(store: Reals, slots: Indices, coefficients: Vector, start: int, total: Vector) -> None:
     """Four rows to a pass, so that more of them are on their way from memory at once."""
     stop, n_in_fours = start + len(total), len(slots) - len(slots) % 4
     for k in range(0, n_in_fours, 4):

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from sklearn_foundations._solvers.block import Block, RoughBlock, block_memory
+from sklearn_foundations._solvers.block import Block, BlockMemory, RoughBlock
 from sklearn_foundations._solvers.cache import Columns
 from sklearn_foundations._solvers.interior_point import central_path
 from sklearn_foundations._solvers.newton import DenseHessian, Hessian
@@ -41,14 +41,13 @@ class Proposal:
 class SetSolver:
     """Solves one working set after another, by the cheapest means that has not yet let it down."""
 
-    def __init__(self, greatest_size: int, budget: Budget, is_trial: bool) -> None:
+    def __init__(self, budget: Budget, is_trial: bool) -> None:
         self._budget = budget
         #: A trial ends at the first working set on which SMO crawls.
         self._is_trial = is_trial
         self._trusts_float32 = True
         self._n_failures = 0
-        # All blocks share this, because fresh memory costs as much to touch as a block does to compute.
-        self._memory = block_memory(greatest_size)
+        self._memory = BlockMemory()
 
     @property
     def has_given_up(self) -> bool:

@@ -307,7 +307,7 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
         rows = training.rows
         if np.isinf(self.C) and isinstance(training.kernel, Kernel):
             refuse_contradictions(training.samples, rows, training.class_weight)
-        weights = rows.weights * training.class_weight[rows.labels]
+        weights = training.weights
         # Under a hard margin, ∞ × 0 must be 0.
         bounds = np.multiply(float(self.C), weights, out=np.zeros_like(weights), where=weights > 0.0)
         max_iter = None if self.max_iter == -1 else self.max_iter

@@ -29,6 +29,7 @@ from sklearn_foundations._types import Indices, Matrix, Samples
 from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.kernels._adapters import KernelLike, is_precomputed, set_input_tags
 from sklearn_foundations.svm._classifier import KernelSVC
+from sklearn_foundations.svm._fold import SearchData
 from sklearn_foundations.svm._gram import resolved_kernel
 from sklearn_foundations.svm._grid import (
     Grid,
@@ -41,7 +42,6 @@ from sklearn_foundations.svm._results import report_faults, results_table, warn_
 from sklearn_foundations.svm._scoring import Scorer, Scoring, accuracy, chosen_scorer
 from sklearn_foundations.svm._sharing import GramStore, training_part
 from sklearn_foundations.svm._spread import walk_all
-from sklearn_foundations.svm._walk import SearchData
 
 SEARCH_PARAMETERS = ("Cs", "kernel_grid", "cv", "scoring", "n_jobs", "verbose")
 

@@ -10,16 +10,13 @@ from sklearn_foundations._inputs.samples import take
 from sklearn_foundations._inputs.training import TrainingRows, training_rows
 from sklearn_foundations._solvers.cache import CachedMatrix
 from sklearn_foundations._solvers.problem import KernelMatrix, is_factored
-from sklearn_foundations._solvers.stored_rows import mirror
-from sklearn_foundations._threads import Workers, spans
-from sklearn_foundations._types import Indices, Matrix, Samples
+from sklearn_foundations._threads import Workers
+from sklearn_foundations._types import Indices, Samples
 from sklearn_foundations.kernels import Kernel
-from sklearn_foundations.kernels._matrices.stored import StoredGram
+from sklearn_foundations.kernels._matrices.copies import CopiedGram, fixed_point_error
 from sklearn_foundations.svm._gram import Gram, gram_of
 from sklearn_foundations.svm._kernel_choice import is_users
 
-#: A triangle is computed in bands that start at the diagonal: at least so many, of at most so many rows.
-LEAST_BANDS, BAND_ROWS = 16, 256
 #: With room for a smaller share of the columns, a fit does better to cache those of its own active rows.
 LEAST_CACHED_SHARE = 0.25
 
@@ -47,45 +44,40 @@ class GramStore:
     def held(self, kernel: Kernel) -> Gram | None:
         return self._shared if is_same(kernel, self._kernel) else None
 
-    def share(self, kernel: Kernel, samples: Samples, y: ArrayLike, n_checked: int, workers: Workers) -> Gram:
+    def share(
+        self, kernel: Kernel, samples: Samples, y: ArrayLike, n_checked: int, leeway: float, workers: Workers
+    ) -> Gram:
         """Return the matrix of a resolved kernel on all the user's rows, with its values stored if that pays.
 
-        A matrix that is stored spoils the one stored before it.
+        Stored values may be off by `leeway`. A matrix that is stored spoils the one stored before it.
         """
         # A built-in kernel's matrix belongs to threads that have ended.
         if is_users(kernel) and n_checked == self._n_checked and (held := self.held(kernel)):
             return held
         # Merged and ordered as in a fit, so that a fold meets its rows as they lie in memory.
         rows = training_rows(samples, y, None, "KernelSVCCV")
-        gram, n_rows = gram_of(kernel, take(samples, rows.originals), n_checked, workers), len(rows.originals)
-        gram = replace(gram, rows=rows.merged_row, diagonal=gram.diagonal[rows.merged_row])
-        fits_whole = self._capacity >= n_rows**2
+        merged = gram_of(kernel, take(samples, rows.originals), n_checked, workers)
+        gram = replace(merged, rows=rows.merged_row, diagonal=merged.diagonal[rows.merged_row])
+        # The refit reads a user's values too, and only a Mercer kernel's are bounded by their diagonal.
+        may_round = not is_users(kernel) and gram.mercer_report is None
+        in_fixed_point = may_round and fixed_point_error(gram.diagonal) <= leeway
+        n_rows = len(rows.originals)
+        size = (n_rows**2 + 1) // 2 if in_fixed_point else n_rows**2
+        fits_whole = self._capacity >= size
         fits_in_part = gram.matrix.worth_caching and self._capacity >= LEAST_CACHED_SHARE * n_rows**2
         if is_factored(gram.matrix) or not (fits_whole or fits_in_part):
             return gram
         self._kernel = self._shared = None
-        if len(self._memory) != (size := min(self._capacity, n_rows**2)):
-            self._memory = np.empty(size)
+        if len(self._memory) < min(self._capacity, size):
+            self._memory = np.empty(min(self._capacity, size))
         matrix: KernelMatrix
         if fits_whole:
-            values = self._memory.reshape(n_rows, n_rows)
-            _fill(values, gram.matrix)
-            matrix = StoredGram(values, workers, gram.matrix.precision)
+            matrix = CopiedGram(gram.matrix, merged.diagonal, self._memory, in_fixed_point)
         else:
             matrix = CachedMatrix(gram.matrix, n_rows, self._memory)
         self._kernel, self._shared = kernel, replace(gram, matrix=matrix, is_thread_safe=fits_whole)
         self._n_checked = n_checked
         return self._shared
-
-
-def _fill(values: Matrix, matrix: KernelMatrix) -> None:
-    """Compute one triangle and mirror it, unless computing is as quick as copying."""
-    if not matrix.worth_caching:
-        return matrix.square(np.arange(len(values)), values)
-    rows = np.arange(len(values))
-    for band in spans(len(rows), min(BAND_ROWS, -(-len(rows) // LEAST_BANDS))):
-        values[band.start :, band] = matrix.block(rows[band.start :], rows[band])
-    mirror(values, matrix.workers)
 
 
 def is_same(first: object, second: object) -> bool:

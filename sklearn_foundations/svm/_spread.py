@@ -7,10 +7,11 @@ from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
 from sklearn_foundations._threads import spans
+from sklearn_foundations.svm._fold import Path, SearchData
 from sklearn_foundations.svm._grid import Setting
 from sklearn_foundations.svm._kernel_choice import is_users
 from sklearn_foundations.svm._sharing import GramStore
-from sklearn_foundations.svm._walk import Path, SearchData, walk_folds
+from sklearn_foundations.svm._walk import walk_folds
 
 #: By the position of the setting, and the fold.
 Paths = dict[tuple[int, int], Path]

@@ -18,3 +18,8 @@ class Training:
     class_weight: Vector
     #: ``n_features_in_`` and ``feature_names_in_``, where they apply.
     columns: dict[str, object]
+
+    @property
+    def weights(self) -> Vector:
+        """What C is multiplied by, for each merged row."""
+        return self.rows.weights * self.class_weight[self.rows.labels]

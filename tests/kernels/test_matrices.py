@@ -5,7 +5,8 @@ from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
 
 from sklearn_foundations._threads import ALONE, borrow_blas_threads
-from sklearn_foundations.kernels import RBF, FunctionKernel, Laplacian, Linear
+from sklearn_foundations.kernels import RBF, FunctionKernel, Laplacian, Linear, Polynomial
+from sklearn_foundations.kernels._matrices.copies import CopiedGram
 from sklearn_foundations.kernels._matrices.stored import StoredGram
 from sklearn_foundations.kernels._matrices.tiles import exp2_in_place
 from tests.oracles import dot, gaussian
@@ -78,3 +79,24 @@ def test_a_stored_gram_matrix_serves_its_own_entries(form, n_rows):
         product = matrix.product(rows, columns, coefficients)
     assert_allclose(block, K[np.ix_(rows, rows)], atol=1e-15)
     assert_allclose(product, K[np.ix_(rows, columns)] @ coefficients, atol=1e-13)
+
+
+@pytest.mark.parametrize("n_rows", [1, 37, 1111])
+@pytest.mark.parametrize("in_fixed_point", [False, True])
+def test_a_copy_holds_every_entry_to_its_stated_precision(in_fixed_point, n_rows):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 3))
+    K, rows, coefficients = (X @ X.T + 2.0) ** 3, rng.permutation(n_rows), rng.normal(size=n_rows)
+    memory = np.full((n_rows**2 + 1) // 2 if in_fixed_point else n_rows**2, np.nan)
+    with borrow_blas_threads() as workers:
+        matrix = Polynomial(degree=3, gamma=1.0, coef0=2.0)._matrix(X, X, workers)
+        copy, block = CopiedGram(matrix, K.diagonal(), memory, in_fixed_point), np.empty_like(K)
+        copy.square(rows, block)
+        assert np.array_equal(copy.block(rows, rows), block)
+        product = copy.product(rows, np.arange(n_rows), coefficients)
+    error = (2.0**-32 * 1.001 if in_fixed_point else 1e-15) * K.max()
+    assert_allclose(block, K[np.ix_(rows, rows)], rtol=0, atol=error)
+    assert_allclose(product, K[rows] @ coefficients, rtol=0, atol=error * np.abs(coefficients).sum())
+    if in_fixed_point:
+        lengths = np.sqrt(K.diagonal()[rows])
+        assert (np.abs(block - K[np.ix_(rows, rows)]) <= copy.precision * np.outer(lengths, lengths)).all()

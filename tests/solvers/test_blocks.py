@@ -8,7 +8,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from sklearn_foundations import KernelSVC
-from sklearn_foundations._solvers.block import Block, RoughBlock, block_memory
+from sklearn_foundations._solvers.block import Block, BlockMemory, RoughBlock
 from sklearn_foundations._solvers.cache import Columns
 from sklearn_foundations._solvers.problem import Point
 from sklearn_foundations._threads import ALONE
@@ -35,13 +35,14 @@ def origin():
 
 @pytest.mark.parametrize("name", [*BY_ROWS, "whole"])
 def test_smo_finds_the_multipliers_and_keeps_the_residual(name):
-    memory, point = block_memory(101), origin()
-    memory[:] = np.nan
+    memory, point = BlockMemory(), origin()
+    room = memory.array(101, 128, np.float64)
+    room[:] = np.nan
     columns = Columns(BY_ROWS.get(name, StoredMatrix(WHOLE_K)), ROWS)
     block = Block(columns, np.arange(101), np.ones(101), memory)
     assert not block.smo(point, 1e-9, 5)
     if name in BY_ROWS:
-        assert np.count_nonzero(~np.isnan(memory)) <= 10 * 128
+        assert np.count_nonzero(~np.isnan(room)) <= 10 * 128
     assert block.smo(point, 1e-9, 100_000)
     assert_allclose(point.beta, EXPECTED, atol=1e-5)
     assert_allclose(point.residual, y - K @ point.beta, atol=1e-12)
@@ -55,7 +56,7 @@ def test_smo_finds_the_multipliers_and_keeps_the_residual(name):
 def test_float32_smo_comes_near_and_stays_feasible(name, offset):
     point = origin()
     point.residual[:] += offset
-    block = RoughBlock(BY_ROWS[name].row_source(ROWS, is_rough=True), np.ones(101), block_memory(101))
+    block = RoughBlock(BY_ROWS[name].row_source(ROWS, is_rough=True), np.ones(101), BlockMemory())
     assert block.smo(point, 1e-2, 100_000)
     assert block.smo(point, 1e-4, 100_000)
     assert kkt_violation(K, y, point.beta, np.full(101, 3.0)) < 1.2e-4

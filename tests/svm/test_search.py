@@ -16,7 +16,7 @@ from sklearn.svm import SVC
 from sklearn_foundations import KernelSVC, KernelSVCCV
 from sklearn_foundations.kernels import RBF, Kernel, Linear, Spectrum
 from sklearn_foundations.theory import generalization_report
-from tests.oracles import blobs, clusters, gaussian, spectrum
+from tests.oracles import blobs, clusters, gaussian, kkt_violation, multipliers, spectrum
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best candidate lies on the edge")
 
@@ -74,6 +74,21 @@ def test_scores_do_not_depend_on_what_is_shared_and_nothing_leaks(n_classes, ker
     Cs = [3, 1, 10]
     search = KernelSVCCV(Cs=Cs, cache_size=cache_size, **scored, **settings).fit(rows, labels)
     assert_same_scores(search, grid_search(SVC(**settings), {"C": Cs}, **scored).fit(rows, labels), atol=1e-3)
+
+
+@pytest.mark.parametrize(("C", "tol"), [(10.0, 1e-3), (3000.0, 1e-3), (10.0, 1e-9)])
+def test_each_fold_meets_tol_on_the_true_kernel_however_its_values_are_stored(C, tol):
+    rows, labels = blobs(2, n=2000, d=3, shift=2.0)
+    train = np.arange(1600)
+    K = gaussian(rows[train], rows[train])
+
+    def violation(model, X, y):
+        return kkt_violation(K, labels[train], multipliers(model, 1600), np.full(1600, model.C))
+
+    search = KernelSVCCV(
+        Cs=[C / 10, C], gamma=0.5, tol=tol, cv=[(train, np.arange(1600, 2000))], scoring=violation
+    )
+    assert search.fit(rows, labels).cv_results_["mean_test_score"].max() <= 1.05 * tol
 
 
 @pytest.mark.parametrize(

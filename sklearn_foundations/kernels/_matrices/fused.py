@@ -64,8 +64,9 @@ class _FusedMatrix(TiledMatrix):
         super().__init__(workers)
         self._form = form
         self.precision = form.precision
-        self._terms_per_entry = form.X.size // form.X.shape[0]
-        self.worth_caching = self._terms_per_entry > TERMS_WORTH_CACHING
+        #: The products in a typical entry.
+        self.n_terms = form.X.size // form.X.shape[0]
+        self.worth_caching = self.n_terms > TERMS_WORTH_CACHING
 
     def _profiled(self, arguments: Matrix) -> Matrix:
         self._form.profile(arguments.ravel())
@@ -104,7 +105,7 @@ class Panels(_FusedMatrix):
         X = form.X
         self._rows = row_arrays(X)
         self.tile_width = min(max(self.tile_width, PANEL_ENTRIES // X.shape[1]), MAX_PANEL_WIDTH)
-        self.tile_entries = max(TERMS_PER_TILE // (self._terms_per_entry + TERMS_PER_PROFILE), 2**15)
+        self.tile_entries = max(TERMS_PER_TILE // (self.n_terms + TERMS_PER_PROFILE), 2**15)
 
     def _operands(self, columns: Indices) -> tuple[Any, Any, Any, Vector, Any, Matrix]:
         """Return the first arguments of the compiled functions: all of X, and a panel of these columns."""
@@ -136,10 +137,10 @@ class GaussianPanels(Panels):
         form = self._form
         table = (form.scale**0.5 * form.X).astype(np.float32)
         offsets: NDArray[Any] = form.x_offsets.astype(np.float32)
-        n_terms = np.diff(table.indptr).max() if issparse(table) else table.shape[1]
+        most_terms = np.diff(table.indptr).max() if issparse(table) else table.shape[1]
         # The terms of an argument add up to at most twice its offsets, and K ≤ 1 has a slope below 1.
         # The rest covers the series, the coefficients, and the sum of the lanes.
-        errors = FLOAT32_ROUNDOFF * (1.5 * (n_terms + 4) * np.abs(form.x_offsets) + 10.0)
+        errors = FLOAT32_ROUNDOFF * (1.5 * (most_terms + 4) * np.abs(form.x_offsets) + 10.0)
         precision = FLOAT32_ROUNDOFF * (1.0 + float(np.abs(form.x_offsets).mean()))
         rough_form = DotProductForm(table, table, 1.0, offsets, offsets, form.profile, precision)
         return GaussianPanels(rough_form, self.workers), errors

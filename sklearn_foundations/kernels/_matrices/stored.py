@@ -1,11 +1,12 @@
-"""Kernel matrices that the user computed."""
+"""Kernel matrices that are read from memory."""
 
 import numpy as np
 from sklearn.utils import check_array
 
+from sklearn_foundations._solvers.problem import RowSource
 from sklearn_foundations._solvers.stored_rows import StoredRows, add_rows, gather_square, picked_sums
 from sklearn_foundations._threads import ALONE, Workers
-from sklearn_foundations._types import EPSILON, Indices, Matrix, Samples, Vector
+from sklearn_foundations._types import EPSILON, Indices, Matrix, Reals, Samples, Vector
 from sklearn_foundations.kernels._matrices.tiled import TiledMatrix, Tiler
 
 #: A product with fewer of the rows than this picks its entries out; with more, it reads whole rows.
@@ -37,20 +38,29 @@ class StoredMatrix(TiledMatrix):
 
 
 class StoredGram(StoredMatrix):
-    """A symmetric array, whose columns are read as rows, in the order that they lie in memory."""
+    """`unit` times a symmetric array, whose columns are read as rows, as they lie in memory."""
 
-    def __init__(self, values: Matrix, workers: Workers, precision: float = EPSILON) -> None:
+    shrinking_share = WHOLE_ROW_SHARE
+
+    def __init__(
+        self, values: Reals, workers: Workers, precision: float = EPSILON, unit: float = 1.0
+    ) -> None:
         super().__init__(values.T if values.flags.f_contiguous else values, workers)
-        self.precision = precision
+        self.precision, self._unit = precision, unit
+
+    def _tiler(self, columns: Indices) -> Tiler:
+        tile_of = super()._tiler(columns)
+        return lambda rows: self._unit * tile_of(rows)
 
     def square(self, rows: Indices, block: Matrix) -> None:
         gather_square(self._values, rows, rows, block, self.workers)
+        block *= self._unit
 
-    def row_source(self, rows: Indices, is_rough: bool) -> StoredRows:
-        return StoredRows(self._values, rows)
+    def row_source(self, rows: Indices, is_rough: bool) -> RowSource:
+        return StoredRows(self._values, rows, self._unit)
 
     def product(self, rows: Indices, columns: Indices, coefficients: Vector) -> Vector:
-        size = len(self._values)
+        size, coefficients = len(self._values), self._unit * coefficients
         if len(rows) < WHOLE_ROW_SHARE * size:
             return picked_sums(self._values, columns, coefficients, rows)
         total = np.zeros(size)

@@ -37,6 +37,7 @@ class TiledMatrix(ABC):
 
     worth_caching = True
     precision = EPSILON
+    shrinking_share = 0.75
     tile_width = 256
     widening = 32
     tile_entries = 2**17
