@@ -3,17 +3,24 @@
 from typing import Any
 from unittest.mock import patch
 
+from sklearn_foundations._solvers import block
 from sklearn_foundations.kernels._matrices.tiled import TiledMatrix
 
 
 def entries_over_floor(model: Any, X: Any, y: Any) -> float:
     """Fit, and return the entries computed over n × n_SV, which is what the certificate alone needs."""
-    sweep, counts = TiledMatrix._sweep, []
+    sweep, smo, counts = TiledMatrix._sweep, block.smo, []
 
-    def counted(matrix: TiledMatrix, rows: Any, columns: Any, task_at: Any) -> None:
+    def counted_sweep(matrix: TiledMatrix, rows: Any, columns: Any, task_at: Any) -> None:
         counts.append(len(rows) * len(columns))
         sweep(matrix, rows, columns, task_at)
 
-    with patch.object(TiledMatrix, "_sweep", counted):
+    def counted_smo(source: Any, rows: Any, slot_of: Any, *others: Any) -> bool:
+        n_missing = (slot_of < 0).sum()
+        succeeded = smo(source, rows, slot_of, *others)
+        counts.append(int(n_missing - (slot_of < 0).sum()) * len(slot_of))
+        return succeeded
+
+    with patch.object(TiledMatrix, "_sweep", counted_sweep), patch.object(block, "smo", counted_smo):
         model.fit(X, y)
     return sum(counts) / (len(y) * len(model.support_))

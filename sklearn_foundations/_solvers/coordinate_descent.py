@@ -30,7 +30,7 @@ def descend_by_coordinates(
     features, shuffle = matrix.features(problem.rows), np.random.default_rng(0)
     stiffness = STIFFNESS * (float(problem.diagonal.mean()) or 1.0)
     rows = (*features.arrays(), problem.targets, problem.diagonal + stiffness, start.lower, start.upper)
-    point = start
+    point, w = start, features.combine(start.beta)
     for _ in range(min(max_rounds, budget.left)):
         survey = Survey.of(point)
         if survey.violation <= tol:
@@ -38,12 +38,11 @@ def descend_by_coordinates(
         budget.spend()
         beta, active = point.beta.copy(), shuffle.permutation(np.flatnonzero(survey.in_play))
         goal = max(ROUND_SHARE * survey.violation, SHARE_OF_TOL * tol)
-        w, n_visits = features.combine(beta), VISITS_PER_ROUND * len(beta)
+        n_visits = VISITS_PER_ROUND * len(beta)
         _sweep_until(*rows, beta, w, survey.intercept, stiffness, active, goal, n_visits)
         beta = with_sum(beta, start, start.beta.sum())
-        point = Point(
-            beta, problem.targets - features.times(features.combine(beta)), start.lower, start.upper
-        )
+        w = features.combine(beta)
+        point = Point(beta, problem.targets - features.times(w), start.lower, start.upper)
     return point if point.gain_over(start) > 0.0 else start
 
 

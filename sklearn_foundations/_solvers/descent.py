@@ -14,11 +14,7 @@ from sklearn_foundations._solvers.block import Block
 from sklearn_foundations._solvers.cache import CachedColumns, Columns
 from sklearn_foundations._solvers.optimality import rounding_error
 from sklearn_foundations._solvers.problem import Budget, DualProblem, Point, Settings, serves_rows
-from sklearn_foundations._solvers.selection import (
-    FINAL_MARGIN,
-    select_working_set,
-    working_set_size,
-)
+from sklearn_foundations._solvers.selection import FINAL_MARGIN, select_working_set, working_set_size
 from sklearn_foundations._solvers.survey import Survey
 from sklearn_foundations._solvers.working_set import SetSolver
 from sklearn_foundations._types import Indices, Mask, Vector

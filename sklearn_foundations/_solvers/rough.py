@@ -10,13 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from sklearn_foundations._solvers.descent import Descent
-from sklearn_foundations._solvers.problem import (
-    Budget,
-    DualProblem,
-    Point,
-    Settings,
-    has_rough_version,
-)
+from sklearn_foundations._solvers.problem import Budget, DualProblem, Point, Settings, has_rough_version
 from sklearn_foundations._types import Vector
 
 #: With fewer rows, the second pass costs more than the first saves.

@@ -31,12 +31,7 @@ from sklearn_foundations.kernels._adapters import KernelLike, is_precomputed, se
 from sklearn_foundations.svm._classifier import KernelSVC
 from sklearn_foundations.svm._fold import SearchData
 from sklearn_foundations.svm._gram import resolved_kernel
-from sklearn_foundations.svm._grid import (
-    Grid,
-    KernelGrid,
-    Setting,
-    checked_grid,
-)
+from sklearn_foundations.svm._grid import Grid, KernelGrid, Setting, checked_grid
 from sklearn_foundations.svm._kernel_choice import checked_input, is_users
 from sklearn_foundations.svm._results import report_faults, results_table, warn_of_edges
 from sklearn_foundations.svm._scoring import Scorer, Scoring, accuracy, chosen_scorer
@@ -81,7 +76,7 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
     max_iter : int or None, default=None
         The budget of each fit.
     cache_size : float, default=200
-        MiB for the kernel values that the fits share. The default holds all of them for 5,120 rows.
+        MiB for the kernel values that the fits share. The default holds all of them for 5,120 rows or more.
     shrinking : bool, default=True
         Whether to set settled rows aside for a while.
     class_weight : dict, "balanced" or None, default=None
@@ -287,15 +282,14 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         for setting in grid.settings:
             class_weights(setting.model.class_weight, classes, totals)
         for_splitter, for_scorer = self._routed(params, None if sample_weight is None else weights)
-        splitter = check_cv(self.cv, classes[labels], classifier=True)
-        splits = _checked_splits(splitter.split(samples, classes[labels], **for_splitter), len(labels))
+        clean_y = classes[labels]
+        splitter = check_cv(self.cv, clean_y, classifier=True)
+        splits = _checked_splits(splitter.split(samples, clean_y, **for_splitter), len(labels))
         scorer = accuracy if self.scoring in (None, "accuracy") else chosen_scorer(self.scoring)
         # A scorer may rely on the index of a series.
-        truth = y if hasattr(y, "iloc") and np.ndim(y) == 1 and callable(self.scoring) else classes[labels]
+        truth = y if hasattr(y, "iloc") and np.ndim(y) == 1 and callable(self.scoring) else clean_y
         scoring = Scoring(scorer, truth, for_scorer, is_built_in=not callable(self.scoring))
-        return SearchData(
-            samples, classes[labels], weights, splits, scoring, grid.Cs, int(self.cache_size * 2**20)
-        )
+        return SearchData(samples, clean_y, weights, splits, scoring, grid.Cs, int(self.cache_size * 2**20))
 
     def _routed(
         self, params: dict[str, Any], weights: ArrayLike | None
@@ -304,9 +298,8 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         weighted = {} if weights is None else {"sample_weight": weights}
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", **params, **(weighted if self._scorer_can_ask else {}))
-            return dict(routed.splitter.split), dict(
-                routed.scorer.score
-            ) if self._scorer_can_ask else weighted
+            for_scorer = dict(routed.scorer.score) if self._scorer_can_ask else weighted
+            return dict(routed.splitter.split), for_scorer
         if unknown := sorted(params.keys() - {"groups"}):
             raise TypeError(
                 f"KernelSVCCV.fit got {unknown}, but takes only sample_weight and groups. To pass more to "
