@@ -85,6 +85,8 @@ ROW_PADDING = 64
 class RowMatrix(KernelMatrix, Protocol):
     """A kernel matrix whose blocks cost little more row by row than whole."""
 
+    serves_rows: bool
+
     def row_source(self, rows: Indices, is_rough: bool) -> RowSource:
         """Return the source of K[rows, rows]. If it `is_rough`, its rows will be written in float32."""
 
@@ -95,7 +97,7 @@ def write_row(source: RowSource, position: int, row: Vector) -> None:
 
 
 def serves_rows(matrix: KernelMatrix) -> TypeGuard[RowMatrix]:
-    return hasattr(matrix, "row_source") and not matrix.worth_caching
+    return getattr(matrix, "serves_rows", False)
 
 
 def has_rough_version(matrix: KernelMatrix) -> TypeGuard[RoughMatrix]:

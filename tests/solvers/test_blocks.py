@@ -1,5 +1,7 @@
 """SMO on a block that is whole, read row by row, or in float32, against SVC and plain NumPy."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -79,3 +81,16 @@ def test_a_fit_is_exact_where_float32_cannot_serve(unit, shift, tol):
     assert model.certificate_.converged
     assert kkt_violation(gram, labels, beta, np.full(1600, unit * model.C)) <= 1.01 * tol
     assert dual_objective(gram, beta) == pytest.approx(dual_objective(gram, expected), rel=1e-6)
+
+
+def test_wide_sparse_rows_are_never_laid_out_whole():
+    table = sparse.random(1500, 10_000, density=0.005, format="csr", random_state=np.random.default_rng(0))
+    labels = np.arange(1500) % 2
+    KernelSVC().fit(table[:600], labels[:600])
+    tracemalloc.start()
+    try:
+        KernelSVC().fit(table, labels)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 0.5 * 1500 * 10_000 * 8

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sklearn_foundations._compilation import compiled
-from sklearn_foundations._solvers.problem import KernelMatrix, RowSource
+from sklearn_foundations._solvers.problem import KernelMatrix, RowSource, serves_rows
 from sklearn_foundations._threads import spans
 from sklearn_foundations._types import Indices, Matrix, Reals, Vector
 from sklearn_foundations.kernels._matrices.fused import GaussianPanels
@@ -45,7 +45,8 @@ class CopiedGram(StoredGram):
 
     def row_source(self, rows: Indices, is_rough: bool) -> RowSource:
         original = self._original
-        if is_rough and isinstance(original, GaussianPanels) and original.n_terms <= TERMS_WORTH_RECOMPUTING:
+        is_cheap = isinstance(original, GaussianPanels) and original.n_terms <= TERMS_WORTH_RECOMPUTING
+        if is_rough and is_cheap and serves_rows(original):
             return original.row_source(rows, is_rough)
         return super().row_source(rows, is_rough)
 

@@ -21,6 +21,8 @@ TERMS_WORTH_CACHING = 100
 #: A wider strip of a dense panel outgrows the nearest cache, and BLAS is quicker.
 MAX_PANEL_FEATURES = 100
 PANEL_ENTRIES, MAX_PANEL_WIDTH = 2**17, 1024
+#: A row source holds a whole working set as one panel, in which a sparse table is as good as dense.
+MAX_ROW_SOURCE_FEATURES = 1000
 #: A tile is one thread's task: long enough to be worth a call, short enough to share out evenly.
 TERMS_PER_TILE, TERMS_PER_PROFILE = 2**21, 20
 #: A table is left to SciPy's sparse product if it is this wide, and a typical feature is in so few rows.
@@ -130,6 +132,10 @@ class Panels(_FusedMatrix):
 
 class GaussianPanels(Panels):
     """The profile 2ˣ is compiled in with the dot products, so that no tile passes through memory."""
+
+    @property
+    def serves_rows(self) -> bool:
+        return not self.worth_caching and self._form.X.shape[1] <= MAX_ROW_SOURCE_FEATURES
 
     @cached_property
     def rough(self) -> tuple["GaussianPanels", Vector]:

@@ -40,6 +40,7 @@ class StoredMatrix(TiledMatrix):
 class StoredGram(StoredMatrix):
     """`unit` times a symmetric array, whose columns are read as rows, as they lie in memory."""
 
+    serves_rows = True
     shrinking_share = WHOLE_ROW_SHARE
 
     def __init__(
