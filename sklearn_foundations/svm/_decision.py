@@ -5,9 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from sklearn_foundations._types import EPSILON, Indices, Matrix, Vector
+from sklearn_foundations.kernels._matrices.copies import CopiedGram
 from sklearn_foundations.kernels._matrices.tiled import TiledMatrix
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._pairs import PairFit
+
+#: An expansion is trusted if it is this many times its likely error.
+LEAST_SIGNAL = 1e4
 
 
 def pair_expansions(
@@ -34,9 +38,8 @@ class HeldOutDecisions:
         self._last: dict[int, tuple[Vector, Vector]] = {}
 
     def under(self, fits: Sequence[PairFit]) -> Matrix:
-        decisions = np.stack(
-            [self._expansion(*pair) + pair[1].solution.intercept for pair in enumerate(fits)], 1
-        )
+        expansions = [self._sharpened(self._expansion(at, fit), fit) for at, fit in enumerate(fits)]
+        decisions = np.stack(expansions, axis=1) + [fit.solution.intercept for fit in fits]
         # With two classes the second is the positive one.
         return -decisions if len(fits) == 1 else decisions
 
@@ -55,6 +58,19 @@ class HeldOutDecisions:
         expansion += self._gram.matrix.product(self._rows, self._gram.rows[fit.members[moved]], change[moved])
         self._last[position] = beta, expansion
         return expansion
+
+    def _sharpened(self, expansion: Vector, fit: PairFit) -> Vector:
+        """Compute afresh where a rounded copy left few digits: a scorer may rank even tiny decisions."""
+        matrix, beta = self._gram.matrix, fit.solution.beta
+        if not isinstance(matrix, CopiedGram):
+            return expansion
+        faint = np.flatnonzero(np.abs(expansion) < LEAST_SIGNAL * matrix.error * np.linalg.norm(beta))
+        if len(faint) == 0:
+            return expansion
+        sharp, support = expansion.copy(), np.flatnonzero(beta)
+        columns = self._gram.rows[fit.members[support]]
+        sharp[faint] = matrix.original.product(self._rows[faint], columns, beta[support])
+        return sharp
 
 
 def count_votes(first_wins: Matrix, n_classes: int) -> Matrix:

@@ -4,7 +4,7 @@ import copy
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import norm
@@ -46,16 +46,6 @@ def _is_light(gram: Gram | None) -> bool:
     return gram is not None and gram.is_thread_safe and not gram.matrix.worth_caching
 
 
-@dataclass
-class _Group:
-    """Folds on whose training rows the kernel resolves alike."""
-
-    kernel: Kernel
-    paths: list[Path] = field(default_factory=list)
-    #: The greatest length that any of their vectors of multipliers can have, at C = 1.
-    reach: float = 0.0
-
-
 class _Walker:
     def __init__(
         self, data: SearchData, setting: Setting, workers: Workers, advance: Callable[[], object]
@@ -70,41 +60,47 @@ class _Walker:
         if not isinstance(kernel, Kernel) or is_linear(kernel):
             return self._walk_together([(path, None) for path in paths], is_linear(kernel))
         waiting: list[tuple[Path, Gram | None]] = []
-        for group in self._grouped_by_kernel(paths, kernel):
-            shared = self._shared(group, store)
-            walks = [(path, shared) for path in group.paths]
+        for resolved, group in self._grouped_by_kernel(paths, kernel):
+            shared = self._shared(resolved, group, store)
+            walks = [(path, shared) for path in group]
             # Stored values must be used before the next kernel's take their place.
-            if _is_light(shared) and shared is not store.held(group.kernel) and len(waiting) < MOST_WAITING:
+            if _is_light(shared) and shared is not store.held(resolved) and len(waiting) < MOST_WAITING:
                 waiting += walks
             else:
                 self._walk_together(walks, _is_light(shared))
         self._walk_together(waiting, are_light=True)
 
-    def _shared(self, group: _Group, store: GramStore) -> Gram | None:
+    def _shared(self, kernel: Kernel, group: list[Path], store: GramStore) -> Gram | None:
         """Return None if the kernel fails on some row: that may be one on which no fold trains."""
-        data, model = self._data, self._setting.model
+        data, n_checked = self._data, self._setting.model._n_mercer_rows
         started, shared = time.perf_counter(), None
         with suppress(Exception):
-            # cvxopt breaks down on a matrix that rounding has left even slightly indefinite.
-            share = 0.0 if model.solver == "qp" else STORAGE_SHARE_OF_TOL
-            leeway = share * model.tol / (max(data.Cs) * group.reach)
-            samples = checked_input(group.kernel, data.X)
-            shared = store.share(group.kernel, samples, data.y, model._n_mercer_rows, leeway, self._workers)
-        for path in group.paths:
-            path.fit_time += (time.perf_counter() - started) / (len(group.paths) * len(data.Cs))
+            samples = checked_input(kernel, data.X)
+            shared = store.share(kernel, samples, data.y, n_checked, self._leeway, self._workers)
+        for path in group:
+            path.fit_time += (time.perf_counter() - started) / (len(group) * len(data.Cs))
         return shared
 
-    def _grouped_by_kernel(self, paths: list[Path], kernel: Kernel) -> list[_Group]:
+    @cached_property
+    def _leeway(self) -> float:
+        """The error allowed in a stored value. It comes from all rows, so that every task finds the same."""
+        data, model = self._data, self._setting.model
+        # cvxopt breaks down on a matrix that rounding has left even slightly indefinite.
+        if model.solver == "qp":
+            return 0.0
+        weights = model._training(self._setting.kernel, data.X, data.y, data.weights).weights
+        return STORAGE_SHARE_OF_TOL * model.tol / (max(data.Cs) * float(norm(weights)))
+
+    def _grouped_by_kernel(self, paths: list[Path], kernel: Kernel) -> list[tuple[Kernel, list[Path]]]:
         """Resolve the kernel on each fold's training rows. Folds can share values only if they agree."""
-        groups: list[_Group] = []
+        groups: list[tuple[Kernel, list[Path]]] = []
         for path in paths:
             with path.recording_failure(range(len(self._data.Cs))):
                 training = fold_training(self._data, self._setting, path.fold)
                 resolved = resolved_kernel(copy.copy(kernel), training.samples, training.rows)[0]
-                if not (groups and is_same(groups[-1].kernel, resolved)):
-                    groups.append(_Group(resolved))
-                groups[-1].paths.append(path)
-                groups[-1].reach = max(groups[-1].reach, float(norm(training.weights)))
+                if not (groups and is_same(groups[-1][0], resolved)):
+                    groups.append((resolved, []))
+                groups[-1][1].append(path)
         return groups
 
     def _walk_together(self, walks: Sequence[tuple[Path, Gram | None]], are_light: bool) -> None:

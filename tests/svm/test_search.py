@@ -6,9 +6,17 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import config_context
+from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning, UnsetMetadataPassedError
 from sklearn.metrics import accuracy_score, make_scorer
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, PredefinedSplit, ShuffleSplit
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    PredefinedSplit,
+    ShuffleSplit,
+    TimeSeriesSplit,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -115,6 +123,24 @@ def test_it_takes_what_kernel_svc_takes(kernel, samples, labels, grid):
 def test_a_scorer_gets_a_whole_fitted_model(scoring):
     search = KernelSVCCV(Cs=CS, scoring=scoring, tol=1e-8).fit(X, y)
     assert_same_scores(search, grid_search(KernelSVC(tol=1e-8), scoring=scoring).fit(X, y), atol=1e-6)
+
+
+@pytest.mark.parametrize("gamma", [1e-12, 0.05, 0.1])
+@pytest.mark.parametrize("scoring", ["roc_auc", "average_precision"])
+def test_faint_decisions_keep_their_order(scoring, gamma):
+    rows, digits = load_digits(return_X_y=True)
+    rows, labels = rows[:600], digits[:600] % 2
+    settings = {"scoring": scoring, "cv": 2}
+    search = KernelSVCCV(Cs=[1.0], gamma=gamma, **settings).fit(rows, labels)
+    peer = GridSearchCV(SVC(gamma=gamma), {"C": [1.0]}, **settings).fit(rows, labels)
+    # Under the tiny gamma, tol leaves open which rows of the larger class are support vectors.
+    assert search.best_score_ == pytest.approx(peer.best_score_, abs=1e-2 if gamma < 1e-6 else 1e-3)
+
+
+def test_folds_of_unequal_size_give_the_same_scores_in_any_job():
+    settings = {"Cs": [1.0, 2e4], "gamma": 30.0, "cv": TimeSeriesSplit(5), "scoring": "roc_auc"}
+    alone, spread = (KernelSVCCV(n_jobs=n_jobs, **settings).fit(X, y) for n_jobs in (None, 2))
+    assert_same_scores(alone, spread, atol=0.0)
 
 
 def test_ties_go_to_the_first_candidate_as_in_a_grid_search():

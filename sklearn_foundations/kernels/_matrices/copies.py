@@ -41,10 +41,12 @@ class CopiedGram(StoredGram):
         _fill(values, matrix, unit)
         # A user's kernel shows its precision only once it has been called.
         super().__init__(values, matrix.workers, max(precision, matrix.precision), unit or 1.0)
-        self._original = matrix
+        self.original = matrix
+        #: By how much a value may differ from the original's.
+        self.error = 0.5 * unit if unit else 0.0
 
     def row_source(self, rows: Indices, is_rough: bool) -> RowSource:
-        original = self._original
+        original = self.original
         is_cheap = isinstance(original, GaussianPanels) and original.n_terms <= TERMS_WORTH_RECOMPUTING
         if is_rough and is_cheap and serves_rows(original):
             return original.row_source(rows, is_rough)
