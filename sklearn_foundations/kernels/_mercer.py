@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from dataclasses import dataclass, field
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 
 from sklearn_foundations._inputs.samples import count, take
-from sklearn_foundations._threads import ALONE
+from sklearn_foundations._threads import ALONE, spans
 from sklearn_foundations._types import EPSILON, Indices, Matrix, Samples, Vector
 from sklearn_foundations.kernels._adapters import KernelLike, as_kernel, is_precomputed
 from sklearn_foundations.kernels._base import Kernel
@@ -19,6 +20,7 @@ from sklearn_foundations.kernels._matrices.stored import as_kernel_values
 from sklearn_foundations.kernels._tiled_kernel import TiledKernel
 
 MAX_ROWS = 1000
+TILE_SIDE = 128
 #: Relative to the largest entry.
 SLIGHT_FAULT = 1e-4
 
@@ -93,7 +95,8 @@ def check_mercer(kernel: KernelLike, X: Samples) -> MercerReport:
     """
     if is_precomputed(kernel):
         gram = as_kernel_values(X, square=True, finite=False)
-        return check_stored(gram, np.arange(len(gram)), MAX_ROWS)
+        rows = some_of(np.arange(len(gram)), MAX_ROWS)
+        return _examine(gram[np.ix_(rows, rows)], rows)
     chosen = as_kernel(kernel)
     samples = chosen._checked(X)
     return _check_resolved(chosen._resolved_on(samples), samples, MAX_ROWS)
@@ -119,8 +122,27 @@ def _check_resolved(kernel: Kernel, samples: Samples, max_rows: int) -> MercerRe
 
 
 def check_stored(gram: NDArray[Any], rows: Indices, max_rows: int) -> MercerReport:
-    rows = some_of(rows, max_rows)
-    return _examine(gram[np.ix_(rows, rows)], rows)
+    """A solver reads columns as rows, so one asymmetric entry outside the sample would void its proof."""
+    chosen = some_of(rows, max_rows)
+    if len(chosen) < len(rows):
+        chosen = np.union1d(chosen, _least_symmetric_pair(gram, rows))
+    return _examine(gram[np.ix_(chosen, chosen)], chosen)
+
+
+@np.errstate(over="ignore")
+def _least_symmetric_pair(gram: NDArray[Any], rows: Indices) -> Indices:
+    is_unused = np.ones(len(gram), dtype=bool)
+    is_unused[rows] = False
+    worst, pair = 0.0, rows[:0]
+    for first, second in combinations_with_replacement(spans(len(gram), TILE_SIDE), 2):
+        gaps = np.abs(gram[first, second] - gram[second, first].T)
+        gaps[is_unused[first]] = gaps[:, is_unused[second]] = 0.0
+        if gaps.max() > worst:
+            worst, pair = (
+                gaps.max(),
+                np.add(np.unravel_index(gaps.argmax(), gaps.shape), [first.start, second.start]),
+            )
+    return pair
 
 
 def some_of(rows: Indices, max_rows: int) -> Indices:

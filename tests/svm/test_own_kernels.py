@@ -165,3 +165,14 @@ def test_a_float32_gram_matrix_is_no_false_alarm():
     for solver in ("decomposition", "qp"):
         model = KernelSVC(kernel="precomputed", mercer="raise", solver=solver).fit(K, y)
         assert model.certificate_.dual == pytest.approx(optimum, rel=1e-5)
+
+
+@pytest.mark.parametrize("place", [(1, 2), (899, 300), (450, 899)])
+def test_one_asymmetric_entry_is_found_unless_its_row_has_no_weight(place):
+    rows, labels = blobs(0, n=900)
+    K, weights = gaussian(rows, rows), np.ones(900)
+    K[place] += 0.1
+    with pytest.raises(ValueError, match="not symmetric"):
+        KernelSVC(kernel="precomputed", mercer="raise").fit(K, labels)
+    weights[place[0]] = 0.0
+    assert KernelSVC(kernel="precomputed", mercer="raise").fit(K, labels, weights).certificate_.converged
