@@ -1,13 +1,14 @@
 """Solving the small problem on a working set."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 
 from sklearn_foundations._solvers.block import Block, BlockMemory, RoughBlock
 from sklearn_foundations._solvers.cache import Columns
+from sklearn_foundations._solvers.indefinite import centred, is_indefinite
 from sklearn_foundations._solvers.interior_point import central_path
 from sklearn_foundations._solvers.newton import DenseHessian, Hessian
 from sklearn_foundations._solvers.optimality import rounding_error
@@ -74,7 +75,9 @@ class SetSolver:
     def review(self, proposal: Proposal, residual: Vector, violation: float, has_moved: bool) -> bool:
         """Learn from the true `residual` of a proposal, and say whether another could do anything new."""
         if isinstance(proposal.block, Block):
-            self._n_failures = 0 if proposal.succeeded else self._n_failures + 1
+            # An indefinite block stops interior points without any help from rounding, and SMO can go on.
+            is_excused = proposal.succeeded or (not self._is_trial and is_indefinite(proposal.block.whole()))
+            self._n_failures = 0 if is_excused else self._n_failures + 1
             return has_moved
         is_accurate = np.abs(residual - proposal.point.residual).max() <= ROUGH_ERROR_SHARE * violation
         self._trusts_float32 = proposal.succeeded and has_moved and is_accurate
@@ -113,6 +116,10 @@ def _leap(block: Block, point: Point, tol: float, budget: Budget) -> tuple[Point
     """Return the better of `point` and that of interior points, and whether it is within `tol`."""
     leap = solve_by_interior_points(DenseHessian(block.whole()), point, tol, budget)
     succeeded = _run_smo(block, leap, tol, n_calls=2)
+    if not succeeded and is_indefinite(block.whole()):
+        beta = solve_by_interior_points(centred(block.whole()), point, tol, budget).beta
+        leap = replace(point, beta=beta, residual=point.residual - block.whole() @ (beta - point.beta))
+        succeeded = _run_smo(block, leap, tol, n_calls=2)
     return (leap, succeeded) if succeeded or leap.gain_over(point) > 0.0 else (point, False)
 
 

@@ -147,3 +147,31 @@ def test_without_free_multipliers_rounding_does_not_move_the_intercept_from_the_
     assert_allclose(np.abs(multipliers(model, 90)), 1e-3 * weights)
     residual = y - K @ multipliers(model, 90)
     assert model.intercept_[0] == pytest.approx(0.5 * (residual[y > 0].min() + residual[y < 0].max()))
+
+
+def ill_conditioned(seed):
+    """Return the Gram matrix of a few unscaled features, on which SMO alone crawls, and labels."""
+    X, y = blobs(seed, n=80, d=4)
+    X = X * [0.3, 1.0, 3.0, 10.0] + 5.0
+    return X @ X.T, y
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("row_share", [0.0, 0.5], ids=["less a constant", "negative squared distance"])
+def test_terms_that_the_intercept_absorbs_leave_the_optimum_alone(seed, row_share):
+    K, y = ill_conditioned(seed)
+    offsets = row_share * K.diagonal() + 0.5 * K.mean()
+    shifted = K - (offsets[:, None] + offsets)
+    model = KernelSVC(C=100.0, kernel="precomputed", mercer="ignore").fit(shifted, y)
+    by_cvxopt = KernelSVC(C=100.0, kernel="precomputed", solver="qp").fit(K, y)
+    beta = multipliers(model, len(y))
+    assert kkt_violation(shifted, y, beta, 100.0) <= model.tol
+    assert dual_objective(K, beta) == pytest.approx(by_cvxopt.certificate_.dual, rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_nearly_linear_sigmoid_reaches_a_stationary_point(seed):
+    K, y = ill_conditioned(seed)
+    sigmoid = 1e5 * np.tanh(1e-5 * K - 0.2)
+    model = KernelSVC(C=1e4, kernel="precomputed", mercer="ignore").fit(sigmoid, y)
+    assert kkt_violation(sigmoid, y, multipliers(model, len(y)), 1e4) <= model.tol
