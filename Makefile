@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 OLDEST := $(VENV)-oldest
 BIN := $(VENV)/bin
+# A file stays with one process, so that its costly fixtures are built once.
+IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test test-oldest stress lint docs bench clean
 
@@ -9,10 +11,10 @@ demo: $(VENV)/.installed
 	$(BIN)/python examples/quickstart.py
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest $(IN_PARALLEL)
 
 test-oldest: $(OLDEST)/.installed
-	NUMBA_CACHE_DIR=$(abspath $(OLDEST))/numba $(OLDEST)/bin/python -m pytest
+	NUMBA_CACHE_DIR=$(abspath $(OLDEST))/numba $(OLDEST)/bin/python -m pytest $(IN_PARALLEL)
 
 stress: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.stress $(ARGS)

@@ -251,7 +251,6 @@ def never_called(A, B):
         ({"scoring": ["accuracy", "f1"]}, "scoring must"),
         ({"cv": []}, "cv must"),
     ],
-    ids=repr,
 )
 def test_a_bad_grid_is_refused_before_any_work(settings, message):
     with pytest.raises(ValueError, match=message) as raised:
