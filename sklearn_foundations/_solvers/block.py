@@ -1,10 +1,12 @@
 """The kernel matrix of a working set against itself, as SMO reads it."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from sklearn_foundations._solvers.cache import Columns
+from sklearn_foundations._solvers.indefinite import is_indefinite
 from sklearn_foundations._solvers.problem import ROW_PADDING, Point, RowSource
 from sklearn_foundations._solvers.smo import smo
 from sklearn_foundations._solvers.stored_rows import StoredRows, add_rows
@@ -50,6 +52,10 @@ class Block:
             self._slot_of, self._diagonal = np.arange(self.size), self._rows.diagonal().copy()
             self._source, self._is_whole = StoredRows(self._rows, self._slot_of, 1.0), True
         return self._rows
+
+    @cached_property
+    def is_indefinite(self) -> bool:
+        return is_indefinite(self.whole())
 
     def smo(self, point: Point, tol: float, n_steps: int) -> bool:
         """Improve `point` in place, and say whether its violation came within `tol`."""

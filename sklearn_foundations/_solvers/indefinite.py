@@ -13,6 +13,7 @@ def is_indefinite(block: Matrix) -> bool:
     try:
         DenseHessian(block).shifted_inverse(np.full(len(block), ROUNDING_DEPTH * np.abs(block).max()))
     except np.linalg.LinAlgError:
+        # A block of zeros gets no shift, and so fails too.
         return block.any().item()
     return False
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from sklearn_foundations._solvers.block import Block, BlockMemory, RoughBlock
 from sklearn_foundations._solvers.cache import Columns
-from sklearn_foundations._solvers.indefinite import centred, is_indefinite
+from sklearn_foundations._solvers.indefinite import centred
 from sklearn_foundations._solvers.interior_point import central_path
 from sklearn_foundations._solvers.newton import DenseHessian, Hessian
 from sklearn_foundations._solvers.optimality import rounding_error
@@ -76,7 +76,7 @@ class SetSolver:
         """Learn from the true `residual` of a proposal, and say whether another could do anything new."""
         if isinstance(proposal.block, Block):
             # An indefinite block stops interior points without any help from rounding, and SMO can go on.
-            is_excused = proposal.succeeded or (not self._is_trial and is_indefinite(proposal.block.whole()))
+            is_excused = proposal.succeeded or (not self._is_trial and proposal.block.is_indefinite)
             self._n_failures = 0 if is_excused else self._n_failures + 1
             return has_moved
         is_accurate = np.abs(residual - proposal.point.residual).max() <= ROUGH_ERROR_SHARE * violation
@@ -116,9 +116,9 @@ def _leap(block: Block, point: Point, tol: float, budget: Budget) -> tuple[Point
     """Return the better of `point` and that of interior points, and whether it is within `tol`."""
     leap = solve_by_interior_points(DenseHessian(block.whole()), point, tol, budget)
     succeeded = _run_smo(block, leap, tol, n_calls=2)
-    if not succeeded and is_indefinite(block.whole()):
+    if not succeeded and block.is_indefinite:
         beta = solve_by_interior_points(centred(block.whole()), point, tol, budget).beta
-        leap = replace(point, beta=beta, residual=point.residual - block.whole() @ (beta - point.beta))
+        leap = replace(point, beta=beta, residual=point.residual - block.times(beta - point.beta))
         succeeded = _run_smo(block, leap, tol, n_calls=2)
     return (leap, succeeded) if succeeded or leap.gain_over(point) > 0.0 else (point, False)
 
