@@ -30,6 +30,8 @@ SUITES = {
     "memory": other_suites.memory,
     "startup": startup_suite.startup,
     "linear": linear_suite.linear,
+    "squared": linear_suite.squared,
+    "liblinear": linear_suite.liblinear,
     "tune": tune_suite.tune,
     "shapes": shapes_suite.all_shapes,
     "learners": learners_suite.learners,
@@ -41,7 +43,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; by default, all")
     parser.add_argument(
-        "--sets", nargs="+", default=(), help="limit fit, predict, linear and learners to these sets"
+        "--sets", nargs="+", default=(), help="limit fit, predict, learners and the linear SVMs to these sets"
     )
     parser.add_argument(
         "--chart", type=Path, help="draw the ratios in this image file, and shapes.png beside it"

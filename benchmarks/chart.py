@@ -47,7 +47,7 @@ def save_chart(times: Times, path: Path) -> None:
         f"{suite}: {peer}": [theirs / ours for theirs, ours in pairs]
         for suite, by_peer in times.items()
         for peer, pairs in by_peer.items()
-        if not (peer.startswith(NOT_PEERS) or peer in RUN.versions)
+        if not peer.startswith((*NOT_PEERS, *RUN.versions))
     }
     figure = Figure(figsize=(7.5, 1.2 + 0.32 * len(rows)), layout="constrained")
     axes = figure.subplots()

@@ -29,9 +29,11 @@ class Run:
 RUN = Run()
 
 
-def contenders(ours: Callable[[Any], Any], peers: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """Return, by label, what `ours` makes of each version of the package, and then the peers."""
-    own = {label: ours(package) for label, package in RUN.versions.items()}
+def contenders(
+    ours: Callable[[Any], Any], peers: Mapping[str, Any] | None = None, needs: str = "KernelSVC"
+) -> dict[str, Any]:
+    """Return, by label, what `ours` makes of each version that has the name it `needs`, then the peers."""
+    own = {label: ours(package) for label, package in RUN.versions.items() if hasattr(package, needs)}
     return own | dict(peers if peers and RUN.has_peers else {})
 
 

@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn import datasets
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.preprocessing import StandardScaler
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.preprocessing import StandardScaler, scale
 
 KERNEL_SETS = ("spam", "magic", "letter", "shuttle", "mnist10k", "a9a")
 LINEAR_SETS = ("spam", "magic", "a9a", "mnist10k", "w8a", "sms_spam")
+DENSE_SETS = ("spam", "magic", "a9a", "mnist10k", "sentences", "letters")
+SPARSE_SETS = ("w8a", "sms_spam", "imdb", "reuters")
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,10 @@ def available() -> dict[str, Callable[[], Task]]:
         "a9a": partial(_a9a, root),
         "w8a": partial(_libsvm_text, root / "w8a.svm.gz"),
         "sms_spam": partial(_libsvm_text, root / "sms_spam.svm.gz"),
+        "sentences": partial(_archive, root / "sentences.npz"),
+        "letters": lambda: _standardised(_archive(root / "letter.npz")),
+        "imdb": partial(_tfidf, root / "imdb.npz"),
+        "reuters": partial(_tfidf, root / "reuters.npz"),
     }
 
 
@@ -69,6 +75,16 @@ def sparse_rows() -> dict[str, Task]:
         return {"random": Task(X, X @ np.resize([1.0, -1.0], 2000) > 0)}
     w8a = _libsvm_text(root / "w8a.svm.gz")
     return {"w8a": Task(w8a.X[:20_000], w8a.y[:20_000]), "sms_spam": _libsvm_text(root / "sms_spam.svm.gz")}
+
+
+def for_regression() -> dict[str, Task]:
+    """Features and targets are standardised."""
+    if root := folder():
+        houses, diamonds = _archive(root / "cal_housing.npz"), _archive(root / "diamonds.npz")
+        named = {"cal_housing": (houses.X, houses.y), "diamonds": (diamonds.X, np.log(diamonds.y))}
+    else:
+        named = {"friedman": datasets.make_friedman1(20_000, noise=1.0, random_state=0)}
+    return {name: Task(scale(X), scale(y.astype(float))) for name, (X, y) in named.items()}
 
 
 def for_searches() -> dict[str, Task]:
@@ -117,6 +133,17 @@ def _libsvm_text(path: Path) -> Task:
     # LinearSVC takes only 32-bit indices.
     X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
     return Task(X, y)
+
+
+def _tfidf(path: Path) -> Task:
+    with np.load(path) as arrays:
+        parts = (
+            arrays["data"].astype(float),
+            arrays["indices"].astype(np.int32),
+            arrays["indptr"].astype(np.int32),
+        )
+        counts = sparse.csr_matrix(parts, tuple(arrays["shape"]))
+        return Task(TfidfTransformer().fit_transform(counts), arrays["y"])
 
 
 def _relabelled(task: Task, is_positive: Callable[[Any], Any]) -> Task:

@@ -33,11 +33,22 @@ def svm_dual(model: Any, task: Task) -> float:
     return float(np.abs(beta).sum() - 0.5 * squared_norm)
 
 
-def hinge_primal(model: Any, task: Task) -> float:
-    """Compute ½‖w‖² + C Σ hinge, for two classes."""
-    w = model.coef_[0]
-    margins = np.where(task.y == model.classes_[1], 1.0, -1.0) * (task.X @ w + model.intercept_[0])
-    return float(0.5 * w @ w + model.C * np.maximum(1.0 - margins, 0.0).sum())
+def linear_primal(model: Any, task: Task, power: int, is_l1: bool = False) -> float:
+    """Compute the penalty plus C Σ loss ** power, summed over the classes. The intercept is free."""
+    scores = task.X @ np.atleast_2d(model.coef_).T + model.intercept_
+    if hasattr(model, "classes_"):
+        signs = np.where(task.y[:, None] == model.classes_[-scores.shape[1] :], 1.0, -1.0)
+        losses = np.maximum(1.0 - signs * scores, 0.0)
+    else:
+        losses = np.maximum(np.abs(task.y[:, None] - scores) - model.epsilon, 0.0)
+    penalty = np.abs(model.coef_).sum() if is_l1 else 0.5 * (model.coef_**2).sum()
+    return float(penalty + model.C * (losses**power).sum())
+
+
+def l1_logistic_primal(model: Any, task: Task, C: float) -> float:
+    """Compute ‖w‖₁ + C Σ loss, for two classes."""
+    margins = np.where(task.y == model.classes_[1], 1.0, -1.0) * model.decision_function(task.X)
+    return float(np.abs(model.coef_).sum() + C * np.logaddexp(0.0, -margins).sum())
 
 
 def cross_entropy(model: Any, task: Task) -> float:

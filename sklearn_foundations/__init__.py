@@ -10,6 +10,8 @@ from sklearn_foundations.kernels._features import KernelFeatures
 from sklearn_foundations.linear import (
     LeastSquaresClassifier,
     LeastSquaresRegressor,
+    LinearSVMClassifier,
+    LinearSVMRegressor,
     LogisticClassifier,
     PLAClassifier,
     PocketClassifier,
@@ -26,6 +28,8 @@ __all__ = [
     "KernelSVCCV",
     "LeastSquaresClassifier",
     "LeastSquaresRegressor",
+    "LinearSVMClassifier",
+    "LinearSVMRegressor",
     "LogisticClassifier",
     "PLAClassifier",
     "PocketClassifier",

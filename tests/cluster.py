@@ -53,7 +53,7 @@ def users(folder):
 
 def search(folder, kill_at=None, others=()):
     folder.mkdir()
-    with parallel_config(backend="dask"):
+    with parallel_config(backend="dask", wait_for_workers_timeout=120):
         fitted = KernelSVCCV(**GRID, scoring=Witness(folder, kill_at, others)).fit(X, y)
     return {
         "scores": fitted.cv_results_["mean_test_score"].tolist(),

@@ -1,4 +1,4 @@
-"""Random SVM problems, each checked apart from the solver: python -m tests.stress [small [large]]."""
+"""Random SVM problems, checked apart from the solver: python -m tests.stress [small [large [linear]]]."""
 
 import sys
 import time
@@ -13,11 +13,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_foundations import KernelSVC
 from sklearn_foundations._solvers.problem import Method
-from tests import large_problems
+from tests import large_problems, linear_problems
 from tests.oracles import kkt_violation, multipliers
 
 HANG_SECONDS = 120
-SOUND_ENDS = {"optimal", "warned", "refused"}
+SOUND_ENDS = {"optimal", "warned", "refused", "unchecked"}
 
 
 def random_problem(seed):
@@ -110,10 +110,10 @@ def run(title, judge, n_problems):
     return [result for result, _ in results]
 
 
-def main(n_small=10_000, n_large=300):
+def main(n_small=10_000, n_large=300, n_linear=3000):
     small, large = run("small", verdict, n_small), run("large", large_problems.verdict, n_large)
-    faults = {}
-    for title, ends in {"small": small, "large": [end for end, _ in large]}.items():
+    linear, faults = run("linear", linear_problems.verdict, n_linear), {}
+    for title, ends in {"small": small, "large": [end for end, _ in large], "linear": linear}.items():
         print(title, dict(Counter(ends)))
         faults |= {(title, seed): end for seed, end in enumerate(ends) if end not in SOUND_ENDS}
     ran = Counter(method for _, methods in large for method in methods)

@@ -87,6 +87,20 @@ def test_every_lesson_runs_from_the_wheel_and_shows_what_it_claims(elsewhere):
     assert accuracies[0] < 0.7 < 0.95 < accuracies[-1]
     with_kernel, linear = figures(9, r"accuracy (\S+)")
     assert with_kernel > linear + 0.05
+    assert min(figures(10, r"accuracy (\S+)")) > 0.95
+    by_l2, by_l1 = figures(10, r"(\d+) of \d+ weights")
+    assert by_l1 < 0.7 * by_l2
+    for words in re.findall(r"^  music: (.+)", output, flags=re.MULTILINE):
+        assert set(words.split()) < {
+            "chord",
+            "violin",
+            "tempo",
+            "melody",
+            "drum",
+            "choir",
+            "scale",
+            "concert",
+        }
 
 
 def test_cvxopt_is_not_loaded_until_it_is_asked_for():

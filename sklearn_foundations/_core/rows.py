@@ -1,7 +1,7 @@
 """A table's rows as compiled code reads them: CSR's data, indices and row starts.
 
 For dense rows the indices are None, and Numba compiles that case apart. Positions are unsigned, which spares
-Numba its test for negative ones, so that the loops vectorise.
+Numba its test for negative ones, so that the loops vectorise. Weights have the intercept last.
 """
 
 from functools import partial
@@ -9,25 +9,22 @@ from functools import partial
 import numpy as np
 from scipy.sparse import issparse
 
-from sklearn_foundations._core.compilation import compiled
-from sklearn_foundations._core.prefetch import CACHE_LINE_BYTES, prefetch
-from sklearn_foundations._core.types import Indices, Table, Vector
+from sklearn_foundations._core.compilation import compiled, compiled_in_any_order, compiled_with_fma
+from sklearn_foundations._core.prefetch import prefetch
+from sklearn_foundations._core.types import Indices, Matrix, Table, Vector
 
 Rows = tuple[Vector, Indices | None, Indices]
 SparseRows = tuple[Vector, Indices, Indices]
-#: Places in a dense table, and a centre: centred row i is the table's row `places[i]`, less the centre.
-Centring = tuple[Indices, Vector]
 
 #: About this many entries are read between returns to Python, where Ctrl-C and progress bars work.
 ENTRIES_PER_CALL = 2**24
-#: A row takes about as long to arrive from memory as this many take to be used.
-ROWS_AHEAD = 4
+LEAST_PREFETCHED, MOST_PREFETCHED = 32, 256
 
 
 def as_rows(table: Table) -> Rows:
     if issparse(table):
         return table.data, table.indices, table.indptr
-    return table.ravel(), None, np.arange(0, table.size + 1, table.shape[1])
+    return table.ravel(), None, np.arange(len(table) + 1) * table.shape[1]
 
 
 def rows_per_call(table: Table) -> int:
@@ -58,32 +55,103 @@ def add_row(
         w[first + (k if indices is None else np.uintp(indices[start + k]))] += factor * data[start + k]
 
 
-@partial(compiled, forceinline=True, fastmath={"contract", "reassoc"})
-def dot_centred_row(data: Vector, centring: Centring, row: int, w: Vector) -> float:
-    places, centre = centring
-    start, total = np.uintp(places[row] * len(w)), 0.0
-    for k in range(np.uintp(len(w))):
-        total += _difference(data[start + k], centre[k]) * w[k]
-    return total
+@compiled_in_any_order
+def products(data: Vector, indices: Indices | None, starts: Indices, weights: Vector, out: Vector) -> None:
+    """Write w·x for each row. Dense rows go four at a time, so that their sums overlap."""
+    n_rows = len(starts) - 1
+    n_grouped = n_rows - n_rows % 4 if indices is None else 0
+    for i in range(0, n_grouped, 4):
+        start, width = np.uintp(starts[i]), np.uintp(len(weights) - 1)
+        a = b = c = d = 0.0
+        for k in range(width):
+            a += weights[k] * data[start + k]
+            b += weights[k] * data[start + width + k]
+            c += weights[k] * data[start + width + width + k]
+            d += weights[k] * data[start + width + width + width + k]
+        out[i], out[i + 1], out[i + 2], out[i + 3] = a, b, c, d
+    for i in range(n_grouped, n_rows):
+        out[i] = dot_row(data, indices, starts, i, weights, 0)[0]
+
+
+@compiled_in_any_order
+def add_rows(data: Vector, indices: Indices | None, starts: Indices, factors: Vector, total: Vector) -> None:
+    """Add factor · x for each row. Dense rows go four at a time, so that `total` is written less often."""
+    n_rows = len(starts) - 1
+    n_grouped = n_rows - n_rows % 4 if indices is None else 0
+    for i in range(0, n_grouped, 4):
+        start, width = np.uintp(starts[i]), np.uintp(len(total) - 1)
+        a, b, c, d = factors[i], factors[i + 1], factors[i + 2], factors[i + 3]
+        if a == 0.0 and b == 0.0 and c == 0.0 and d == 0.0:
+            continue
+        for k in range(width):
+            total[k] += (
+                a * data[start + k]
+                + b * data[start + width + k]
+                + c * data[start + width + width + k]
+                + d * data[start + width + width + width + k]
+            )
+    for i in range(n_grouped, n_rows):
+        if factors[i] != 0.0:
+            add_row(data, indices, starts, i, factors[i], total, 0)
+
+
+@compiled_with_fma
+def add_moments(
+    data: Vector, indices: Indices | None, starts: Indices, row_weights: Vector, totals: Matrix
+) -> None:
+    """Add each column's weighted sum, and below it the weighted sum of squares."""
+    sums, squares = totals[0], totals[1]
+    for row in range(len(row_weights)):
+        start, weight = np.uintp(starts[row]), row_weights[row]
+        for k in range(np.uintp(starts[row + 1] - starts[row])):
+            column, value = k if indices is None else np.uintp(indices[start + k]), data[start + k]
+            sums[column] += weight * value
+            squares[column] += weight * value * value
+
+
+@compiled
+def add_column_sizes(
+    data: Vector, indices: Indices | None, starts: Indices, entries: Indices, largest: Vector
+) -> None:
+    """Count each column's entries, and keep the largest of their sizes."""
+    for row in range(len(starts) - 1):
+        start = np.uintp(starts[row])
+        for k in range(np.uintp(starts[row + 1] - starts[row])):
+            column = k if indices is None else np.uintp(indices[start + k])
+            entries[column] += 1
+            largest[column] = max(largest[column], abs(data[start + k]))
+
+
+@compiled
+def write_transpose(
+    data: Vector, indices: Indices, starts: Indices, places: Indices, out_data: Vector, out_indices: Indices
+) -> None:
+    """Copy each entry to its column's next place. The last column, x₀, only gets an index for every row."""
+    for row in range(len(starts) - 1):
+        for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+            column = np.uintp(indices[entry])
+            place = np.uintp(places[column])
+            out_data[place], out_indices[place] = data[entry], row
+            places[column] += 1
+        out_indices[places[-1] + row] = row
+
+
+@compiled_in_any_order
+def squared_rows(data: Vector, starts: Indices) -> Vector:
+    """Return x·x for each row."""
+    squares = np.empty(len(starts) - 1)
+    for row in range(len(squares)):
+        squares[row] = dot_row(data, None, starts, row, data, starts[row])[0]
+    return squares
 
 
 @partial(compiled, forceinline=True)
-def add_centred_row(data: Vector, centring: Centring, row: int, factor: float, w: Vector) -> None:
-    places, centre = centring
-    start = np.uintp(places[row] * len(w))
-    for k in range(np.uintp(len(w))):
-        w[k] += factor * (data[start + k] - centre[k])
-
-
-@partial(compiled, forceinline=True)
-def prefetch_centred_row(data: Vector, centring: Centring, row: int) -> None:
-    places, centre = centring
-    start, step = places[min(row, len(places) - 1)] * len(centre), CACHE_LINE_BYTES // 8
-    for entry in range(start, start + len(centre) + step - 1, step):
+def prefetch_row(data: Vector, indices: Indices | None, starts: Indices, row: int) -> None:
+    """Start to load a row that will be read soon. In a random order, the processor cannot foresee it."""
+    first, last = starts[row], min(starts[row + 1], starts[row] + MOST_PREFETCHED)
+    # A loop whose length varied from row to row would cost a short row more than it saves.
+    for entry in range(first, max(last, first + LEAST_PREFETCHED), 16):
         prefetch(data, entry)
-
-
-@partial(compiled, forceinline=True)
-def _difference(value: float, centre: float) -> float:
-    """Compiled apart, because a sum in any order could otherwise subtract last, and lose the digits."""
-    return value - centre
+        prefetch(data, entry + 8)
+        if indices is not None:
+            prefetch(indices, entry)

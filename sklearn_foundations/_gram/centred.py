@@ -1,20 +1,17 @@
 """The linear kernel's matrix on a large dense table, whose rows are centred as they are read."""
 
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
 import numpy as np
 
 from sklearn_foundations._core.compilation import compiled
-from sklearn_foundations._core.rows import (
-    ROWS_AHEAD,
-    Centring,
-    Rows,
-    add_centred_row,
-    as_rows,
-    dot_centred_row,
-    prefetch_centred_row,
-)
+from sklearn_foundations._core.prefetch import CACHE_LINE_BYTES, prefetch
 from sklearn_foundations._core.threads import Workers, spans
 from sklearn_foundations._core.types import Indices, Matrix, Table, Vector
 from sklearn_foundations._gram.dot_products import is_large_and_dense
+from sklearn_foundations._gram.features import Features
 from sklearn_foundations._gram.linear import LinearMatrix
 from sklearn_foundations._gram.matrix import KernelMatrix, RowSource, Traits
 from sklearn_foundations._inputs.scatter import LEAST_STRIP_ROWS, sum_over
@@ -23,6 +20,8 @@ from sklearn_foundations._inputs.scatter import LEAST_STRIP_ROWS, sum_over
 ROWS_PER_TASK = 2**14
 #: Narrower rows weigh less than the solver's own vectors, and reading them in place is half as slow again.
 LEAST_FEATURES = 32
+#: A row takes about as long to arrive from memory as this many take to be used.
+ROWS_AHEAD = 16
 
 
 def is_worth_freeing(copy: Table, table: Table) -> bool:
@@ -51,64 +50,82 @@ class CentredMatrix(KernelMatrix):
         copy = self._copy(rows)
         return LinearMatrix(copy, copy, self.workers).row_source(np.arange(len(rows)), in_float32)
 
-    def features(self, rows: Indices) -> "_CentredFeatures":
-        return _CentredFeatures(self._table, self._order[rows], self._centre, self.workers)
+    def features(self, rows: Indices) -> Features:
+        return _CentredFeatures(self._table, self.workers, places=self._order[rows], centre=self._centre)
 
     def _copy(self, rows: Indices) -> Matrix:
         return self._table[self._order[rows]] - self._centre
 
 
-class _CentredFeatures:
-    def __init__(self, table: Matrix, places: Indices, centre: Vector, workers: Workers) -> None:
-        self._table, self._places, self._centre, self._workers = table, places, centre, workers
-        self._data = table.ravel()
+@dataclass(frozen=True, kw_only=True)
+class _CentredFeatures(Features):
+    """Stands for `table[places] - centre`."""
 
-    @property
-    def rows(self) -> Rows:
-        return as_rows(self._table)
+    places: Indices
+    centre: Vector
+    has_rows: ClassVar[bool] = False
 
-    @property
-    def centring(self) -> Centring:
-        return self._places, self._centre
+    def take(self, positions: Indices) -> Features:
+        copy = self.table.take(self.places[positions], axis=0)
+        return Features(np.subtract(copy, self.centre, out=copy), self.workers, self.x0)
 
     def times(self, weights: Vector) -> Vector:
         # Reading every row in the table's order is quicker than jumping between many of them.
-        is_whole = 3 * len(self._places) > len(self._table)
-        places = np.arange(len(self._table)) if is_whole else self._places
-        dots = np.empty(len(places))
-        self._workers.run(
-            lambda span: _write_dots(self._data, (places[span], self._centre), weights, dots[span]),
+        is_whole = 3 * len(self.places) > len(self.table)
+        places = np.arange(len(self.table)) if is_whole else self.places
+        dots = np.full(len(places), self.x0 * weights[-1])
+        self.workers.run(
+            lambda span: _add_dots(self.table.ravel(), places[span], self.centre, weights, dots[span]),
             spans(len(places), ROWS_PER_TASK),
         )
-        return dots[self._places] if is_whole else dots
+        return dots[self.places] if is_whole else dots
 
-    def combine(self, coefficients: Vector) -> Vector:
+    def combine(self, factors: Vector) -> Vector:
         def add(span: slice, total: Vector) -> None:
-            _add_rows(self._data, (self._places[span], self._centre), coefficients[span], total)
+            _add_rows(self.table.ravel(), self.places[span], self.centre, factors[span], total)
 
-        return sum_over(spans(len(self._places), ROWS_PER_TASK), add, self._centre.shape, self._workers)
+        total = sum_over(spans(len(self.places), ROWS_PER_TASK), add, (self.width,), self.workers)
+        total[-1] = self.x0 * factors.sum()
+        return total
 
-    def scatter(self, weights: Vector) -> Matrix:
+    def scatter(self, row_weights: Vector) -> Matrix:
+        members = np.flatnonzero(row_weights != 0.0)
+
         def add(span: slice, total: Matrix) -> None:
-            strip = self._table.take(self._places[span], axis=0)
-            strip -= self._centre
-            strip *= np.sqrt(weights[span, None])
-            total += strip.T @ strip
+            total += self.take(members[span]).scatter(row_weights[members[span]])
 
-        strips = spans(len(self._places), LEAST_STRIP_ROWS)
-        return sum_over(strips, add, 2 * self._centre.shape, self._workers)
+        strips = spans(max(len(members), 1), LEAST_STRIP_ROWS)
+        return sum_over(strips, add, (self.width, self.width), self.workers)
 
 
-@compiled
-def _write_dots(data: Vector, centring: Centring, weights: Vector, dots: Vector) -> None:
+@partial(compiled, fastmath={"contract", "reassoc"})
+def _add_dots(data: Vector, places: Indices, centre: Vector, weights: Vector, dots: Vector) -> None:
     for row in range(len(dots)):
-        prefetch_centred_row(data, centring, row + 4 * ROWS_AHEAD)
-        dots[row] = dot_centred_row(data, centring, row, weights)
+        _prefetch_ahead(data, places, row, len(centre))
+        start, total = np.uintp(places[row] * len(centre)), 0.0
+        for k in range(np.uintp(len(centre))):
+            total += _difference(data[start + k], centre[k]) * weights[k]
+        dots[row] += total
 
 
 @compiled
-def _add_rows(data: Vector, centring: Centring, coefficients: Vector, total: Vector) -> None:
-    for row, coefficient in enumerate(coefficients):
-        if coefficient != 0.0:
-            prefetch_centred_row(data, centring, row + 4 * ROWS_AHEAD)
-            add_centred_row(data, centring, row, coefficient, total)
+def _add_rows(data: Vector, places: Indices, centre: Vector, factors: Vector, total: Vector) -> None:
+    for row, factor in enumerate(factors):
+        if factor != 0.0:
+            _prefetch_ahead(data, places, row, len(centre))
+            start = np.uintp(places[row] * len(centre))
+            for k in range(np.uintp(len(centre))):
+                total[k] += factor * (data[start + k] - centre[k])
+
+
+@partial(compiled, forceinline=True)
+def _prefetch_ahead(data: Vector, places: Indices, row: int, width: int) -> None:
+    start, step = places[min(row + ROWS_AHEAD, len(places) - 1)] * width, CACHE_LINE_BYTES // 8
+    for entry in range(start, start + width + step - 1, step):
+        prefetch(data, entry)
+
+
+@partial(compiled, forceinline=True)
+def _difference(value: float, centre: float) -> float:
+    """Compiled apart, because a sum in any order could otherwise subtract last, and lose the digits."""
+    return value - centre

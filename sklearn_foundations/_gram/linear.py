@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from sklearn_foundations._core.rows import as_rows
 from sklearn_foundations._core.threads import Workers
-from sklearn_foundations._core.types import Indices, Matrix, Table, Vector
+from sklearn_foundations._core.types import Indices, Matrix, Table
 from sklearn_foundations._gram.dot_products import DotProductForm, dot_product_matrix
+from sklearn_foundations._gram.features import Features
 from sklearn_foundations._gram.matrix import RowSource
 from sklearn_foundations._gram.tiled import TiledMatrix, Tiler, rows_at
-from sklearn_foundations._inputs.scatter import scatter
 
 
 class LinearMatrix(TiledMatrix):
@@ -37,21 +36,5 @@ class LinearMatrix(TiledMatrix):
     def row_source(self, rows: Indices, in_float32: bool) -> RowSource:
         return self._entries.row_source(rows, in_float32)
 
-    def features(self, rows: Indices) -> "_Features":
-        return _Features(rows_at(self._X, rows), self.workers)
-
-
-class _Features:
-    centring = None
-
-    def __init__(self, table: Table, workers: Workers) -> None:
-        self._table, self._transposed, self._workers, self.rows = table, table.T, workers, as_rows(table)
-
-    def times(self, weights: Matrix) -> Matrix:
-        return self._table @ weights
-
-    def combine(self, coefficients: Matrix) -> Matrix:
-        return self._transposed @ coefficients
-
-    def scatter(self, weights: Vector) -> Matrix:
-        return scatter(self._table, weights, self._workers)
+    def features(self, rows: Indices) -> Features:
+        return Features(rows_at(self._X, rows), self.workers)

@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from math import inf
-from typing import Any, Protocol
+from typing import Any
 
-from sklearn_foundations._core.rows import Centring, Rows
 from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Samples, Vector
+from sklearn_foundations._gram.features import Features
 
 #: A named tuple from which compiled code gets the rows of one block. Each kind implements the last two
 #: functions of this file.
@@ -32,26 +32,6 @@ class Traits:
     has_float32: bool = False
 
 
-class Features(Protocol):
-    """A table X such that K = XXᵀ."""
-
-    @property
-    def rows(self) -> Rows: ...
-
-    @property
-    def centring(self) -> Centring | None:
-        """How X is read from `rows`. None if they are X itself."""
-
-    def times(self, weights: Matrix) -> Matrix:
-        """Return X @ weights."""
-
-    def combine(self, coefficients: Matrix) -> Matrix:
-        """Return Xᵀ @ coefficients."""
-
-    def scatter(self, weights: Vector) -> Matrix:
-        """Return Xᵀ diag(weights) X, for non-negative weights."""
-
-
 class KernelMatrix(ABC):
     """A kernel matrix K that need never exist whole. An index may occur more than once in any request."""
 
@@ -72,7 +52,7 @@ class KernelMatrix(ABC):
         return self
 
     def features(self, rows: Indices) -> Features:
-        """Return the features of these rows."""
+        """Return a table X such that K[rows, rows] = XXᵀ."""
         raise NotImplementedError
 
     def row_source(self, rows: Indices, in_float32: bool) -> RowSource:

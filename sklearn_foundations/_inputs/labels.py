@@ -55,6 +55,11 @@ def as_targets(y: ArrayLike | None, n_samples: int, user: str) -> Matrix:
     return targets
 
 
+def as_single_target(y: ArrayLike | None, n_samples: int, user: str) -> Vector:
+    targets = as_targets(y, n_samples, user)
+    return targets if targets.ndim == 1 else column_or_1d(targets, warn=True)
+
+
 def _as_labels(y: ArrayLike | None, n_samples: int, user: str) -> NDArray[Any]:
     y = _dense(_given(y, user))
     if type(y) is np.ndarray and y.shape == (n_samples,) and y.dtype.kind in "biuU":

@@ -9,14 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from sklearn_foundations._core.compilation import compiled
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Mask, Samples, Table, Vector
 from sklearn_foundations._inputs.samples import is_two_dimensional
 
+Hashes = NDArray[np.uint64]
+
 #: Larger integers may differ and yet be equal as float64.
 GREATEST_EXACT_INTEGER = 2**53
 ENTRIES_PER_PASS = 2**16
-RANDOM_BITS = np.random.PCG64(0).random_raw(2**16) | np.uint64(1)
+N_RANDOM = 2**16
+RANDOM_BITS = np.random.PCG64(0).random_raw(N_RANDOM) | np.uint64(1)
 PLAIN_TYPES = (str, int, float, np.integer, np.float32, np.bool_, type(None))
 
 
@@ -42,8 +46,7 @@ def group_equal_rows(samples: Samples, labels: Indices, weights: Vector) -> tupl
     is_new[1:] = np.diff(keys[order]) != 0
     if table is not None and not is_new.all():
         alike = np.flatnonzero(~is_new)
-        differs = _as_bits(table[order[alike]]) != _as_bits(table[order[alike - 1]])
-        is_new[alike] = np.ravel(differs.sum(axis=1)) > 0
+        is_new[alike] = _differ(table, order[alike], order[alike - 1])
     return order, is_new
 
 
@@ -72,37 +75,66 @@ def _float64_holds(values: NDArray[Any], may_be_rounded: bool = False) -> bool:
     return not (np.abs(values.astype(np.float64)) >= GREATEST_EXACT_INTEGER).any()
 
 
-def _hashes(table: Table) -> NDArray[np.uint64]:
+def _hashes(table: Table) -> Hashes:
     """Hash each row as a sum over its columns, to which zeros add nothing: dense and sparse then agree."""
     n_rows, n_features = table.shape
     if sparse.issparse(table):
-        sums = np.cumsum(_bits(table.data) * _multipliers(table.indices), dtype=np.uint64)
-        return np.diff(np.append(np.uint64(0), sums)[table.indptr])
+        return _sparse_hashes(
+            table.data.astype(np.float64, copy=False), table.indices, table.indptr, RANDOM_BITS
+        )
     multipliers = _multipliers(np.arange(n_features))
     passes = spans(n_rows, max(1, ENTRIES_PER_PASS // max(n_features, 1)))
     return np.concatenate([_bits(table[span]) @ multipliers for span in passes])
 
 
-def _multipliers(columns: Indices) -> NDArray[np.uint64]:
+def _multipliers(columns: Indices) -> Hashes:
     """Return a random odd number for each column, at a cost that does not grow with the width."""
-    rounds, places = np.divmod(columns, len(RANDOM_BITS))
-    return RANDOM_BITS[places] * np.where(rounds > 0, RANDOM_BITS[-rounds % len(RANDOM_BITS)], np.uint64(1))
+    rounds, places = np.divmod(columns, N_RANDOM)
+    return RANDOM_BITS[places] * np.where(rounds > 0, RANDOM_BITS[-rounds % N_RANDOM], np.uint64(1))
 
 
-def _as_bits(table: Table) -> Table:
-    """As bits, NaN equals NaN."""
-    if sparse.issparse(table):
-        return sparse.csr_array((_bits(table.data), table.indices, table.indptr), table.shape)
-    return _bits(table)
+@compiled
+def _sparse_hashes(data: Vector, indices: Indices, starts: Indices, random_bits: Hashes) -> Hashes:
+    """As `_bits` and `_multipliers` would, but in one pass."""
+    hashes, size = np.zeros(len(starts) - 1, dtype=np.uint64), np.uint64(N_RANDOM)
+    for row in range(len(hashes)):
+        for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+            bits, column = np.float64(data[entry] + 0.0).view(np.uint64), np.uint64(indices[entry])
+            multiplier = random_bits[column % size]
+            if column >= size:
+                multiplier *= random_bits[(size - column // size) % size]
+            hashes[row] += (bits ^ (bits >> np.uint64(32))) * multiplier
+    return hashes
 
 
-def _bits(values: NDArray[Any]) -> NDArray[np.uint64]:
+def _differ(table: Table, rows: Indices, others: Indices) -> Mask:
+    """Compare pairs of rows by their bits, as which NaN equals NaN."""
+    if not sparse.issparse(table):
+        return (_bits(table[rows]) != _bits(table[others])).any(axis=1)
+    bits = table.data.astype(np.float64, copy=False).view(np.uint64)
+    return _sparse_differ(bits, table.indices, table.indptr, rows, others)
+
+
+@compiled
+def _sparse_differ(bits: Hashes, indices: Indices, starts: Indices, rows: Indices, others: Indices) -> Mask:
+    differ = np.empty(len(rows), dtype=np.bool_)
+    for pair in range(len(rows)):
+        start, other = starts[rows[pair]], starts[others[pair]]
+        length = starts[rows[pair] + 1] - start
+        differs = length != starts[others[pair] + 1] - other
+        for k in range(0 if differs else length):
+            differs |= (bits[start + k] != bits[other + k]) | (indices[start + k] != indices[other + k])
+        differ[pair] = differs
+    return differ
+
+
+def _bits(values: NDArray[Any]) -> Hashes:
     # Adding zero turns −0 into +0. Round numbers differ only in their high bits, which a product would lose.
     bits = np.add(values, 0.0, dtype=np.float64).view(np.uint64)
     return bits ^ (bits >> np.uint64(32))
 
 
-def _text_ranks(samples: Samples) -> NDArray[np.uint64] | None:
+def _text_ranks(samples: Samples) -> Hashes | None:
     """Rank single strings or numbers, or rows that mix them, by how they are written."""
     if is_two_dimensional(samples) and not sparse.issparse(samples):
         # Column by column, a frame's integers are not rounded to join its floats.

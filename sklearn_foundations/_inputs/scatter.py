@@ -1,18 +1,19 @@
 """The weighted scatter matrix XᵀDX, on which Newton's method and interior points spend their time."""
 
+import math
 from collections.abc import Callable, Sequence
-from math import prod
 
 import numpy as np
-from scipy import sparse
 
 from sklearn_foundations._core.compilation import compiled_with_fma
+from sklearn_foundations._core.rows import add_row, as_rows
 from sklearn_foundations._core.threads import ALONE, Workers, spans
 from sklearn_foundations._core.types import Indices, Matrix, Table, Vector
-from sklearn_foundations._inputs.tables import stored_as
 
 #: A product of two sparse entries costs about this many of BLAS's.
 SPARSE_COST = 20
+#: The calls of BLAS take as long as this many products of entries.
+BLAS_OVERHEAD = 20_000
 STRIP_ENTRIES = 2**16
 LEAST_STRIP_ROWS = 1024
 #: A sum is cut into this many parts whatever the number of threads, so that it rounds the same way.
@@ -22,22 +23,24 @@ LARGE_SUM = 2**23
 STRIPS_PER_ROUND = 32
 
 
-def scatter(table: Table, weights: Vector, workers: Workers = ALONE) -> Matrix:
-    """Return Xᵀ diag(weights) X, for non-negative weights."""
-    n_rows, n_features = table.shape
-    by_entries = sparse.issparse(table) and (
-        SPARSE_COST * np.square(np.diff(table.indptr), dtype=np.float64).sum() < n_rows * n_features**2
-    )
+def scatter(table: Table, weights: Vector, workers: Workers = ALONE, x0: float = 0.0) -> Matrix:
+    """Return Σ weight · xxᵀ, with x₀ last in each row x. Rows without weight cost nothing."""
+    rows, members, width = as_rows(table), np.flatnonzero(weights != 0.0), table.shape[1] + 1
+    n_entries = table.size / max(table.shape[0], 1)
+    by_entries = len(members) * (SPARSE_COST * n_entries**2 - width**2) < SPARSE_COST * BLAS_OVERHEAD
 
     def add(span: slice, total: Matrix) -> None:
         if by_entries:
-            _add_pairs_once(table.data, table.indices, table.indptr[span.start :], weights[span], total)
-        else:
-            strip = stored_as(table[span], as_sparse=False) * np.sqrt(weights[span, None])
-            total += strip.T @ strip
+            return _add_pairs_once(*rows, members[span], weights, x0, total)
+        strip, n_positive = _scaled_rows(*rows, members[span], weights, x0, width)
+        positive, negative = strip[:n_positive], strip[n_positive:]
+        if len(positive):
+            total += positive.T @ positive
+        if len(negative):
+            total -= negative.T @ negative
 
-    strips = spans(n_rows, max(LEAST_STRIP_ROWS, STRIP_ENTRIES // max(n_features, 1)))
-    whole = sum_over(strips, add, (n_features, n_features), workers)
+    strips = spans(max(len(members), 1), max(LEAST_STRIP_ROWS, STRIP_ENTRIES // width))
+    whole = sum_over(strips, add, (width, width), workers if len(members) * width**2 > 2**24 else ALONE)
     return whole + whole.T if by_entries else whole
 
 
@@ -45,7 +48,10 @@ def sum_over(
     strips: Sequence[slice], add: Callable[[slice, Matrix], None], shape: tuple[int, ...], workers: Workers
 ) -> Matrix:
     """Return the sum of what `add` adds to a total of this shape, for each strip of rows."""
-    sums = np.zeros((min(N_PARTIAL_SUMS if prod(shape) < LARGE_SUM else 2, len(strips)), *shape))
+    if len(strips) == 1:
+        add(strips[0], total := np.zeros(shape))
+        return total
+    sums = np.zeros((min(N_PARTIAL_SUMS if math.prod(shape) < LARGE_SUM else 2, len(strips)), *shape))
 
     def add_up(positions: range) -> None:
         for position in positions:
@@ -55,16 +61,51 @@ def sum_over(
     for lot in spans(len(strips), STRIPS_PER_ROUND):
         positions = range(lot.start, lot.stop)
         workers.run(add_up, [positions[part :: len(sums)] for part in range(len(sums))])
-    return sums[0] if len(sums) == 1 else sums.sum(axis=0)
+    return sums.sum(axis=0)
 
 
 @compiled_with_fma
-def _add_pairs_once(data: Vector, indices: Indices, indptr: Indices, weights: Vector, total: Matrix) -> None:
+def _add_pairs_once(
+    data: Vector,
+    indices: Indices | None,
+    starts: Indices,
+    members: Indices,
+    weights: Vector,
+    x0: float,
+    total: Matrix,
+) -> None:
     """Add each pair of a row's entries on one side of the diagonal only, and half of each square."""
-    for row in range(len(weights)):
-        start = np.uint64(indptr[row])
-        for entry in range(start, np.uint64(indptr[row + 1])):
-            k, weighted = np.uint64(indices[entry]), weights[row] * data[entry]
-            for earlier in range(start, entry):
-                total[k, np.uint64(indices[earlier])] += weighted * data[earlier]
-            total[k, k] += 0.5 * weighted * data[entry]
+    last = np.uintp(len(total) - 1)
+    for row in members:
+        start, weight = np.uintp(starts[row]), weights[row]
+        for entry in range(np.uintp(starts[row + 1] - starts[row])):
+            j = entry if indices is None else np.uintp(indices[start + entry])
+            weighted = weight * data[start + entry]
+            for k in range(entry):
+                total[j, k if indices is None else np.uintp(indices[start + k])] += weighted * data[start + k]
+            total[j, j] += 0.5 * weighted * data[start + entry]
+            total[last, j] += weighted * x0
+        total[last, last] += 0.5 * weight * x0 * x0
+
+
+@compiled_with_fma
+def _scaled_rows(
+    data: Vector,
+    indices: Indices | None,
+    starts: Indices,
+    members: Indices,
+    weights: Vector,
+    x0: float,
+    width: int,
+) -> tuple[Matrix, int]:
+    """Return √|weight| · x for each member, those of positive weight first, and the count of those."""
+    strip, front, back = np.zeros(len(members) * width), 0, len(members)
+    for row in members:
+        if weights[row] > 0.0:
+            place, front = front, front + 1
+        else:
+            place, back = back - 1, back - 1
+        factor = math.sqrt(abs(weights[row]))
+        add_row(data, indices, starts, row, factor, strip, place * width)
+        strip[(place + 1) * width - 1] = factor * x0
+    return strip.reshape(len(members), width), front

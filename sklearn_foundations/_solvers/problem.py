@@ -66,6 +66,11 @@ class DualProblem:
     def n_groups(self) -> int:
         return int(self.groups.max()) + 1
 
+    @property
+    def has_zero_sum(self) -> bool:
+        """Say whether the only sum is Σβ = 0, with β = 0 within the bounds."""
+        return self.n_groups == 1 and not self.start.any()
+
     def residual(self, beta: Vector, positions: Indices | slice = slice(None)) -> Vector:
         """Return p − Kβ, computed from nothing but β."""
         if len(support := np.flatnonzero(beta)) == 0:
@@ -101,10 +106,11 @@ class Method(StrEnum):
 
     QP = "cvxopt"
     SMO = "SMO on all variables"
-    COORDINATE_DESCENT = "coordinate descent"
+    ON_FEATURES = "the linear SVM's plan"
     INTERIOR_POINT = "interior points on the features"
     FLOAT32_DECOMPOSITION = "working sets in float32"
     DECOMPOSITION = "working sets"
+    COORDINATE_DESCENT = "coordinate descent"
     BATCHED_SMO = "SMO on many problems in one call"
     COPY = "a copy of the kernel matrix"
     SHRINKING = "shrinking"
@@ -113,6 +119,11 @@ class Method(StrEnum):
     FLOAT32_SMO = "SMO in float32"
     SET_INTERIOR_POINT = "interior points on a working set"
     WARM_START = "a warm start"
+    NEWTON_BY_COLUMNS = "Newton steps by the Hessian"
+    NEWTON_BY_ROWS = "Newton steps by the rows' Gram matrix"
+    NEWTON_BY_ITERATION = "Newton steps by conjugate gradients"
+    LASSO_BY_COLUMNS = "proximal Newton steps by the columns"
+    LASSO_BY_HESSIAN = "proximal Newton steps by the Hessian"
     TIGHTENING = "a lower tol, for a smaller gap"
 
 

@@ -12,8 +12,8 @@ from sklearn_foundations._solvers import strategy
 from sklearn_foundations._solvers.decomposition.float32 import decompose_in_float32
 from sklearn_foundations._solvers.decomposition.loop import decompose, smo_on_all
 from sklearn_foundations._solvers.kkt import violation
-from sklearn_foundations._solvers.linear.coordinate_descent import descend_by_coordinates
 from sklearn_foundations._solvers.linear.low_rank import interior_points_on_features
+from sklearn_foundations._solvers.linear.solve import solve_on_features
 from sklearn_foundations._solvers.optimality import certify, is_unbounded, residual_error
 from sklearn_foundations._solvers.problem import (
     Budget,
@@ -87,10 +87,10 @@ def _solve(
 def _follow_plan(problem: DualProblem, start: Point, settings: Settings, budget: Budget) -> Point:
     """Improve on a feasible point, within that point's own bounds. Each method leaves accurate residuals."""
     history = {"is_warm": start.beta is not problem.start, "is_capped": start.upper is not problem.upper}
-    plan = strategy.plan(len(start.beta), problem.n_groups, problem.matrix.traits, settings, **history)
+    plan = strategy.plan(len(start.beta), problem.has_zero_sum, problem.matrix.traits, settings, **history)
     point, tol = start.moved_to(start.beta.copy(), start.residual.copy()), settings.tol
     for phase in plan.phases:
-        if not (budget.left and tol < violation(point) <= phase.greatest_violation):
+        if not (budget.left and violation(point) > tol):
             continue
         budget.record(phase.method)
         match phase.method:
@@ -98,8 +98,8 @@ def _follow_plan(problem: DualProblem, start: Point, settings: Settings, budget:
                 point = solve_by_qp(problem, point, tol, budget)
             case Method.SMO:
                 smo_on_all(problem, point, tol, budget, phase)
-            case Method.COORDINATE_DESCENT:
-                point = descend_by_coordinates(problem, point, tol, budget.part(phase.limit))
+            case Method.ON_FEATURES:
+                point = solve_on_features(problem, point, tol, budget.part(phase.limit))
             case Method.INTERIOR_POINT:
                 point = interior_points_on_features(problem, point, tol, budget)
             case Method.FLOAT32_DECOMPOSITION:

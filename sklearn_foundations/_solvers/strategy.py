@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from math import inf
 
+from sklearn_foundations._core.types import Indices
 from sklearn_foundations._gram.matrix import Traits
 from sklearn_foundations._solvers.problem import Method, Settings
 
@@ -25,14 +26,10 @@ MOST_INTERIOR_POINT_FEATURES = 1000
 INTERIOR_POINT_OVERHEAD, INTERIOR_POINT_ROW_COST, SMO_STEP_COST = 3_000_000, 1000, 10
 #: SMO gets this many multiply-adds for the first working set on the features, which only gauges the problem.
 FIRST_SET_COST = 10_000_000
-#: A working set on the features takes about as long as this many multiply-adds.
-WORKING_SET_COST = 30_000_000
-#: Where no more than this share of rows are support vectors, interior points need many more steps.
+#: Where no more than this share of rows are support vectors, steps on the features are many more.
 SUPPORT_SHARE = 1 / 12
-#: Fewer working sets than this seldom end a problem, so they are not tried.
-LEAST_WORKING_SETS = 30
-#: The violation at β = 0 is 2. Where coordinate descent does no better, working sets are slow too.
-PROMISING_VIOLATION = 1.99
+#: The linear SVM's methods seldom need more steps.
+LINEAR_STEPS = 300
 #: On a working set, this many steps of SMO for each variable take about as long as interior points do.
 SMO_STEPS_PER_VARIABLE = 200
 #: SMO runs in float32 while its error, expected and then seen, is under this share of the violation.
@@ -44,9 +41,7 @@ class Phase:
     method: Method
     #: The most iterations.
     limit: int = 2**62
-    #: It is skipped if the violation is above this.
-    greatest_violation: float = inf
-    #: It is also skipped if more variables than this lie inside the margin.
+    #: It is skipped if more variables than this lie inside the margin.
     most_inside: float = inf
     #: The share of `tol` that SMO aims for.
     aim: float = 0.9
@@ -69,16 +64,18 @@ class Plan:
     shrinking_share: float
 
 
-def plan(n: int, n_groups: int, traits: Traits, settings: Settings, is_warm: bool, is_capped: bool) -> Plan:
+def plan(
+    n: int, has_zero_sum: bool, traits: Traits, settings: Settings, is_warm: bool, is_capped: bool
+) -> Plan:
     """Plan for n variables. `is_capped` means that huge bounds are replaced by lower ones for now."""
     first: tuple[Phase, ...] = ()
     is_small = traits.has_row_source and n <= MOST_SMO_VARIABLES
     if traits.n_features is not None and traits.n_features <= min(MOST_INTERIOR_POINT_FEATURES, n // 2):
-        first = _on_few_features(n, traits.n_features, is_small, n_groups == 1, is_warm)
+        first = _on_few_features(n, traits.n_features, is_small, has_zero_sum, is_warm)
     elif is_small:
         first = (Phase(Method.SMO, smo_cost=SMO_STEP_COST * 2 * n * (n + 100)),)
     elif traits.n_features is not None:
-        first = (Phase(Method.COORDINATE_DESCENT, 30),) if n_groups == 1 else ()
+        first = (Phase(Method.ON_FEATURES, LINEAR_STEPS),) if has_zero_sum else ()
     elif traits.has_float32 and n >= LEAST_FLOAT32_VARIABLES:
         is_allowed = not (is_warm or is_capped or settings.needs_every_residual)
         first = (Phase(Method.FLOAT32_DECOMPOSITION),) if is_allowed else ()
@@ -96,8 +93,8 @@ def plan(n: int, n_groups: int, traits: Traits, settings: Settings, is_warm: boo
     )
 
 
-def _on_few_features(n: int, d: int, is_small: bool, has_one_sum: bool, is_warm: bool) -> tuple[Phase, ...]:
-    """Return the trials of a linear kernel, and then interior points, which end any problem."""
+def _on_few_features(n: int, d: int, is_small: bool, has_zero_sum: bool, is_warm: bool) -> tuple[Phase, ...]:
+    """Return a linear kernel's trials, the linear SVM's plan, and interior points, which end any problem."""
     step_cost = INTERIOR_POINT_OVERHEAD + n * (INTERIOR_POINT_ROW_COST + d * d)
     # SMO aims to be as exact as interior points.
     trials = [Phase(Method.SMO, aim=1e-4, smo_cost=8 * step_cost)]
@@ -108,18 +105,12 @@ def _on_few_features(n: int, d: int, is_small: bool, has_one_sum: bool, is_warm:
         # about d / 2 of the set's thousand rows, and a like share of all the others falls inside it.
         most_inside = 1.5 * most_support + n * d / 2000
         trials = [] if is_warm else [Phase(Method.DECOMPOSITION, 1, smo_cost=FIRST_SET_COST)]
+        # A stage of SMO may take as long as a few of the Newton steps that would follow.
+        smo_cost = 4 * (NEWTON_OVERHEAD + n * (NEWTON_ROW_COST + DENSE_ENTRY_COST * d))
         trials.append(
-            Phase(
-                Method.DECOMPOSITION,
-                30,
-                most_inside=most_inside,
-                most_support=most_support,
-                smo_cost=8 * step_cost,
-            )
+            Phase(Method.DECOMPOSITION, 30, most_inside, most_support=most_support, smo_cost=smo_cost)
         )
-    if (n_sets := n * d * d // WORKING_SET_COST) >= LEAST_WORKING_SETS and has_one_sum:
-        trials += [] if is_warm else [Phase(Method.COORDINATE_DESCENT, 10)]
-        trials.append(Phase(Method.DECOMPOSITION, n_sets, PROMISING_VIOLATION))
+    trials += [Phase(Method.ON_FEATURES, LINEAR_STEPS)] * has_zero_sum
     return (*trials, Phase(Method.INTERIOR_POINT))
 
 
@@ -291,3 +282,107 @@ FEW_DUAL_ROWS = 700
 def is_dual_quicker(n_rows: int, sample_rank: Callable[[int], int]) -> bool:
     """Say whether the Gram matrix beats features. `sample_rank(k)` is the kernel's rank on every kth row."""
     return n_rows < FEW_DUAL_ROWS or ROWS_PER_FEATURE * sample_rank(ROWS_PER_FEATURE // 2) > n_rows
+
+
+#: In BLAS's multiply-adds: the Python of a linear SVM's Newton step, and what it does with each row.
+NEWTON_OVERHEAD, NEWTON_ROW_COST = 2_500_000, 300
+#: Likewise, a visit of coordinate descent to a row, besides its entries.
+VISIT_COST = 800
+#: Likewise, sorting a sparse entry into an inverted index, and finding its list there.
+INDEXING_COST = 2000
+#: Newton's steps for the squared loss and for the hinge, and conjugate gradients in each step.
+SQUARED_STEPS, HINGE_STEPS, CG_STEPS = 7, 30, 30
+#: Newton's method takes few steps from w = 0 while the stiffness is at most this many times the width.
+STIFFNESS_PER_WIDTH = 10_000
+
+
+@dataclass(frozen=True)
+class LinearPlan:
+    """Coordinate descent, and then Newton's method."""
+
+    #: The most rounds of the first, and the factor by which each must cut the gap.
+    rounds: int
+    least_progress: float
+    #: The second rounds the loss at least this widely at first.
+    least_width: float
+
+
+def linear_plan(
+    n_rows: float, width: int, entries: float, stiffness: float, is_squared: bool, has_rows: bool = True
+) -> LinearPlan:
+    """`entries` and `stiffness`, which is C‖x‖², are a row's means. The latter slows the sweeps."""
+    n_steps, entry_cost = SQUARED_STEPS if is_squared else HINGE_STEPS, _entry_cost(width, entries)
+    scatter_cost = n_rows * min(width**2, 20 * entries**2)
+    n_curved = n_rows / 2 if is_squared else min(n_rows / 2, width)
+    system_costs = _newton_costs(n_curved, width, entries)
+    newton_cost = n_steps * (NEWTON_OVERHEAD + n_rows * (NEWTON_ROW_COST + entry_cost)) + min(
+        scatter_cost + n_steps * width**3 / 3, n_steps * system_costs[1], n_steps * system_costs[2]
+    )
+    sweep_cost = n_rows * (VISIT_COST + 3 * entry_cost)
+    # With more features than rows, the rows' Gram matrix is seldom near singular, whatever C is.
+    n_sweeps = 5 + (10 * stiffness if n_rows > 2 * width else min(10 * stiffness, 10))
+    rounds = (
+        int(newton_cost / (3 * sweep_cost + NEWTON_OVERHEAD)) + 2
+        if has_rows and n_sweeps * sweep_cost < newton_cost
+        else 0
+    )
+    return LinearPlan(rounds, 2.0 if is_squared else 1.2, stiffness / STIFFNESS_PER_WIDTH)
+
+
+def classes_at_once(n_classes: int, n_rows: int, entries: int) -> int:
+    """A small problem is mostly Python, and threads that take turns at that are slower than one."""
+    return n_classes if entries + 20 * n_rows > 250_000 else 1
+
+
+def newton_method(n_curved: int, width: int, entries: float) -> Method:
+    """Choose how to take a linear SVM's Newton step, when so many rows, of so many entries, are curved."""
+    costs = _newton_costs(n_curved, width, entries)
+    return (Method.NEWTON_BY_COLUMNS, Method.NEWTON_BY_ROWS, Method.NEWTON_BY_ITERATION)[
+        costs.index(min(costs))
+    ]
+
+
+def _newton_costs(n_curved: float, width: int, entries: float) -> tuple[float, float, float]:
+    gram_cost = n_curved * width * (n_curved / 2 + 30)
+    if entries < width - 1:
+        gram_cost = (
+            n_curved * entries * (INDEXING_COST + n_curved * SPARSE_ENTRY_COST * max(entries / width, 0.1))
+        )
+    # The Hessian changes by a share of the rows. Conjugate gradients are inexact, so Newton takes more steps.
+    return (
+        width**3 / 3 + n_curved * min(width**2, 20 * entries**2) / 10,
+        n_curved**3 / 3 + gram_cost + NEWTON_OVERHEAD,
+        2 * CG_STEPS * (2 * n_curved * _entry_cost(width, entries) + 200 * width + NEWTON_OVERHEAD / 2),
+    )
+
+
+def _entry_cost(width: int, entries: float) -> float:
+    """Return the cost of a row's dot product."""
+    return entries * (SPARSE_ENTRY_COST if entries < width - 1 else DENSE_ENTRY_COST)
+
+
+#: A proximal Newton step makes at most this many sweeps.
+MOST_LASSO_SWEEPS = 200
+
+
+def lasso_sweeps(n_variables: int, n_rows: int, entries: int, n_scores: int, least: int) -> tuple[int, bool]:
+    """Return the sweeps over the columns that cost as much as their Hessian, and whether that follows."""
+    if n_variables > MOST_HESSIAN_WEIGHTS:
+        return MOST_LASSO_SWEEPS, False
+    # Several scores are coupled through dense rows.
+    sparse_cost = 20 * entries**2 / n_rows if n_scores == 1 else inf
+    hessian_cost = min(n_variables * n_rows * (n_variables / 2 + 20), sparse_cost) + n_variables**3
+    entry_cost = SPARSE_ENTRY_COST if entries < n_variables * n_rows else DENSE_ENTRY_COST
+    n_sweeps = int(hessian_cost / (2 * entry_cost * entries + NEWTON_OVERHEAD / 10))
+    return (min(n_sweeps, MOST_LASSO_SWEEPS) if n_sweeps >= least else 0), True
+
+
+def least_lasso_sweeps(n_steps: int, took_hessian: bool) -> int:
+    """Return how many sweeps the next step is likely to need. With less time than that, it makes none."""
+    # So many steps show poor conditioning, under which a sweep gains little and so seems to be done.
+    return MOST_LASSO_SWEEPS if n_steps >= 20 else 12 if took_hessian else 3
+
+
+def is_worth_narrowing(width: int, entries: Indices, columns: Indices) -> bool:
+    """Say whether to copy some columns for their Hessian, or else take it from that of all the columns."""
+    return width > max(3 * len(columns), 100) or bool(3 * entries[columns].sum() < 2 * entries.sum())

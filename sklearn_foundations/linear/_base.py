@@ -17,6 +17,7 @@ from sklearn_foundations._core.types import Indices, Mask, Matrix, Samples, Tabl
 from sklearn_foundations._inputs.columns import checked_like_training, describe_columns, remember_columns
 from sklearn_foundations._inputs.missing import renumbered
 from sklearn_foundations._inputs.samples import count, take
+from sklearn_foundations._inputs.tables import stored_as
 from sklearn_foundations._inputs.training import TrainingRows, training_rows
 from sklearn_foundations.kernels._adapters import set_input_tags
 from sklearn_foundations.kernels._rkhs import expand, samples_like
@@ -59,6 +60,14 @@ class LinearModel(VersionedEstimator):
             setattr(self, name, value)
         remember_columns(self, design.columns)
         self._format_version = FORMAT_VERSION
+
+    def _start(self, n_scores: int, n_features: int) -> Matrix:
+        """Return the last fit's weights under ``warm_start``, if they have this shape, or else zeros."""
+        if not (getattr(self, "warm_start", False) and hasattr(self, "coef_")):
+            return np.zeros((n_scores, n_features + 1))
+        last = np.column_stack([np.atleast_2d(stored_as(self.coef_, as_sparse=False)), self.intercept_])
+        is_usable = last.shape == (n_scores, n_features + 1) and (last[:, -1] > NEVER).all()
+        return last if is_usable else np.zeros((n_scores, n_features + 1))
 
     def _products(self, table: Table) -> Matrix:
         return table @ self.coef_.T

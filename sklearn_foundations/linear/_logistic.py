@@ -30,6 +30,7 @@ from sklearn_foundations.linear._base import LinearClassifier, with_absent_class
 from sklearn_foundations.linear._design import KernelChoice
 from sklearn_foundations.linear._gradient.cross_entropy import CrossEntropy
 from sklearn_foundations.linear._gradient.descent import Iterate, gradient_descent, minimise, quasi_newton
+from sklearn_foundations.linear._gradient.l1 import minimise_with_l1
 from sklearn_foundations.linear._gradient.sgd import Experience, sgd
 from sklearn_foundations.linear._gradient.stopping import (
     as_path_rows,
@@ -38,9 +39,10 @@ from sklearn_foundations.linear._gradient.stopping import (
     warn_of_divergence,
 )
 from sklearn_foundations.linear._gradient.strips import Strips
-from sklearn_foundations.linear._gradient.used_columns import UsedColumns
 from sklearn_foundations.linear._paths import Path, joined
+from sklearn_foundations.linear._reduced import repeats
 from sklearn_foundations.linear._streaming import can_stream, next_batch
+from sklearn_foundations.linear._used_columns import UsedColumns
 from sklearn_foundations.linear._visits import RandomDraws, generator_from
 
 #: Newton's method holds a square matrix with a row for each weight.
@@ -60,6 +62,9 @@ class LogisticClassifier(LinearClassifier):
     ----------
     C : float, default=1.0
         The inverse strength of the penalty. ``np.inf`` means none.
+    l1_ratio : float, default=0.0
+        The share of the penalty's ½‖w‖² that ‖w‖₁ replaces, which sets weights to zero. Above 0, it needs
+        ``solver="auto"`` and no kernel, and there is no ``partial_fit``.
     solver : {"auto", "newton", "lbfgs", "gd", "sgd"}, default="auto"
         "auto" takes steps of L-BFGS, and a step of Newton's method whenever those have cost as much as one.
         "gd" takes w ← w − η ∇E. "sgd" takes w ← w + η θ(−y w·x) y x − η w / (CN), one row at a time.
@@ -87,6 +92,8 @@ class LogisticClassifier(LinearClassifier):
         Seeds SGD's draws.
     verbose : bool, default=False
         Whether to show a progress bar.
+    warm_start : bool, default=False
+        Whether ``fit`` starts from the last weights, if they do better than zero. A kernel starts afresh.
 
     Attributes
     ----------
@@ -119,6 +126,7 @@ class LogisticClassifier(LinearClassifier):
         self,
         *,
         C: float = 1.0,
+        l1_ratio: float = 0.0,
         solver: str = "auto",
         learning_rate: float | str = "auto",
         max_iter: int = 1000,
@@ -130,8 +138,10 @@ class LogisticClassifier(LinearClassifier):
         keep_path: bool = False,
         random_state: Any = None,
         verbose: bool = False,
+        warm_start: bool = False,
     ) -> None:
         self.C = C
+        self.l1_ratio = l1_ratio
         self.solver = solver
         self.learning_rate = learning_rate
         self.max_iter = max_iter
@@ -143,6 +153,7 @@ class LogisticClassifier(LinearClassifier):
         self.keep_path = keep_path
         self.random_state = random_state
         self.verbose = verbose
+        self.warm_start = warm_start
 
     def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Minimise the cross-entropy, or warn with the reason that it could not be.
@@ -181,14 +192,16 @@ class LogisticClassifier(LinearClassifier):
             objective = self._objective(
                 Strips(used.table, workers), labels, n_classes, row_weights, experience
             )
-            path = Path(self.keep_path, as_path_rows(used.widened(objective.origin)))
+            start = used.narrowed(self._start(_n_scores(n_classes), design.table.shape[1]))
+            start = objective.better_of_zero_and(start) if self.kernel is None else objective.origin
+            path = Path(self.keep_path, as_path_rows(used.widened(start)))
 
             def record(weights: Matrix) -> None:
                 if path.kept:
                     path.extend(as_path_rows(used.widened(weights)))
                 advance()
 
-            iterates = self._iterates(plan, objective, row_weights, experience)
+            iterates = self._iterates(plan, objective, start, row_weights, experience)
             run = follow(iterates, int(self.max_iter), float(self.tol), record)
             converged = check_convergence(run, objective, self.solver, float(self.tol))
 
@@ -277,7 +290,14 @@ class LogisticClassifier(LinearClassifier):
         check_count(self.max_iter, "max_iter", least=1)
         check_finite(self.tol, "tol", least=0.0)
         check_choice(self.order, "order", ("random", "cyclic"))
-        check_flags(self, "fit_intercept", "keep_path", "verbose")
+        check_flags(self, "fit_intercept", "keep_path", "verbose", "warm_start")
+        check_finite(self.l1_ratio, "l1_ratio", least=0.0)
+        if self.l1_ratio > 1.0:
+            raise ValueError(f"l1_ratio must be between 0 and 1; got {self.l1_ratio!r}.")
+        if self.l1_ratio > 0.0 and (self.solver != "auto" or self.kernel is not None):
+            raise ValueError(
+                "l1_ratio above 0 needs solver='auto' and kernel=None. Change those, or set it to 0."
+            )
 
     @property
     def _rate(self) -> float | None:
@@ -291,7 +311,7 @@ class LogisticClassifier(LinearClassifier):
         """Newton and gradient descent take the same steps for weights as for repeats without it."""
         if self.solver == "sgd":
             return not self._is_cyclic
-        if self.kernel is not None:
+        if self.kernel is not None or self.l1_ratio > 0.0:
             return True
         weights, n_classes = rows.weights[rows.merged_row] * rows.shares, len(rows.classes)
         return self.solver != "gd" and self._plan(rows.samples, weights, n_classes).interval > STABLE_STEPS
@@ -318,25 +338,34 @@ class LogisticClassifier(LinearClassifier):
     def _plan(self, table: Table, weights: Vector, n_classes: int) -> LogisticPlan:
         if self.solver != "auto":
             return LogisticPlan(1 if self.solver == "newton" else math.inf)
-        # Whole weights count as repeats, so that both get the same plan.
-        counts = weights if (weights == np.rint(weights)).all() else np.sign(weights)
-        n_rows = float(counts.sum())
-        entries = float((counts * np.diff(table.indptr)).sum()) / n_rows if sparse.issparse(table) else None
+        n_rows, mean_entries = repeats(table, weights)
+        entries = mean_entries if sparse.issparse(table) else None
         width, has_penalty = table.shape[1] + 1, math.isfinite(self.C)
         return logistic_plan(n_rows, width, _n_scores(n_classes), entries, int(self.max_iter), has_penalty)
 
     def _iterates(
-        self, plan: LogisticPlan, objective: CrossEntropy, row_weights: Vector, experience: Experience
+        self,
+        plan: LogisticPlan,
+        objective: CrossEntropy,
+        start: Matrix,
+        row_weights: Vector,
+        experience: Experience,
     ) -> Iterator[Iterate]:
         if self.solver == "sgd":
             draws = None if self._is_cyclic else RandomDraws(row_weights, generator_from(self.random_state))
-            start = Iterate(objective.origin, math.log(objective.n_classes), math.nan)
-            return chain([start], sgd(objective, start.weights, self._rate, experience, row_weights, draws))
+            first = Iterate(
+                start, objective.loss(start) if start.any() else math.log(objective.n_classes), math.nan
+            )
+            return chain([first], sgd(objective, start, self._rate, experience, row_weights, draws))
         # SGD that goes on from an optimum must not start at its highest rate.
         experience.n_steps = experience.weight
+        if self.l1_ratio > 0.0 and objective.penalty > 0.0:
+            return minimise_with_l1(objective, float(self.l1_ratio), start)
         if self.solver == "gd":
-            return minimise(partial(gradient_descent, rate=self._rate), objective, float(self.tol))
-        return minimise(partial(quasi_newton, plan=plan, tol=float(self.tol)), objective, float(self.tol))
+            return minimise(partial(gradient_descent, rate=self._rate), objective, start, float(self.tol))
+        return minimise(
+            partial(quasi_newton, plan=plan, tol=float(self.tol)), objective, start, float(self.tol)
+        )
 
     def _path_so_far(self, start: Matrix) -> Matrix:
         here = as_path_rows(start)

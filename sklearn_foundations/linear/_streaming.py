@@ -30,6 +30,10 @@ def can_stream(model: LinearClassifier) -> bool:
         raise AttributeError(
             "partial_fit is not available with a kernel, whose features depend on all the rows."
         )
+    if getattr(model, "l1_ratio", 0.0) != 0.0:
+        raise AttributeError(
+            "partial_fit takes steps of SGD, which has no L1 penalty. Use fit, or l1_ratio=0."
+        )
     return True
 
 

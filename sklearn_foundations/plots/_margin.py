@@ -11,8 +11,10 @@ from sklearn.inspection import DecisionBoundaryDisplay
 from sklearn.utils import get_tags
 
 from sklearn_foundations._core.types import Indices, Samples
+from sklearn_foundations.linear import LinearSVMClassifier
 from sklearn_foundations.plots._axes import Display, legend_on_top
 from sklearn_foundations.plots._plane import BINARY_COLOURS, GRID_RESOLUTION, Plane
+from sklearn_foundations.theory._margins import rows_within_margin
 from sklearn_foundations.theory._wrapped import unwrap
 
 SHADE = 0.15
@@ -48,6 +50,7 @@ class MarginDisplay(Display):
             With a ``decision_function``. It may end a Pipeline or a search.
         X : array-like of shape (n_samples, 2)
             The rows. Support vectors are circled if these are the training rows, in their order in ``fit``.
+            For a ``LinearSVMClassifier``, the rows on or inside a margin are.
         y : array-like of shape (n_samples,)
             Their labels.
         ax : matplotlib Axes, default=None
@@ -74,6 +77,10 @@ class MarginDisplay(Display):
         if hasattr(model.learner, "support_vectors_"):
             is_training = model.has_support_in(X, plane.classes[plane.labels])
             support = model.learner.support_ if is_training else np.arange(0)
+        elif isinstance(model.learner, LinearSVMClassifier):
+            support = np.flatnonzero(
+                rows_within_margin(model.learner, model.features(X), plane.classes[plane.labels])
+            )
         return cls(_regions=regions, _plane=plane, _support=support).plot(ax)
 
     def _draw(self, ax: Axes) -> None:

@@ -29,6 +29,12 @@ class Certificate:
         an estimate of its own rounding error.
     converged : bool
         Whether ``kkt_violation`` is within ``tol``.
+
+    Notes
+    -----
+    A linear SVM's objectives are those of its own loss and penalty, summed over the classes. It has
+    ``converged`` if every class's gap is at most ``tol`` times its primal. Under the L1 penalty, its
+    ``kkt_violation`` is the largest entry of the least subgradient.
     """
 
     primal: float

@@ -88,4 +88,4 @@ def _normals(beta: Matrix, labels: Indices, table: Table | None, matrix: KernelM
     if table is not None:
         return by_pair @ table
     each = (slice(*ends) for ends in pairwise(by_pair.indptr))
-    return np.array([matrix.features(by_pair.indices[at]).combine(by_pair.data[at]) for at in each])
+    return np.array([matrix.features(by_pair.indices[at]).combine(by_pair.data[at])[:-1] for at in each])

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from sklearn_foundations._core.types import Samples, Vector
 from sklearn_foundations._inputs.labels import as_targets, encode_labels
+from sklearn_foundations.linear import LinearSVMClassifier
 from sklearn_foundations.svm import KernelSVC
 from sklearn_foundations.theory._arguments import as_risk
 from sklearn_foundations.theory._bounds import hoeffding_penalty, vc_penalty
@@ -91,7 +92,7 @@ def generalization_report(
                 raise NoBound(f"The VC dimension is defined for two classes, and this model has {n_classes}.")
             d_vc = vc_dimension(estimator, X)
             bounds["vc"] = _vc_bound(d_vc, model, training, delta)
-        if isinstance(model.learner, KernelSVC):
+        if isinstance(model.learner, KernelSVC | LinearSVMClassifier):
             with _recording_no_bound("leave_one_out", withheld):
                 bounds["leave_one_out"] = support_vector_bound(model, X, training.y, training.errors > 0.0)
         with _recording_no_bound("test_set", withheld):

@@ -4,13 +4,14 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 
-from sklearn_foundations._core.types import Samples, Vector
+from sklearn_foundations._core.types import Mask, Matrix, Samples, Vector
 from sklearn_foundations._inputs.labels import encode_known_labels
 from sklearn_foundations._inputs.tables import stored_as
 from sklearn_foundations.kernels import KernelExpansion
+from sklearn_foundations.linear import LinearSVMClassifier
 from sklearn_foundations.linear._base import LinearClassifier
 from sklearn_foundations.svm import KernelSVC
 from sklearn_foundations.theory._wrapped import unwrap
@@ -71,6 +72,17 @@ def geometric_margin(estimator: BaseEstimator, X: Samples, y: ArrayLike) -> Vect
     if length == 0.0:
         raise ValueError("This estimator has w = 0, so it has no boundary. Use functional_margin.")
     return margins / length
+
+
+def rows_within_margin(svm: LinearSVMClassifier, X: Samples, labels: NDArray[Any]) -> Mask:
+    """Mark the rows that may have a multiplier in some class's problem. A linear SVM stores none of them."""
+    slack = 1e-9 if svm.penalty == "l1" else max(svm.certificate_.kkt_violation, 1e-9)
+    return (margins_by_class(svm, X, labels) <= 1.0 + slack).any(axis=1)
+
+
+def margins_by_class(svm: LinearSVMClassifier, X: Samples, labels: NDArray[Any]) -> Matrix:
+    scores = svm.decision_function(X).reshape(len(labels), -1)
+    return np.where(labels[:, None] == svm.classes_[-scores.shape[1] :], scores, -scores)
 
 
 def binary_classes(estimator: BaseEstimator, subject: str) -> Any:

@@ -23,4 +23,4 @@ def test_compiled_conversion_equals_scipys(density):
 @pytest.mark.parametrize("density", [0.1, 0.9])
 def test_scatter_equals_the_plain_product(density, store):
     X, weights = random_table(density), np.random.default_rng(1).random(2500)
-    assert_allclose(scatter(store(X), weights), X.T @ (X * weights[:, None]), atol=1e-11)
+    assert_allclose(scatter(store(X), weights)[:-1, :-1], X.T @ (X * weights[:, None]), atol=1e-11)

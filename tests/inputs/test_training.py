@@ -36,6 +36,12 @@ def test_the_order_depends_only_on_the_values(convert):
     assert_array_equal(shuffled.weights, plain.weights)
 
 
+def test_very_wide_rows_get_the_same_order_sparse_as_dense():
+    X = sparse.random_array((20, 200_000), density=1e-4, format="csr", random_state=0)
+    orders = [training_rows(rows, np.arange(20) % 2, None, "test").originals for rows in (X, X.toarray())]
+    assert_array_equal(*orders)
+
+
 def test_rows_whose_hashes_collide_are_not_merged(monkeypatch):
     monkeypatch.setattr(merging, "_hashes", lambda table: np.zeros(len(table), dtype=np.uint64))
     X, y, _ = crowded()

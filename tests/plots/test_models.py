@@ -16,6 +16,7 @@ from sklearn_foundations import (
     KernelSVC,
     LeastSquaresClassifier,
     LeastSquaresRegressor,
+    LinearSVMClassifier,
     LogisticClassifier,
     PLAClassifier,
     PocketClassifier,
@@ -51,6 +52,15 @@ def test_margins_lie_at_scores_of_one_and_the_support_vectors_are_circled(svm):
     np.testing.assert_array_equal(dots(ax)["support vector"], small[svm.support_])
     np.testing.assert_array_equal(dots(ax)["1"], small[y == 1])
     assert np.ptp(ax.get_xlim()) < 1.5 * np.ptp(small[:, 0])
+
+
+def test_a_linear_svm_is_drawn_as_the_linear_kernel_is():
+    svms = LinearSVMClassifier(loss="hinge", tol=1e-12), SVC(kernel="linear", tol=1e-9)
+    models = [make_pipeline(StandardScaler(), svm).fit(X, y) for svm in svms]
+    ax = MarginDisplay.from_estimator(models[0], X, y).ax_
+    for curve, level in zip(curves(ax), (0, -1, 1), strict=True):
+        np.testing.assert_allclose(models[1].decision_function(curve), level, atol=1e-3)
+    np.testing.assert_array_equal(dots(ax)["support vector"], X[np.sort(svms[1].support_)])
 
 
 def test_only_an_svm_has_margins_and_only_its_training_rows_are_circled():

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.gaussian_process.kernels import Matern
 
+import sklearn_foundations as package
 from sklearn_foundations import (
     KernelFeatures,
     KernelSVC,
@@ -117,6 +118,19 @@ def cases():
         "features, strings": (KernelFeatures(k.Spectrum()), "strings", None),
         "features, repaired": (KernelFeatures(skewed, negative="clip"), "dense", None),
     }
+    # These cases are also recorded with releases that lack the class.
+    if hasattr(package, "LinearSVMClassifier"):
+        listed |= {
+            "linear svm": (package.LinearSVMClassifier(tol=1e-14), "dense", three),
+            "linear svm, warm": (
+                package.LinearSVMClassifier(loss="hinge", warm_start=True, tol=1e-12),
+                "dense",
+                two,
+            ),
+            "linear svm, l1": (package.LinearSVMClassifier(penalty="l1", tol=1e-12), "sparse", two),
+            "linear svr": (package.LinearSVMRegressor(tol=1e-12), "dense", X[:24, 0] * X[:24, 1]),
+            "logistic, l1": (LogisticClassifier(l1_ratio=0.5, tol=1e-10), "dense", three),
+        }
     return {
         name: (model, (holders[data][:24], *others), holders[data][24:])
         for name, (model, data, *others) in listed.items()

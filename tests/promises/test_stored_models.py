@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 import sklearn_foundations
 from sklearn_foundations import kernels
-from tests.promises.models import observe, plain
+from tests.promises.models import cases, observe, plain
 
 pytestmark = pytest.mark.filterwarnings("ignore:PLA still makes mistakes", "ignore:The best candidate lies")
 
@@ -46,8 +46,8 @@ def assert_same_outputs(model, record, tolerance):
             assert_equal(outputs[name], expected)
 
 
-def test_every_estimator_and_kernel_is_among_the_stored_models():
-    stored = b"".join(record["pickle"] for record in STORED.values())
+def test_every_estimator_and_kernel_is_among_the_models_that_a_release_stores():
+    stored = pickle.dumps([model.fit(*given) for model, given, _ in cases().values()])
     names = [name for name in sklearn_foundations.__all__ + kernels.__all__ if name[0].isupper()]
     # Neither is part of any fitted model.
     assert {name for name in names if name.encode() not in stored} <= {"Kernel", "KernelExpansion"}

@@ -24,6 +24,8 @@ FORMAT_1 = {
     "intercept_ kernel_ margin_ n_features_in_ n_iter_ n_support_ shape_fit_ support_ support_vectors_",
     "KernelSVCCV": "_format_version best_estimator_ best_params_ best_score_ classes_ cv_results_ "
     "n_features_in_ n_iter_",
+    "LinearSVMClassifier": f"{LINEAR} _betas certificate_ classes_ n_iter_",
+    "LinearSVMRegressor": f"{LINEAR} _betas certificate_ n_iter_",
     "PLAClassifier": f"{LINEAR} classes_ converged_ n_updates_",
     "PocketClassifier": f"{LINEAR} classes_ n_updates_ training_error_",
     "LogisticClassifier": f"{LINEAR} _experience classes_ converged_ loss_curve_ n_iter_",

@@ -10,6 +10,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 from joblib import Parallel, delayed, parallel_config
 from numpy.testing import assert_allclose
@@ -21,6 +22,7 @@ from sklearn_foundations import (
     KernelFeatures,
     KernelSVC,
     KernelSVCCV,
+    LinearSVMClassifier,
     LogisticClassifier,
     PLAClassifier,
     PocketClassifier,
@@ -81,6 +83,7 @@ def test_a_forked_child_fits_even_while_its_parent_holds_the_threads():
         PocketClassifier(max_updates=10**15),
         LogisticClassifier(solver="sgd", max_iter=10**15, tol=0),
         LogisticClassifier(max_iter=10**15, tol=0),
+        LogisticClassifier(l1_ratio=1.0, max_iter=10**15, tol=0),
         KernelFeatures("laplacian", max_rank=20_000),
     ],
     ids=repr,
@@ -102,6 +105,22 @@ def test_ctrl_c_ends_a_fit_that_would_go_on_and_leaves_nothing_behind(model):
         signal.signal(signal.SIGALRM, handler)
     assert not [name for name in vars(model) if name.endswith("_")]
     assert state() == before
+
+
+@unix_only
+@pytest.mark.parametrize("settings", [{"loss": "hinge"}, {"penalty": "l1"}], ids=str)
+def test_ctrl_c_ends_the_threads_of_a_linear_svm(settings):
+    model, rng = LinearSVMClassifier(**settings).fit(X, y), np.random.default_rng(0)
+    rows, labels = rng.normal(size=(20_000, 200)), rng.integers(200, size=20_000)
+    n_threads, handler = threading.active_count(), signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.3)
+        with pytest.raises(KeyboardInterrupt):
+            model.fit(rows, labels)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, handler)
+    assert (threading.active_count(), model.n_features_in_) == (n_threads, X.shape[1])
 
 
 @unix_only

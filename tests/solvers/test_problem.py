@@ -91,7 +91,7 @@ def test_each_method_alone_finds_the_optimum_of_cvxopt(form, kernel, method, mon
         (FunctionKernel(gaussian), 800, 3, Method.COLUMN_CACHE),
         (RBF(gamma=0.005), 400, 200, Method.COPY),
         (Linear(), 1600, 3, Method.DECOMPOSITION),
-        (Linear(), 4000, 3, Method.INTERIOR_POINT),
+        (Linear(), 4000, 3, Method.NEWTON_BY_COLUMNS),
         (Linear(), 1900, 1001, Method.COORDINATE_DESCENT),
     ],
     ids=lambda value: type(value).__name__ if callable(value) else str(value),
@@ -100,9 +100,12 @@ def test_each_method_alone_finds_the_optimum_of_cvxopt(form, kernel, method, mon
 def test_the_plans_for_larger_problems_meet_the_kkt_conditions(form, kernel, n, d, method):
     problem, K, tol = stated(form, kernel, n // 2 if "SVR" in form else n, d)
     solution = solve(problem, Settings(1e4 * tol))
-    # Coordinate descent keeps only one sum.
-    is_replaced = method is Method.COORDINATE_DESCENT and problem.n_groups == 2
-    assert (Method.DECOMPOSITION if is_replaced else method) in solution.methods
+    # The linear SVM's methods keep only Σβ = 0.
+    instead = {
+        Method.COORDINATE_DESCENT: Method.DECOMPOSITION,
+        Method.NEWTON_BY_COLUMNS: Method.INTERIOR_POINT,
+    }
+    assert (method if problem.has_zero_sum else instead.get(method, method)) in solution.methods
     assert_optimal(problem, K, solution, 1e4 * tol)
 
 

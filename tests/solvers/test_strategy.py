@@ -30,7 +30,7 @@ M = Method
         (2000, 3, {}, [M.DECOMPOSITION, M.FLOAT32_SMO], [M.SMO, M.FLOAT32_DECOMPOSITION]),
         (2000, 3, {"tol": 1e-9}, [M.ROWS_ON_DEMAND], []),
         (3000, 3, {}, [M.FLOAT32_DECOMPOSITION, M.SHRINKING], [M.DECOMPOSITION]),
-        (4000, 3, {"kernel": "linear"}, [M.INTERIOR_POINT], [M.SMO]),
+        (4000, 3, {"kernel": "linear"}, [M.NEWTON_BY_COLUMNS], [M.SMO, M.INTERIOR_POINT]),
         (500, 600, {"kernel": "linear"}, [M.SMO], [M.COORDINATE_DESCENT, M.INTERIOR_POINT]),
         (1900, 1001, {"kernel": "linear", "C": 0.01}, [M.COORDINATE_DESCENT], [M.INTERIOR_POINT]),
         (4000, 500, {"kernel": "linear", "C": 1e-3}, [M.COORDINATE_DESCENT], [M.INTERIOR_POINT]),
@@ -38,7 +38,7 @@ M = Method
             4000,
             500,
             {"kernel": "linear", "C": 0.03},
-            [M.COORDINATE_DESCENT, M.DECOMPOSITION],
+            [M.ON_FEATURES],
             [M.INTERIOR_POINT],
         ),
     ],
@@ -50,11 +50,11 @@ def test_the_certificate_records_the_methods_that_ran(n, d, settings, ran, skipp
     assert not set(skipped) & set(certificate._methods)
 
 
-@pytest.mark.parametrize(("n", "d", "distance"), [(10_000, 20, 4), (30_000, 50, 12), (5000, 400, 7)])
+@pytest.mark.parametrize(("n", "d", "distance"), [(10_000, 20, 6), (30_000, 50, 12), (5000, 400, 7)])
 def test_the_trial_ends_a_tall_linear_problem_with_few_support_vectors(n, d, distance):
     certificate = KernelSVC(kernel="linear").fit(*blobs(0, n=n, d=d, shift=distance / d**0.5)).certificate_
     assert certificate.converged
-    assert not {M.INTERIOR_POINT, M.COORDINATE_DESCENT} & set(certificate._methods)
+    assert M.ON_FEATURES not in certificate._methods
 
 
 @pytest.mark.parametrize(

@@ -33,12 +33,12 @@ def overlapping(n_classes):
 
 @pytest.mark.parametrize("shift", [0.0, 2.0**30])
 @pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("method", [Method.COORDINATE_DESCENT, Method.INTERIOR_POINT])
+@pytest.mark.parametrize("method", [Method.NEWTON_BY_COLUMNS, Method.INTERIOR_POINT])
 def test_each_method_finds_the_normals_of_svc_however_far_the_origin_is(
     method, n_classes, shift, reads, monkeypatch
 ):
-    if method is Method.COORDINATE_DESCENT:
-        monkeypatch.setattr(strategy, "MOST_INTERIOR_POINT_FEATURES", 0)
+    if method is Method.INTERIOR_POINT:
+        monkeypatch.setattr(strategy, "LINEAR_STEPS", 0)
     X, y = overlapping(n_classes)
     table = X + shift
     table.flags.writeable = False

@@ -49,7 +49,7 @@ def test_every_pair_of_a_batch_is_optimal_and_certified(kernel, form):
 def test_a_pair_that_a_batch_cannot_end_is_solved_alone():
     X, y = clusters(0, n=240, d=2, n_classes=3)
     model = KernelSVC(kernel="linear", C=1e4).fit(X, y)
-    assert {Method.BATCHED_SMO, Method.INTERIOR_POINT} <= set(model.certificate_._methods)
+    assert {Method.BATCHED_SMO, Method.ON_FEATURES} <= set(model.certificate_._methods)
     for rows, signs, beta in each_pair(model, y):
         assert kkt_violation(X[rows] @ X[rows].T, signs, beta, 1e4) <= model.tol
 

@@ -32,6 +32,7 @@ from sklearn_foundations import (
     KernelSVC,
     LeastSquaresClassifier,
     LeastSquaresRegressor,
+    LinearSVMClassifier,
     LogisticClassifier,
     PocketClassifier,
 )
@@ -205,6 +206,27 @@ def test_the_support_vector_bound_is_above_the_error_of_really_leaving_each_row_
     assert set(np.flatnonzero(is_wrong)) <= set(clone(svm).fit(*data).support_)
     assert is_wrong.mean() <= bound.value
     assert "chosen on all rows" not in bound.assumption
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"loss": "hinge"}, {"intercept_scaling": 2, "class_weight": {1: 3}}], ids=str
+)
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_linear_svm_is_bounded_by_the_rows_whose_absence_would_lower_its_objective(settings, n_classes):
+    points, labels = clusters(0, n=45, n_classes=n_classes)
+    svm = LinearSVMClassifier(tol=1e-13, **settings).fit(points, labels)
+    refits = [clone(svm).fit(points, labels, np.arange(45) != row) for row in range(45)]
+    moves = [refit.certificate_.primal < svm.certificate_.primal - 1e-9 for refit in refits]
+    report = generalization_report(svm, points, labels)
+    assert report.bounds["leave_one_out"].value == pytest.approx(np.mean(moves))
+    assert report.d_vc == (4 if n_classes == 2 else None)
+    assert "leave_one_out" not in generalization_report(svm, points + 0.1, labels).bounds
+
+
+def test_there_is_no_support_vector_bound_under_the_l1_penalty():
+    report = report_on(LinearSVMClassifier(penalty="l1"))
+    assert list(report.bounds) == ["vc"]
+    assert "many optima" in text_of(report)
 
 
 def test_a_mistake_without_weight_counts_in_the_support_vector_bound():

@@ -1,1 +1,1 @@
-"""Methods for a linear kernel, which work on w = Σ β x."""
+"""Methods that work on w itself: for the linear SVMs, a linear kernel, and the L1 penalty."""

@@ -6,7 +6,7 @@ N is the total weight, and the intercept is not penalised. With more than two cl
 minus the logarithm of its class's softmax probability.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -64,6 +64,11 @@ class CrossEntropy:
 
     def loss(self, weights: Matrix) -> float:
         return self.evaluate(weights, with_gradient=False).loss
+
+    def better_of_zero_and(self, weights: Matrix) -> Matrix:
+        weights = np.column_stack([weights[:, :-1], weights[:, -1] * self.fit_intercept])
+        is_better = weights.any() and replace(self, penalty=0.0).loss(weights) < np.log(self.n_classes)
+        return weights if is_better else self.origin
 
     @np.errstate(over="ignore", invalid="ignore")
     def evaluate(self, weights: Matrix, with_gradient: bool = True) -> Evaluation:
@@ -174,12 +179,7 @@ class CrossEntropy:
         return blocks
 
     def _scatter(self, curvatures: Vector) -> Matrix:
-        row_weights = self.shares * curvatures
-        result = np.empty((self.table.shape[1] + 1,) * 2)
-        result[:-1, :-1] = scatter(self.table, row_weights, self.strips.workers)
-        result[-1, :-1] = result[:-1, -1] = (row_weights @ self.table) * self.fit_intercept
-        result[-1, -1] = row_weights.sum()
-        return result
+        return scatter(self.table, self.shares * curvatures, self.strips.workers, float(self.fit_intercept))
 
 
 def _softmax(table: Table, weights: Matrix, labels: Indices) -> tuple[Matrix, Vector]:

@@ -51,9 +51,9 @@ Preconditioner = Callable[[Matrix], Matrix]
 History = deque[tuple[Matrix, Matrix, float]]
 
 
-def minimise(method: Method, objective: CrossEntropy, tol: float) -> Iterator[Iterate]:
-    """Run a method from w = 0. If it seems done only because outliers set the scales, go on with new ones."""
-    standardised, start, n_restarts = Standardised(objective, objective.shares), objective.origin, 0
+def minimise(method: Method, objective: CrossEntropy, start: Matrix, tol: float) -> Iterator[Iterate]:
+    """Run a method. If it seems done only because outliers set the scales, go on with new ones."""
+    standardised, n_restarts = Standardised(objective, objective.shares), 0
     while True:
         for iterate, here in method(standardised, start):
             if iterate.slope <= tol and n_restarts < MAX_RESTARTS:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sklearn_foundations._core.compilation import compiled_in_any_order, compiled_with_fma
-from sklearn_foundations._core.rows import Rows, add_row, dot_row
+from sklearn_foundations._core.rows import Rows, add_rows, products
 from sklearn_foundations._core.types import Indices, Matrix, Vector
 from sklearn_foundations._gram.panels import exp2_in_place
 
@@ -30,7 +30,7 @@ def binary_pass(
     for first in range(0, len(labels), ROWS_PER_BATCH):
         last = min(first + ROWS_PER_BATCH, len(labels))
         own_labels, own_shares, own_errors = labels[first:last], shares[first:last], errors[first:last]
-        _products(data, indices, starts[first : last + 1], weights, margins)
+        products(data, indices, starts[first : last + 1], weights, margins)
         for i in range(last - first):
             margins[i] = (2.0 * own_labels[i] - 1.0) * (margins[i] + weights[-1])
         binary_terms(margins, wrong)
@@ -39,7 +39,7 @@ def binary_pass(
             own_errors[i] = wrong[i]
             slopes[i] = (1.0 - 2.0 * own_labels[i]) * own_shares[i] * wrong[i]
         if len(gradient):
-            _add_rows(data, indices, starts[first : last + 1], slopes, gradient)
+            add_rows(data, indices, starts[first : last + 1], slopes, gradient)
             gradient[-1] += slopes[: last - first].sum()
     return total
 
@@ -58,43 +58,6 @@ def binary_terms(margins: Vector, wrong: Vector) -> None:
             series = series * (z * z) + LOGARITHM_SERIES[k]
         margins[i] = z * series - (0.0 if margin > 0.0 else margin)
         wrong[i] = (decay if margin > 0.0 else 1.0) / (1.0 + decay)
-
-
-@compiled_in_any_order
-def _products(data: Vector, indices: Indices | None, starts: Indices, weights: Vector, out: Vector) -> None:
-    """Write w·x for each row. Dense rows go four at a time, so that their sums overlap."""
-    n_rows = len(starts) - 1
-    n_grouped = n_rows - n_rows % 4 if indices is None else 0
-    for i in range(0, n_grouped, 4):
-        start, width = np.uintp(starts[i]), np.uintp(len(weights) - 1)
-        a = b = c = d = 0.0
-        for k in range(width):
-            a += weights[k] * data[start + k]
-            b += weights[k] * data[start + width + k]
-            c += weights[k] * data[start + width + width + k]
-            d += weights[k] * data[start + width + width + width + k]
-        out[i], out[i + 1], out[i + 2], out[i + 3] = a, b, c, d
-    for i in range(n_grouped, n_rows):
-        out[i] = dot_row(data, indices, starts, i, weights, 0)[0]
-
-
-@compiled_in_any_order
-def _add_rows(data: Vector, indices: Indices | None, starts: Indices, factors: Vector, total: Vector) -> None:
-    """Add factor · x for each row. Dense rows go four at a time, so that `total` is written less often."""
-    n_rows = len(starts) - 1
-    n_grouped = n_rows - n_rows % 4 if indices is None else 0
-    for i in range(0, n_grouped, 4):
-        start, width = np.uintp(starts[i]), np.uintp(len(total) - 1)
-        a, b, c, d = factors[i], factors[i + 1], factors[i + 2], factors[i + 3]
-        for k in range(width):
-            total[k] += (
-                a * data[start + k]
-                + b * data[start + width + k]
-                + c * data[start + width + width + k]
-                + d * data[start + width + width + width + k]
-            )
-    for i in range(n_grouped, n_rows):
-        add_row(data, indices, starts, i, factors[i], total, 0)
 
 
 @compiled_with_fma
@@ -135,17 +98,3 @@ def scaled_copies(strip: Matrix, x0: float, factors: Matrix) -> Matrix:
                 copies[i, k, j] = factor * strip[i, j]
             copies[i, k, n_features] = factor * x0
     return copies.reshape(n_rows, len(factors) * (n_features + 1))
-
-
-@compiled_with_fma
-def add_moments(
-    data: Vector, indices: Indices | None, starts: Indices, row_weights: Vector, totals: Matrix
-) -> None:
-    """Add each column's weighted sum, and below it the weighted sum of squares."""
-    sums, squares = totals[0], totals[1]
-    for row in range(len(row_weights)):
-        start, weight = np.uintp(starts[row]), row_weights[row]
-        for k in range(np.uintp(starts[row + 1] - starts[row])):
-            column, value = k if indices is None else np.uintp(indices[start + k]), data[start + k]
-            sums[column] += weight * value
-            squares[column] += weight * value * value

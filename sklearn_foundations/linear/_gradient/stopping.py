@@ -62,7 +62,7 @@ def _has_settled(current: Iterate, losses: list[float], tol: float) -> bool:
 
 def check_convergence(run: Run, objective: CrossEntropy, solver: str, tol: float) -> bool:
     """Say whether the run converged. If not, warn with the cause, unless `tol=0` asked for every step."""
-    if _has_diverged(run, solver):
+    if _has_diverged(run, solver, objective.n_classes):
         warn_of_divergence(stacklevel=4)
     elif objective.has_no_minimum(run.weights, run.last_step):
         warnings.warn(
@@ -90,11 +90,11 @@ def _is_far_from_minimum(weights: Matrix, objective: CrossEntropy) -> bool:
     return standardised.slope(here.gradient, is_shifted=False) > GREATEST_SGD_SLOPE
 
 
-def _has_diverged(run: Run, solver: str) -> bool:
+def _has_diverged(run: Run, solver: str, n_classes: int) -> bool:
     if run.overflowed:
         return True
     if solver == "sgd":
-        return run.losses[-1] > WORSE_THAN_NOTHING * run.losses[0]
+        return run.losses[-1] > WORSE_THAN_NOTHING * max(run.losses[0], math.log(n_classes))
     # At a rate that suits the curvature, every step of gradient descent lowers the loss.
     has_risen = np.diff(run.losses[-PATIENCE:]).max(initial=0.0) > 1e-9 * run.losses[-1]
     return solver == "gd" and bool(has_risen or run.losses[-1] > (1.0 + 1e-9) * run.losses[0])

@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 
 from scipy.sparse import issparse
 
-from sklearn_foundations._core.rows import Rows, as_rows
+from sklearn_foundations._core.rows import Rows, add_moments, as_rows
 from sklearn_foundations._core.threads import ALONE, Workers, spans
 from sklearn_foundations._core.types import Matrix, Table, Vector
 from sklearn_foundations._inputs.scatter import LEAST_STRIP_ROWS, N_PARTIAL_SUMS, STRIP_ENTRIES, sum_over
 from sklearn_foundations._inputs.tables import shifted
-from sklearn_foundations.linear._gradient.passes import add_moments
 
 #: A strip that is read more than once must fit in the processor's cache. Others may be longer.
 CACHED_ENTRIES, STREAMED_ENTRIES = 2**18, 2**21

@@ -57,7 +57,8 @@ class CentredDesign:
 
     def column_products(self) -> Matrix:
         """Return AᵀA."""
-        return scatter(self._table, self.weights) - self.total * np.outer(self._offsets, self._offsets)
+        squares = scatter(self._table, self.weights)[:-1, :-1]
+        return squares - self.total * np.outer(self._offsets, self._offsets)
 
     def row_products(self) -> Matrix:
         """Return AAᵀ."""

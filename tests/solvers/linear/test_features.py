@@ -5,12 +5,14 @@ from scipy import sparse
 from sklearn.svm import SVC
 
 from sklearn_foundations._core.threads import ALONE
+from sklearn_foundations._gram.features import Features
 from sklearn_foundations._gram.linear import LinearMatrix
-from sklearn_foundations._solvers.linear.coordinate_descent import descend_by_coordinates
 from sklearn_foundations._solvers.linear.low_rank import LowRankHessian
-from sklearn_foundations._solvers.problem import Budget
+from sklearn_foundations._solvers.linear.problem import Goal, LinearProblem, Loss
+from sklearn_foundations._solvers.linear.solve import solve_linear
+from sklearn_foundations._solvers.problem import Budget, Method
+from sklearn_foundations._solvers.strategy import LinearPlan
 from tests.oracles import multipliers
-from tests.solvers.problems import origin, svc
 
 
 def test_low_rank_inverse_equals_the_dense_one():
@@ -23,12 +25,31 @@ def test_low_rank_inverse_equals_the_dense_one():
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
-def test_coordinate_descent_alone_finds_the_multipliers_with_a_free_intercept(store):
+@pytest.mark.parametrize("rounds", [0, 100])
+def test_each_method_alone_finds_the_multipliers_of_svc(store, rounds):
     rng = np.random.default_rng(0)
     X = rng.random((200, 300)) * (rng.random((200, 300)) < 0.1)
     y = np.where(X[:, :30].sum(axis=1) > 2.0, 1.0, -1.0)
-    problem = svc(LinearMatrix(store(X), store(X), ALONE), y, 0.1)
-    point = descend_by_coordinates(problem, origin(y, 0.1), 1e-8, Budget(100))
-    assert_allclose(point.beta, multipliers(SVC(kernel="linear", C=0.1, tol=1e-9).fit(X, y), 200), atol=1e-6)
-    assert_allclose(point.residual, y - X @ X.T @ point.beta, atol=1e-12)
-    assert abs(point.beta.sum()) < 1e-13
+    problem = LinearProblem(Features(store(X), x0=1.0), y, Loss(-0.1 * (y < 0), 0.1 * (y > 0)), True)
+    plan, budget = LinearPlan(rounds, 0.1, 0.0), Budget(100)
+    found = solve_linear(
+        problem, plan, np.arange(200), np.zeros(301), np.zeros(200), Goal(1e-9, 1e-8), budget
+    )
+    assert_allclose(found.beta, multipliers(SVC(kernel="linear", C=0.1, tol=1e-9).fit(X, y), 200), atol=1e-6)
+    assert abs(found.beta.sum()) < 1e-13
+    assert (list(budget.methods) == [Method.COORDINATE_DESCENT]) == (rounds > 0)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("n", "d", "density"), [(7, 3, 1.0), (3001, 400, 0.9), (3001, 400, 0.02)])
+def test_the_products_of_features_are_those_of_numpy(store, n, d, density):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, d)) * (rng.random((n, d)) < density)
+    features, rows = Features(store(X), x0=2.0), np.column_stack([X, np.full(n, 2.0)])
+    w, factors = rng.normal(size=d + 1), rng.normal(size=n) * (rng.random(n) < 0.7)
+    assert_allclose(features.times(w), rows @ w, atol=1e-10)
+    assert_allclose(features.combine(factors), factors @ rows, atol=1e-10)
+    assert_allclose(features.scatter(factors), rows.T * factors @ rows, atol=1e-10)
+    assert_allclose(features.transposed.times(np.append(factors, 0.0)), factors @ rows, atol=1e-10)
+    assert_allclose(features.column_sizes.largest, np.abs(rows).max(axis=0))
+    assert_allclose(features.moments(factors), [factors @ rows, factors @ rows**2], atol=1e-10)

@@ -17,6 +17,9 @@ class UsedColumns:
         if len(self._columns) < self._width:
             self.table = table[:, self._columns]
 
+    def narrowed(self, weights: Matrix) -> Matrix:
+        return weights if self.table.shape[1] == self._width else weights[:, np.append(self._columns, -1)]
+
     def widened(self, weights: Matrix) -> Matrix:
         """From weights for the used columns to weights for all. The intercept stays last."""
         if self.table.shape[1] == self._width:
