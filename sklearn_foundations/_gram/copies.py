@@ -7,7 +7,8 @@ import numpy as np
 from sklearn_foundations._core.compilation import compiled
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Matrix, Reals, Vector
-from sklearn_foundations._gram.matrix import Features, KernelMatrix, RowSource
+from sklearn_foundations._gram.features import Features
+from sklearn_foundations._gram.matrix import KernelMatrix, RowSource
 from sklearn_foundations._gram.stored import StoredGram
 
 #: A triangle is computed in bands of so many rows, that start at the diagonal. Each repeats half a square, so

@@ -300,6 +300,11 @@ class LogisticClassifier(LinearClassifier):
             )
 
     @property
+    def penalty(self) -> str:
+        """The penalty's name. Under "l1", ``SelectFromModel`` keeps each weight that is not zero."""
+        return "l1" if self.l1_ratio == 1.0 else "elasticnet" if self.l1_ratio else "l2"
+
+    @property
     def _rate(self) -> float | None:
         return None if self.learning_rate == "auto" else float(self.learning_rate)
 

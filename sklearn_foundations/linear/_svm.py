@@ -26,7 +26,7 @@ from sklearn_foundations.linear._base import (
     with_absent_classes,
 )
 from sklearn_foundations.linear._design import Design
-from sklearn_foundations.linear._svm_task import Examples, LinearFit, LinearTask
+from sklearn_foundations.linear._svm_task import Examples, LinearFit, LinearTask, weighted_median
 
 AUTOMATIC_BUDGET = 1000
 GREATEST_TARGET = 1e50
@@ -331,7 +331,8 @@ class LinearSVMRegressor(RegressorMixin, _LinearSVM):
         kept = np.flatnonzero(weights)
         design, weights = self._design(X, samples, kept, weights[kept]), weights[kept]
         # Under a free intercept, centring the targets saves their digits.
-        offset = float(np.average(targets[kept], weights=weights)) if task.x0 is None else 0.0
+        middle = np.average if task.is_squared else weighted_median
+        offset = float(middle(targets[kept], weights=weights)) if task.x0 is None else 0.0
         start = self._start(1, design.table.shape[1])
         start[:, -1] -= offset * start.any()
         examples = Examples(design.table, weights, float(self.C) * weights, targets[kept] - offset)

@@ -25,6 +25,8 @@ from sklearn_foundations.svm import Certificate
 
 #: The solvers square sums of C‖x‖², and the squares must not overflow.
 GREATEST_STIFFNESS = 1e100
+#: A target is an outlier beyond this many times the median size.
+OUTLYING = 10.0
 
 #: From a problem, and perhaps an earlier fit's weights and β, to a solution.
 Solver = Callable[[LinearProblem, Vector, Vector | None, Budget], LinearSolution]
@@ -102,7 +104,8 @@ class LinearTask:
         stiffness = float(examples.costs.sum()) / n_rows * (mean_squared_length + (self.x0 or 0.0) ** 2)
         if not stiffness < GREATEST_STIFFNESS:
             raise ValueError(f"C‖x‖² is about {stiffness:.2g}, which would overflow. Scale X, or lower C.")
-        goal = Goal(self.tol)
+        is_robust = examples.positives is None and not self.is_squared
+        goal = Goal(self.tol, greatest_primal=_loss_without_outliers(examples) if is_robust else np.inf)
         if self.is_l1:
             return examples.costs, lambda problem, weights, _, budget: solve_l1(
                 problem, weights, goal, budget
@@ -147,6 +150,21 @@ class LinearTask:
         methods = tuple(method.value for method in Method if any(method in one.methods for one in budgets))
         violation = max(solution.violation for solution in solutions)
         return Certificate(primal, dual, max(primal - dual, 0.0), violation, converged, methods)
+
+
+def weighted_median(values: Vector, weights: Vector) -> float:
+    order = np.argsort(values)
+    totals = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(totals, (0.5 - 1e-12) * totals[-1])]])
+
+
+def _loss_without_outliers(examples: Examples) -> float:
+    """An outlying target adds a huge constant to the objective, beside which any model would meet tol."""
+    sizes = np.abs(examples.targets)
+    if not sizes.any():
+        return np.inf
+    typical = weighted_median(sizes[sizes > 0.0], examples.costs[sizes > 0.0])
+    return float(examples.costs @ np.minimum(sizes, OUTLYING * typical))
 
 
 def _merged(examples: Examples) -> tuple[Indices, Vector]:

@@ -12,7 +12,7 @@ from sklearn_foundations._inputs.labels import encode_known_labels
 from sklearn_foundations._inputs.tables import stored_as
 from sklearn_foundations.kernels import KernelExpansion
 from sklearn_foundations.linear import LinearSVMClassifier
-from sklearn_foundations.linear._base import LinearClassifier
+from sklearn_foundations.linear._base import NEVER, LinearClassifier, scored_classes
 from sklearn_foundations.svm import KernelSVC
 from sklearn_foundations.theory._wrapped import unwrap
 
@@ -82,7 +82,12 @@ def rows_within_margin(svm: LinearSVMClassifier, X: Samples, labels: NDArray[Any
 
 def margins_by_class(svm: LinearSVMClassifier, X: Samples, labels: NDArray[Any]) -> Matrix:
     scores = svm.decision_function(X).reshape(len(labels), -1)
-    return np.where(labels[:, None] == svm.classes_[-scores.shape[1] :], scores, -scores)
+    margins = np.where(labels[:, None] == svm.classes_[-scores.shape[1] :], scores, -scores)
+    if len(svm.intercept_) > 1:
+        # A class without weight has no problem of its own, nor has the first of two that remain.
+        scored = scored_classes(np.asarray(svm.intercept_) > NEVER)
+        margins[:, np.delete(np.arange(len(svm.classes_)), scored)] = np.inf
+    return margins
 
 
 def binary_classes(estimator: BaseEstimator, subject: str) -> Any:

@@ -13,6 +13,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from sklearn_foundations._core.types import Indices, Mask, Samples
 from sklearn_foundations.linear import LinearSVMClassifier
+from sklearn_foundations.linear._base import NEVER
 from sklearn_foundations.theory._margins import margins_by_class, rows_within_margin
 from sklearn_foundations.theory._report import Bound, NoBound
 from sklearn_foundations.theory._transforms import ignores_labels, is_fixed
@@ -58,7 +59,9 @@ def _support(model: Unwrapped, X: Samples, labels: NDArray[Any]) -> Indices:
 def _objective(svm: LinearSVMClassifier, X: Samples, labels: NDArray[Any]) -> float:
     losses = np.maximum(1.0 - margins_by_class(svm, X, labels), 0.0) ** (1 if svm.loss == "hinge" else 2)
     costs = svm.C * compute_sample_weight(svm.class_weight, labels)
-    squares = (svm.coef_**2).sum() + np.sum((svm.intercept_ / (svm.intercept_scaling or math.inf)) ** 2)
+    squares = (svm.coef_**2).sum() + np.sum(
+        ((svm.intercept_ > NEVER) * svm.intercept_ / (svm.intercept_scaling or math.inf)) ** 2
+    )
     return float(0.5 * squares + np.sum(costs @ losses))
 
 

@@ -7,9 +7,11 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import scale
 
-from sklearn_foundations import LogisticClassifier
+from sklearn_foundations import LinearSVMClassifier, LogisticClassifier
 from tests.oracles import blobs, clusters
 
 
@@ -109,3 +111,30 @@ def test_a_warm_start_goes_on_from_the_last_step_of_gradient_descent():
     model = LogisticClassifier(solver="gd", learning_rate=0.1, max_iter=3, tol=0, warm_start=True)
     X, y = blobs(0)
     assert_allclose(model.fit(X, y).fit(X, y).coef_, clone(model).set_params(max_iter=6).fit(X, y).coef_)
+
+
+@pytest.mark.parametrize("l1_ratio", [1e-6, 0.5, 1.0])
+def test_the_difference_of_two_timestamps_is_found(l1_ratio):
+    rng = np.random.default_rng(0)
+    start, duration = 1.7e9 + rng.uniform(0, 3e7, 500), rng.uniform(0, 20, 500)
+    X, y = np.column_stack([start, start + duration]), duration + rng.normal(0, 2, 500) > 10
+    apart = np.column_stack([scale(start), duration])
+    expected = LogisticRegression().fit(apart, y).predict_proba(apart)
+    assert_allclose(LogisticClassifier(l1_ratio=l1_ratio).fit(X, y).predict_proba(X), expected, atol=0.02)
+
+
+@pytest.mark.parametrize("size", [1e4, 1e12])
+@pytest.mark.parametrize(
+    "model", [LogisticClassifier(l1_ratio=1.0), LinearSVMClassifier(penalty="l1", tol=1e-9)], ids=repr
+)
+def test_a_row_far_on_the_right_side_changes_nothing(model, size):
+    X, y = blobs(0, n=200, d=5)
+    expected = clone(model).fit(X, y).coef_
+    far = size * np.sign(expected) * (np.arange(5) == np.abs(expected).argmax())
+    assert_allclose(model.fit(np.vstack([X, far]), np.append(y, y.max())).coef_, expected, atol=1e-3)
+
+
+def test_select_from_model_keeps_every_weight_that_is_not_zero():
+    X, y = load_wine(return_X_y=True)
+    selector = SelectFromModel(LogisticClassifier(C=0.1, l1_ratio=1.0)).fit(scale(X), y)
+    assert_array_equal(selector.get_support(), selector.estimator_.coef_.any(axis=0))

@@ -177,7 +177,7 @@ def test_a_warm_start_reaches_the_same_optimum_in_fewer_iterations(model, d, den
     warm = tuned(cold, warm_start=True).fit(X, y).fit(X, y)
     assert warm.n_iter_ < cold.n_iter_
     assert warm.certificate_.primal == pytest.approx(cold.certificate_.primal, rel=2e-7)
-    for rows, targets in ((X[::-1] * 100, y), (X[:, :3], y)):
+    for rows, targets in ((X[::-1] * 100, y), (X + 1e4, y), (X[:, :3], y)):
         expected = clone(cold).fit(rows, targets).certificate_.primal
         assert warm.fit(rows, targets).certificate_.primal == pytest.approx(expected, rel=2e-7)
 
@@ -277,6 +277,14 @@ def test_a_tol_below_rounding_ends_at_the_optimum(model, recwarn):
 def test_parameters_without_a_meaning_are_refused(model, cause):
     with pytest.raises(ValueError, match=cause):
         model.fit(*blobs(0))
+
+
+@pytest.mark.parametrize("size", [1e7, 1e11])
+@pytest.mark.parametrize(("d", "density"), [(5, 1.0), (400, 0.05)])
+def test_how_far_an_outlying_target_lies_changes_nothing(size, d, density):
+    X, y = data_for(REGRESSORS[0], 200, d, density)
+    expected = LinearSVMRegressor(tol=1e-9).fit(X, np.append(100.0, y[1:])).predict(X)
+    assert_allclose(LinearSVMRegressor().fit(X, np.append(size, y[1:])).predict(X), expected, atol=0.05)
 
 
 def test_targets_that_would_overflow_are_refused():

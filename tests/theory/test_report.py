@@ -223,6 +223,13 @@ def test_a_linear_svm_is_bounded_by_the_rows_whose_absence_would_lower_its_objec
     assert "leave_one_out" not in generalization_report(svm, points + 0.1, labels).bounds
 
 
+def test_a_class_without_weight_counts_in_a_linear_svms_bound_as_mistakes():
+    points, labels = clusters(0, n=45, n_classes=3)
+    svm = LinearSVMClassifier(tol=1e-12, class_weight={1: 0}).fit(points, labels)
+    report = generalization_report(svm, points, labels)
+    assert report.training_error <= report.bounds["leave_one_out"].value < 1.0
+
+
 def test_there_is_no_support_vector_bound_under_the_l1_penalty():
     report = report_on(LinearSVMClassifier(penalty="l1"))
     assert list(report.bounds) == ["vc"]

@@ -68,7 +68,7 @@ def descend_by_coordinates(
         residuals = problem.residuals(weights)
         total_loss, gap, violation = measure(loss, residuals, beta)
         primal = problem.half_norm(weights) + total_loss
-        allowed, is_feasible = goal.relative_gap * primal, violation <= goal.violation
+        allowed, is_feasible = goal.allowed_gap(primal), violation <= goal.violation
         # The gap moves unevenly, so its progress is judged over three rounds.
         is_over = not (budget.left and 0.0 < gap * least_progress**3 <= gaps[-3])
         if is_over or (is_feasible and min(gap, violation * primal) <= allowed):

@@ -7,7 +7,7 @@ dual:    maximise Σ (yβ − β² / (4 cost))  subject to  |Σ βx| ≤ 1 in ea
 import numpy as np
 
 from sklearn_foundations._core.types import Matrix, Vector
-from sklearn_foundations._solvers.linear.lasso import Terms
+from sklearn_foundations._solvers.linear.lasso import Terms, scores_of
 from sklearn_foundations._solvers.linear.problem import (
     Goal,
     LinearProblem,
@@ -19,18 +19,21 @@ from sklearn_foundations._solvers.linear.problem import (
 from sklearn_foundations._solvers.linear.proximal_newton import Penalty, ProximalIterate, proximal_newton
 from sklearn_foundations._solvers.problem import Budget
 
-#: Rows beyond the margin get this share of the curvature, so that no column is without any.
-LEAST_CURVATURE = 1e-10
-
 
 def solve_l1(problem: LinearProblem, weights: Vector, goal: Goal, budget: Budget) -> LinearSolution:
     def loss(scores: Matrix) -> Terms:
         residuals = problem.targets - scores[0]
         beta = multipliers_at(problem.loss, residuals)
-        curvatures = 2.0 * problem.costs * np.maximum(beta != 0.0, LEAST_CURVATURE)
+        curvatures = 2.0 * problem.costs * (beta != 0.0)
         return Terms(0.5 * float(beta @ residuals), -beta[None], curvatures[None])
 
     penalty = Penalty(problem.penalties, np.zeros_like(weights))
+    if (
+        weights.any()
+        and not loss(scores_of(problem.features, weights[None])).loss + penalty.of(weights)
+        < problem.costs.sum()
+    ):
+        weights = np.zeros_like(weights)
     for iterate in proximal_newton(problem.features, loss, penalty, weights[None], budget):
         if not budget.left:
             break

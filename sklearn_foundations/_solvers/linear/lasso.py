@@ -24,8 +24,9 @@ from sklearn_foundations._solvers.strategy import is_worth_narrowing, lasso_swee
 #: The quadratic counts as minimised once its error has fallen to this share. With a Hessian, going on to the
 #: second costs little.
 SWEEP_SHARE, HESSIAN_SHARE = 0.02, 2e-4
-#: No variable's own Newton step moves a score further than this.
-LONGEST_MOVE = 10.0
+#: A variable's own Newton step may move a score this far. Beyond that, it may add the second share of the
+#: variable's size, or take the third, so that one outlying entry does not hold it back.
+LONGEST_MOVE, MOST_GROWTH, MOST_DECAY = 10.0, 10.0, 0.3
 
 
 class Terms(NamedTuple):
@@ -70,8 +71,11 @@ class Lasso:
         self._start, self._gradient, self._l1 = start, gradient, l1
         squares = _weighted_squares(*features.transposed.rows, scores, columns, terms.diagonals)
         # A rare feature's rows may all have stopped bending the loss. The floor vanishes at the optimum.
-        floor = np.abs(least_subgradient(gradient, start, l1)) * features.column_sizes.largest[columns]
-        self.diagonal = np.maximum(squares + l2, floor / LONGEST_MOVE + 1e-300)
+        slopes, largest = least_subgradient(gradient, start, l1), features.column_sizes.largest[columns]
+        moves = (
+            LONGEST_MOVE + np.where(slopes * start < 0.0, MOST_GROWTH, MOST_DECAY) * np.abs(start) * largest
+        )
+        self.diagonal = np.maximum(squares + l2, np.abs(slopes) * largest / moves + 1e-300)
         self._damping = self.diagonal - squares
 
     def minimise(self, least_sweeps: int, budget: Budget) -> tuple[Vector, Matrix, bool]:

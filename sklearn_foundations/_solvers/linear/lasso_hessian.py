@@ -26,15 +26,16 @@ def lasso_error(gradient: Vector, values: Vector, l1: Vector, diagonal: Vector) 
 def minimise_by_hessian(hessian: Matrix, l1: Vector, values: Vector, gradient: Vector, aim: float) -> Vector:
     """Sweeps find the signs, and a Newton step on the support then copes with any conditioning."""
     values, gradient, diagonal = values.copy(), gradient.copy(), hessian.diagonal()
-    for _ in range(MAX_SUPPORT_STEPS):
+    for n_steps in range(MAX_SUPPORT_STEPS):
         _sweep(hessian, l1, values, gradient, SWEEPS_PER_SUPPORT_STEP)
-        if lasso_error(gradient, values, l1, diagonal) <= aim:
+        # The error is blind to a narrow valley, so one Newton step is always taken.
+        if n_steps and lasso_error(gradient, values, l1, diagonal) <= aim:
             break
         support = np.flatnonzero((values != 0.0) | (l1 == 0.0))
         if len(support) == 0:
             break
         sizes, last = diagonal[support], values.copy()
-        factor = shifted_factor(hessian[np.ix_(support, support)], 1e-13 * sizes, sizes)
+        factor = shifted_factor(hessian[np.ix_(support, support)], 0.0 * sizes, sizes)
         _descend_on_support(factor, support, -(gradient + l1 * np.sign(values))[support], l1, values)
         gradient += hessian @ (values - last)
     return values

@@ -82,7 +82,7 @@ def newton(
         gradient = penalties * weights - combined
         total_loss, gap, violation = measure(loss, residuals, beta)
         primal = problem.half_norm(weights) + total_loss
-        allowed, is_feasible = goal.relative_gap * primal, violation <= goal.violation
+        allowed, is_feasible = goal.allowed_gap(primal), violation <= goal.violation
         is_over = not (budget.left and n_stalls < MAX_STALLS and math.isfinite(primal))
         if is_over or (is_feasible and min(gap, violation * primal) + problem.half_norm(gradient) <= allowed):
             solution = certify(problem, weights, beta, problem.residuals(weights))

@@ -71,16 +71,21 @@ class LinearSolution:
 
 @dataclass(frozen=True)
 class Goal:
-    """A solution must meet all three."""
+    """A solution must have so small a gap and violation, and be accepted."""
 
     relative_gap: float
     violation: float = np.inf
     #: A test of β, for a caller that keeps only that.
     accepts: Callable[[Vector], bool] = lambda beta: True
+    #: The gap is relative to no more than this, as far as rounding allows.
+    greatest_primal: float = np.inf
+
+    def allowed_gap(self, primal: float) -> float:
+        return self.relative_gap * min(primal, max(self.greatest_primal, 1e-13 * primal / self.relative_gap))
 
     def is_met_by(self, solution: LinearSolution) -> bool:
-        is_near = solution.relative_gap <= self.relative_gap and solution.violation <= self.violation
-        return is_near and self.accepts(solution.beta)
+        is_near = solution.relative_gap * solution.primal <= self.allowed_gap(solution.primal)
+        return is_near and solution.violation <= self.violation and self.accepts(solution.beta)
 
 
 def certify(problem: LinearProblem, weights: Vector, beta: Vector, residuals: Vector) -> LinearSolution:

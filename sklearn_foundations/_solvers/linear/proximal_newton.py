@@ -26,6 +26,8 @@ LEAST_NEWCOMERS = 100
 MOST_DAMPING = 0.3
 #: A whole step is taken if it gains this share of what its slope promises.
 SUFFICIENT_DECREASE = 0.1
+#: The descent ends after this many steps in a row whose gain is lost in rounding.
+MAX_STALLS = 20
 
 
 class Penalty(NamedTuple):
@@ -59,7 +61,7 @@ def proximal_newton(
     scores = scores_of(features, weights)
     terms = loss(scores)
     objective, damping = terms.loss + penalty.of(weights), MOST_DAMPING
-    took_hessian = False
+    took_hessian, n_stalls = False, 0
     for n_steps in count():
         gradient = np.array([features.transposed.times(np.append(row, 0.0)) for row in terms.slopes])
         gradient += penalty.l2 * weights
@@ -80,7 +82,8 @@ def proximal_newton(
             trial, moves = weights + length * step, length * moves
             terms = loss(scores + moves)
         reached = terms.loss + penalty.of(trial)
-        if (trial == weights).all() or not reached <= highest:
+        n_stalls = 0 if reached < objective * (1.0 - 16.0 * EPSILON) else n_stalls + 1
+        if n_stalls > MAX_STALLS or (trial == weights).all() or not reached <= highest:
             return
         damping = min(MOST_DAMPING, 1.0 - reached / objective)
         weights, scores, objective = trial, scores + moves, reached

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import repeat
 
@@ -10,7 +11,7 @@ import numpy as np
 from sklearn_foundations._core.types import Matrix
 from sklearn_foundations._gram.features import Features
 from sklearn_foundations._solvers.linear.lasso import Terms
-from sklearn_foundations._solvers.linear.proximal_newton import Penalty, proximal_newton
+from sklearn_foundations._solvers.linear.proximal_newton import Penalty, ProximalIterate, proximal_newton
 from sklearn_foundations._solvers.problem import Budget
 from sklearn_foundations.linear._base import signs_for
 from sklearn_foundations.linear._gradient.cross_entropy import CrossEntropy
@@ -18,8 +19,8 @@ from sklearn_foundations.linear._gradient.descent import Iterate
 from sklearn_foundations.linear._gradient.passes import binary_terms, softmax_in_place
 from sklearn_foundations.linear._reduced import ReducedTable
 
-#: Relative to the greatest: bounds the step along a feature whose rows have all stopped bending the loss.
-LEAST_CURVATURE = 1e-12
+#: A small slope is enough only if the penalty shows that the objective can fall by at most this share.
+GREATEST_FALL = 0.01
 
 
 def minimise_with_l1(objective: CrossEntropy, l1_ratio: float, start: Matrix) -> Iterator[Iterate]:
@@ -39,8 +40,18 @@ def minimise_with_l1(objective: CrossEntropy, l1_ratio: float, start: Matrix) ->
             # Adding the same to every intercept changes no probability.
             weights[:, -1] -= weights[:, -1].mean()
         # At w = 0, a standardised feature's curvature is at most a quarter.
-        yield (iterate := Iterate(weights, found.objective, 0.5 * found.scaled_violation))
+        iterate = Iterate(weights, found.objective, 0.5 * found.scaled_violation)
+        # Along the difference of two large, nearly equal features, a tiny slope can lead a long way down.
+        yield iterate if _is_fall_small(found, penalty) else replace(iterate, slope=math.inf)
     yield from repeat(iterate)
+
+
+def _is_fall_small(found: ProximalIterate, penalty: Penalty) -> bool:
+    """The fall is at most the violation times the way to the optimum, which either penalty bounds."""
+    share, n_weights = found.violation / GREATEST_FALL, found.weights.size
+    return bool(
+        share <= penalty.l1[0] or n_weights * found.violation * share <= 2.0 * penalty.l2[0] * found.objective
+    )
 
 
 def _best_constant(objective: CrossEntropy, shape: tuple[int, ...]) -> Matrix:
@@ -54,7 +65,7 @@ def _binary_terms(objective: CrossEntropy, scores: Matrix) -> Terms:
     signs, shares = signs_for(objective.labels, 1), objective.shares
     losses, errors = signs * scores[0], np.empty(len(signs))
     binary_terms(losses, errors)
-    curvatures = shares * (errors * (1.0 - errors) + LEAST_CURVATURE)
+    curvatures = shares * (errors * (1.0 - errors))
     return Terms(float(shares @ losses), (-signs * shares * errors)[None], curvatures[None])
 
 
@@ -62,5 +73,5 @@ def _softmax_terms(objective: CrossEntropy, scores: Matrix) -> Terms:
     probabilities, labels, shares = scores.copy(), objective.labels, objective.shares
     losses = softmax_in_place(probabilities, np.zeros(len(scores)), labels)
     slopes = shares * (probabilities - (labels == np.arange(len(scores))[:, None]))
-    curvatures = shares * (probabilities + LEAST_CURVATURE)
+    curvatures = shares * (probabilities)
     return Terms(float(shares @ losses), slopes, curvatures, np.sqrt(shares) * probabilities)

@@ -74,9 +74,10 @@ def check_convergence(run: Run, objective: CrossEntropy, solver: str, tol: float
     elif run.settled and not (solver == "sgd" and _is_far_from_minimum(run.weights, objective)):
         return True
     elif tol > 0.0:
+        way_out = "lower C" if solver in ("auto", "newton") else "try another solver"
         warnings.warn(
             f"Logistic regression by {solver!r} did not converge in {len(run.losses) - 1} iterations. Scale "
-            f"the features, raise max_iter or tol{'' if solver == 'newton' else ', or try another solver'}.",
+            f"the features, raise max_iter or tol, or {way_out}.",
             ConvergenceWarning,
             stacklevel=3,
         )
