@@ -98,6 +98,7 @@ def _compare(
     with warnings.catch_warnings():
         # The objective column shows how far short a fit stopped.
         warnings.filterwarnings("ignore", "Liblinear failed to converge", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The solver 'liblinear' was deprecated", FutureWarning)
         for name, task in named:
             for C in Cs:
                 models = {label: kind(C=C) for label, kind in kinds.items()}

@@ -290,6 +290,8 @@ NEWTON_OVERHEAD, NEWTON_ROW_COST = 2_500_000, 300
 VISIT_COST = 800
 #: Likewise, sorting a sparse entry into an inverted index, and finding its list there.
 INDEXING_COST = 2000
+#: More sparse entries than this outgrow the processor's caches.
+CACHED_ENTRIES = 2**22
 #: Newton's steps for the squared loss and for the hinge, and conjugate gradients in each step.
 SQUARED_STEPS, HINGE_STEPS, CG_STEPS = 7, 30, 30
 #: Newton's method takes few steps from w = 0 while the stiffness is at most this many times the width.
@@ -321,11 +323,12 @@ def linear_plan(
     sweep_cost = n_rows * (VISIT_COST + 3 * entry_cost)
     # With more features than rows, the rows' Gram matrix is seldom near singular, whatever C is.
     n_sweeps = 5 + (10 * stiffness if n_rows > 2 * width else min(10 * stiffness, 10))
-    rounds = (
-        int(newton_cost / (3 * sweep_cost + NEWTON_OVERHEAD)) + 2
-        if has_rows and n_sweeps * sweep_cost < newton_cost
-        else 0
+    # Sweeps jump about in memory. Conjugate gradients read it in order, and on tall tables need few steps.
+    is_uncached = (
+        is_squared and n_rows > 2 * width and entries < width - 1 and n_rows * entries > CACHED_ENTRIES
     )
+    is_swept = has_rows and not is_uncached and n_sweeps * sweep_cost < newton_cost
+    rounds = int(newton_cost / (3 * sweep_cost + NEWTON_OVERHEAD)) + 2 if is_swept else 0
     return LinearPlan(rounds, 2.0 if is_squared else 1.2, stiffness / STIFFNESS_PER_WIDTH)
 
 

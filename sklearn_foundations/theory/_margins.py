@@ -83,7 +83,7 @@ def rows_within_margin(svm: LinearSVMClassifier, X: Samples, labels: NDArray[Any
 def margins_by_class(svm: LinearSVMClassifier, X: Samples, labels: NDArray[Any]) -> Matrix:
     scores = svm.decision_function(X).reshape(len(labels), -1)
     margins = np.where(labels[:, None] == svm.classes_[-scores.shape[1] :], scores, -scores)
-    if len(svm.intercept_) > 1:
+    if scores.shape[1] > 1:
         # A class without weight has no problem of its own, nor has the first of two that remain.
         scored = scored_classes(np.asarray(svm.intercept_) > NEVER)
         margins[:, np.delete(np.arange(len(svm.classes_)), scored)] = np.inf

@@ -118,7 +118,7 @@ def test_the_difference_of_two_timestamps_is_found(l1_ratio):
     rng = np.random.default_rng(0)
     start, duration = 1.7e9 + rng.uniform(0, 3e7, 500), rng.uniform(0, 20, 500)
     X, y = np.column_stack([start, start + duration]), duration + rng.normal(0, 2, 500) > 10
-    apart = np.column_stack([scale(start), duration])
+    apart = np.column_stack([(start - 1.7e9) / 1e7, duration])
     expected = LogisticRegression().fit(apart, y).predict_proba(apart)
     assert_allclose(LogisticClassifier(l1_ratio=l1_ratio).fit(X, y).predict_proba(X), expected, atol=0.02)
 

@@ -35,6 +35,9 @@ LAG = 3.0
 RESTING_SHARE = 0.1
 #: Where one round is not enough, steps that are this many times too long save a fifth of the sweeps.
 OVER_RELAXATION = 1.3
+#: After two rounds, what is left is mostly among a few rows that are nearly equal. So a row is then also set
+#: aside if its violation is under this share of the worst.
+SETTLED_SHARE = 0.01
 
 
 class _Steps(NamedTuple):
@@ -44,6 +47,7 @@ class _Steps(NamedTuple):
     penalty: float
     is_intercept_free: bool
     relaxation: float = 1.0
+    settled_share: float = 0.0
 
 
 def descend_by_coordinates(
@@ -85,7 +89,7 @@ def descend_by_coordinates(
             n_active, margin = _sweep(features.rows, problem.targets, loss, steps, *state)
             n_visits, active = n_visits - max(per_call, len(active)), active[:n_active]
             features.workers.stop_if_abandoned()
-        steps = steps._replace(relaxation=OVER_RELAXATION)
+        steps = steps._replace(relaxation=OVER_RELAXATION, settled_share=SETTLED_SHARE * (budget.used >= 2))
 
 
 def _steps(problem: LinearProblem, order: Indices) -> _Steps:
@@ -130,16 +134,16 @@ def _sweep(
     aim: float,
     n_visits: int,
 ) -> tuple[int, float]:
-    """Sweep the active rows, and drop those that rest.
+    """Sweep the active rows, and drop those that rest or have settled.
 
     Return how many are left, which is none once their gap is within `aim`, and the next sweep's margin.
     """
     data, indices, starts = rows
     lower, upper, epsilon, is_squared = loss
-    squared_lengths, penalty, is_intercept_free, relaxation = steps
+    squared_lengths, penalty, is_intercept_free, relaxation, settled_share = steps
     x0 = 1.0 if is_intercept_free else np.sqrt(penalty)
     intercept, excess = x0 * weights[-1], beta.sum() if is_intercept_free else 0.0
-    n_active, draw = len(active), 1
+    n_active, draw, settled = len(active), 1, 0.0
     while n_visits > 0 and n_active > 0:
         n_visits -= n_active
         worst, gap, n_kept = 0.0, 0.0, 0
@@ -150,7 +154,7 @@ def _sweep(
             residual = targets[row] - dot_row(data, indices, starts, row, weights, 0)[0]
             residual -= intercept + penalty * excess
             _, own_gap, violation = row_terms(residual, old, least, most, epsilon, is_squared)
-            if _rests(residual, old, violation, epsilon, is_squared, margin):
+            if violation < settled or _rests(residual, old, violation, epsilon, is_squared, margin):
                 continue
             # Each kept row takes a random place: in a fixed order, the sweeps converge far more slowly.
             draw = draw * 48271 % (2**31 - 1)
@@ -168,6 +172,6 @@ def _sweep(
                 worst, gap = max(worst, violation), gap + own_gap
         if is_intercept_free:
             intercept += penalty * excess
-        n_active, margin = n_kept * (gap > aim), RESTING_SHARE * worst
+        n_active, margin, settled = n_kept * (gap > aim), RESTING_SHARE * worst, settled_share * worst
     weights[-1] = intercept if is_intercept_free else intercept / (x0 or 1.0) + x0 * excess
     return n_active, margin
