@@ -21,10 +21,11 @@ def encode_labels(y: ArrayLike | None, n_samples: int, user: str) -> tuple[NDArr
     """Return the sorted classes, and each row's position among them."""
     labels = _as_labels(y, n_samples, user)
     # The check takes as long as a small fit, and finds fault only with other types or with many classes.
-    if labels.dtype.kind not in "biuU":
+    is_whole = labels.dtype.kind == "f" and np.isfinite(labels).all() and (labels == np.rint(labels)).all()
+    if not (is_plain := labels.dtype.kind in "biuU" or is_whole):
         check_classification_targets(labels)
     classes = np.unique(labels)
-    if labels.dtype.kind in "biuU" and len(classes) > n_samples / 2:
+    if is_plain and len(classes) > n_samples / 2:
         check_classification_targets(labels)
     return classes, np.searchsorted(classes, labels)
 

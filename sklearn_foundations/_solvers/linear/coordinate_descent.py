@@ -35,9 +35,9 @@ LAG = 3.0
 RESTING_SHARE = 0.1
 #: Where one round is not enough, steps that are this many times too long save a fifth of the sweeps.
 OVER_RELAXATION = 1.3
-#: After two rounds, what is left is mostly among a few rows that are nearly equal. So a row is then also set
-#: aside if its violation is under this share of the worst.
-SETTLED_SHARE = 0.01
+#: After so many sweeps in a round, what is left is mostly among a few rows that are nearly equal. A row is
+#: then also set aside if its violation is under this share of the worst.
+MANY_SWEEPS, SETTLED_SHARE = 10, 0.003
 
 
 class _Steps(NamedTuple):
@@ -47,7 +47,6 @@ class _Steps(NamedTuple):
     penalty: float
     is_intercept_free: bool
     relaxation: float = 1.0
-    settled_share: float = 0.0
 
 
 def descend_by_coordinates(
@@ -89,7 +88,7 @@ def descend_by_coordinates(
             n_active, margin = _sweep(features.rows, problem.targets, loss, steps, *state)
             n_visits, active = n_visits - max(per_call, len(active)), active[:n_active]
             features.workers.stop_if_abandoned()
-        steps = steps._replace(relaxation=OVER_RELAXATION, settled_share=SETTLED_SHARE * (budget.used >= 2))
+        steps = steps._replace(relaxation=OVER_RELAXATION)
 
 
 def _steps(problem: LinearProblem, order: Indices) -> _Steps:
@@ -140,10 +139,10 @@ def _sweep(
     """
     data, indices, starts = rows
     lower, upper, epsilon, is_squared = loss
-    squared_lengths, penalty, is_intercept_free, relaxation, settled_share = steps
+    squared_lengths, penalty, is_intercept_free, relaxation = steps
     x0 = 1.0 if is_intercept_free else np.sqrt(penalty)
     intercept, excess = x0 * weights[-1], beta.sum() if is_intercept_free else 0.0
-    n_active, draw, settled = len(active), 1, 0.0
+    n_active, draw, n_sweeps, settled = len(active), 1, 0, 0.0
     while n_visits > 0 and n_active > 0:
         n_visits -= n_active
         worst, gap, n_kept = 0.0, 0.0, 0
@@ -172,6 +171,7 @@ def _sweep(
                 worst, gap = max(worst, violation), gap + own_gap
         if is_intercept_free:
             intercept += penalty * excess
-        n_active, margin, settled = n_kept * (gap > aim), RESTING_SHARE * worst, settled_share * worst
+        n_active, margin, n_sweeps = n_kept * (gap > aim), RESTING_SHARE * worst, n_sweeps + 1
+        settled = SETTLED_SHARE * worst if n_sweeps >= MANY_SWEEPS else 0.0
     weights[-1] = intercept if is_intercept_free else intercept / (x0 or 1.0) + x0 * excess
     return n_active, margin
