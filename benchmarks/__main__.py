@@ -5,6 +5,7 @@ from pathlib import Path
 
 from benchmarks import (
     data,
+    family_suite,
     kernel_suites,
     learners_suite,
     linear_suite,
@@ -32,6 +33,7 @@ SUITES = {
     "linear": linear_suite.linear,
     "squared": linear_suite.squared,
     "liblinear": linear_suite.liblinear,
+    "family": family_suite.family,
     "tune": tune_suite.tune,
     "shapes": shapes_suite.all_shapes,
     "learners": learners_suite.learners,

@@ -17,15 +17,26 @@ from sklearn_foundations.linear import (
     PocketClassifier,
 )
 from sklearn_foundations.search import KernelSVCCV
-from sklearn_foundations.svm import Certificate, KernelSVC
+from sklearn_foundations.svm import (
+    Certificate,
+    KernelNuSVC,
+    KernelNuSVR,
+    KernelOneClassSVM,
+    KernelSVC,
+    KernelSVR,
+)
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Certificate",
     "KernelFeatures",
+    "KernelNuSVC",
+    "KernelNuSVR",
+    "KernelOneClassSVM",
     "KernelSVC",
     "KernelSVCCV",
+    "KernelSVR",
     "LeastSquaresClassifier",
     "LeastSquaresRegressor",
     "LinearSVMClassifier",

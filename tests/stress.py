@@ -1,4 +1,7 @@
-"""Random SVM problems, checked apart from the solver: python -m tests.stress [small [large [linear]]]."""
+"""Random problems, checked apart from the solver.
+
+python -m tests.stress [small [large [linear [family]]]]
+"""
 
 import sys
 import time
@@ -13,7 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_foundations import KernelSVC
 from sklearn_foundations._solvers.problem import Method
-from tests import large_problems, linear_problems
+from tests import family_problems, large_problems, linear_problems
 from tests.oracles import kkt_violation, multipliers
 
 HANG_SECONDS = 120
@@ -110,10 +113,11 @@ def run(title, judge, n_problems):
     return [result for result, _ in results]
 
 
-def main(n_small=10_000, n_large=300, n_linear=3000):
+def main(n_small=10_000, n_large=300, n_linear=3000, n_family=2000):
     small, large = run("small", verdict, n_small), run("large", large_problems.verdict, n_large)
     linear, faults = run("linear", linear_problems.verdict, n_linear), {}
-    for title, ends in {"small": small, "large": [end for end, _ in large], "linear": linear}.items():
+    others = {"linear": linear, "family": run("family", family_problems.verdict, n_family)}
+    for title, ends in {"small": small, "large": [end for end, _ in large], **others}.items():
         print(title, dict(Counter(ends)))
         faults |= {(title, seed): end for seed, end in enumerate(ends) if end not in SOUND_ENDS}
     ran = Counter(method for _, methods in large for method in methods)

@@ -8,8 +8,12 @@ from sklearn.utils.estimator_checks import check_estimator
 import sklearn_foundations
 from sklearn_foundations import (
     KernelFeatures,
+    KernelNuSVC,
+    KernelNuSVR,
+    KernelOneClassSVM,
     KernelSVC,
     KernelSVCCV,
+    KernelSVR,
     LeastSquaresClassifier,
     LeastSquaresRegressor,
     LinearSVMClassifier,
@@ -28,6 +32,12 @@ ESTIMATORS = [
     KernelSVC(kernel=kernels.Laplacian()),
     KernelSVC(kernel=rbf_kernel),
     KernelSVC(warm_start=True),
+    KernelSVR(),
+    KernelSVR(kernel="linear", warm_start=True),
+    KernelSVR(kernel="precomputed"),
+    KernelNuSVR(),
+    KernelOneClassSVM(),
+    KernelOneClassSVM(kernel="laplacian", warm_start=True),
     KernelSVCCV(),
     KernelSVCCV(kernel="precomputed", Cs=2, cv=3),
     LinearSVMClassifier(),
@@ -70,6 +80,15 @@ def test_every_estimator_check_passes_and_none_is_skipped(estimator):
     assert {
         result["check_name"]: result["exception"] for result in results if result["status"] != "passed"
     } == {}
+
+
+# In the sparse checks, equal rows have different labels.
+@pytest.mark.filterwarnings("ignore:KernelNuSVC found w = 0")
+def test_the_nu_classifier_passes_every_check_but_the_one_whose_weights_make_nu_infeasible():
+    results = check_estimator(KernelNuSVC(nu=0.3), on_fail=None, on_skip=None)
+    (failed,) = [result for result in results if result["status"] != "passed"]
+    assert failed["check_name"] == "check_class_weight_classifiers"
+    assert "nu=0.3 is infeasible" in str(failed["exception"])
 
 
 @pytest.mark.parametrize("public", PUBLIC, ids=lambda public: public.__name__)

@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn_foundations._core.types import Indices, Matrix, Vector
 from sklearn_foundations._inputs.missing import refuse_masked, refuse_missing
 
-GREATEST_TOTAL_WEIGHT = 1e100
+GREATEST_TOTAL_WEIGHT, GREATEST_TARGET = 1e100, 1e50
 
 ClassWeight = Mapping[Any, float] | str | None
 
@@ -58,6 +58,8 @@ def as_targets(y: ArrayLike | None, n_samples: int, user: str) -> Matrix:
 
 def as_single_target(y: ArrayLike | None, n_samples: int, user: str) -> Vector:
     targets = as_targets(y, n_samples, user)
+    if np.abs(targets).max() > GREATEST_TARGET:
+        raise ValueError(f"A target is above {GREATEST_TARGET:g}, so the loss would overflow. Scale y.")
     return targets if targets.ndim == 1 else column_or_1d(targets, warn=True)
 
 

@@ -31,6 +31,11 @@ def check_finite(value: object, name: str, least: float | None = None) -> None:
     check_scalar(value, name, Real, min_val=least)
 
 
+def check_share(value: object, name: str) -> None:
+    if not (isinstance(value, Real) and 0.0 < float(value) <= 1.0):
+        raise ValueError(f"{name} must be above 0 and at most 1; got {value!r}.")
+
+
 def check_positive(value: object, name: str, allow_infinity: bool = False) -> None:
     if not (isinstance(value, Real) and float(value) > 0.0 and (allow_infinity or math.isfinite(value))):
         raise ValueError(

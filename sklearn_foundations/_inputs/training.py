@@ -1,4 +1,4 @@
-"""The rows that a classifier learns from."""
+"""The rows that a model learns from."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,7 +24,7 @@ class TrainingRows:
 
     #: All the user's rows, checked.
     samples: Samples
-    #: For each class: its label, its total sample weight, and its factor from ``class_weight``.
+    #: For each class or distinct target: its label, its total weight, and its factor from ``class_weight``.
     classes: NDArray[Any]
     class_totals: Vector
     class_weight: Vector
@@ -63,10 +63,24 @@ def training_rows(
 ) -> TrainingRows:
     """Check the labels and weights, drop the rows without weight and, if asked, merge equal rows."""
     classes, labels = encode_labels(y, count(samples), user)
+    rows = _rows_with_weight(samples, classes, labels, sample_weight)
+    require_two_classes(classes, rows.class_totals, user)
+    return rows.merged() if merge else rows
+
+
+def rows_with_targets(
+    samples: Samples, targets: Vector, sample_weight: ArrayLike | None, merge: bool
+) -> TrainingRows:
+    """Likewise for real targets, each of which counts as a class."""
+    rows = _rows_with_weight(samples, *np.unique(targets, return_inverse=True), sample_weight)
+    return rows.merged() if merge else rows
+
+
+def _rows_with_weight(
+    samples: Samples, classes: NDArray[Any], labels: Indices, sample_weight: ArrayLike | None
+) -> TrainingRows:
     weights = as_weights(sample_weight, len(labels))
     totals, has_weight = np.bincount(labels, weights).astype(np.float64), weights > 0.0
-    require_two_classes(classes, totals, user)
     kept, positions = np.flatnonzero(has_weight), np.maximum(np.cumsum(has_weight) - 1, 0)
     by_class, by_row = (classes, totals, np.ones(len(classes))), (kept, labels[kept], weights[kept])
-    rows = TrainingRows(samples, *by_class, *by_row, positions, has_weight.astype(np.float64))
-    return rows.merged() if merge else rows
+    return TrainingRows(samples, *by_class, *by_row, positions, has_weight.astype(np.float64))

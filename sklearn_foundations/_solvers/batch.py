@@ -11,11 +11,11 @@ import numpy as np
 
 from sklearn_foundations._core.compilation import compiled
 from sklearn_foundations._core.types import Indices, Matrix, Vector
-from sklearn_foundations._gram.matrix import ROW_PADDING, RowSource, restricted
+from sklearn_foundations._gram.matrix import ROW_PADDING, RowSource, restricted, write_row
 from sklearn_foundations._solvers.decomposition.loop import SHARE_OF_TOL
 from sklearn_foundations._solvers.decomposition.smo import smo
 from sklearn_foundations._solvers.optimality import evaluate
-from sklearn_foundations._solvers.problem import DualProblem, Method, Outcome, Settings
+from sklearn_foundations._solvers.problem import DualProblem, Method, Outcome, Settings, Solution
 from sklearn_foundations._solvers.solve import SMALL_GAP, TIGHTENINGS, caps_of, loose_gap, solve
 from sklearn_foundations._solvers.warm_start import WarmStart
 
@@ -39,14 +39,29 @@ class Solutions:
     #: A row for each problem, and a column for each field of `Figures`.
     table: Matrix
     methods: set[Method]
+    #: The C of each problem, if it is a classifier's.
+    costs: Vector
 
     @classmethod
     def blank(cls, beta: Matrix, residual: Matrix, n_problems: int) -> "Solutions":
-        return cls(beta, residual, np.zeros((n_problems, len(Figures._fields))), set())
+        return cls(beta, residual, np.zeros((n_problems, len(Figures._fields))), set(), np.ones(n_problems))
+
+    @classmethod
+    def of(cls, solution: Solution, cost: float = 1.0) -> "Solutions":
+        row = [solution.intercepts.mean(), *(getattr(solution, name) for name in Figures._fields[1:])]
+        return cls(solution.beta, solution.residual, np.array([row]), set(solution.methods), np.array([cost]))
 
     @property
     def figures(self) -> Figures:
         return Figures(*self.table.T)
+
+    def complete(self, ends: Indices, solve_one: Callable[[slice], "Solutions"]) -> None:
+        """Solve each problem that has not converged by itself."""
+        for index in np.flatnonzero(self.figures.outcome != _CONVERGED):
+            one = solve_one(span := slice(ends[index], ends[index + 1]))
+            self.beta[span], self.residual[span] = one.beta, one.residual
+            self.table[index], self.costs[index] = one.table[0], one.costs[0]
+            self.methods.update(one.methods)
 
 
 def solve_each(
@@ -61,21 +76,41 @@ def solve_each(
 
     Those that SMO does not end in `n_steps` are solved one by one.
     """
-    found = Solutions.blank(problem.start.copy(), problem.linear_term.copy(), len(ends) - 1)
-    table, figures, traits = found.table, found.figures, problem.matrix.traits
-    if n_steps and start is None and not caps_of(problem):
+    found = smo_on_each(problem, ends, settings, n_steps if start is None else 0, advance)
+    found.complete(
+        ends,
+        lambda span: Solutions.of(solve(problem.part(span), settings, start and start.part(span), advance)),
+    )
+    return found
+
+
+def smo_on_each(
+    problem: DualProblem, ends: Indices, settings: Settings, n_steps: int, advance: Callable[..., object]
+) -> Solutions:
+    """Try so many steps of SMO on each problem.
+
+    Those with two sums are ν-SVCs: `tol` is relative to the margin, whose inverse is returned as the cost.
+    """
+    found, traits = (
+        Solutions.blank(problem.start.copy(), problem.linear_term.copy(), len(ends) - 1),
+        problem.matrix.traits,
+    )
+    if n_steps and not caps_of(problem):
         source = problem.matrix.row_source(problem.rows[:0], in_float32=False)
-        variables = problem.rows, problem.diagonal, problem.linear_term, problem.lower, problem.upper
+        variables = (
+            problem.rows,
+            problem.diagonal,
+            problem.linear_term,
+            problem.lower,
+            problem.upper,
+            problem.groups,
+        )
         limits = settings.tol, loose_gap(traits, settings.tol), traits.precision
-        _smo_on_each(source, ends, variables, limits, n_steps, found.beta, found.residual, table)
+        _smo_on_each(
+            source, ends, variables, limits, n_steps, found.beta, found.residual, found.table, found.costs
+        )
         found.methods.add(Method.BATCHED_SMO)
-        advance(int(figures.n_iter.sum()))
-    for index in np.flatnonzero(figures.outcome != _CONVERGED):
-        span = slice(ends[index], ends[index + 1])
-        one = solve(problem.part(span), settings, start and start.part(span), advance)
-        found.beta[span], found.residual[span] = one.beta, one.residual
-        table[index] = [*one.intercepts, *(getattr(one, name) for name in Figures._fields[1:])]
-        found.methods.update(one.methods)
+        advance(int(found.figures.n_iter.sum()))
     return found
 
 
@@ -86,44 +121,71 @@ _CONVERGED, _AIMS = float(Outcome.CONVERGED), (SHARE_OF_TOL, *TIGHTENINGS)
 def _smo_on_each(
     source: RowSource,
     ends: Indices,
-    variables: tuple[Indices, Vector, Vector, Vector, Vector],
+    variables: tuple[Indices, Vector, Vector, Vector, Vector, Indices],
     limits: tuple[float, float, float],
     n_steps: int,
     all_beta: Vector,
     all_residual: Vector,
     table: Matrix,
+    costs: Vector,
 ) -> None:
     """Fill in the row of `table` for each problem that meets `tol` with a small enough gap."""
-    (rows, diagonal, linear_term, lower, upper), (tol, first_gap, precision) = variables, limits
+    (rows, diagonal, linear_term, lower, upper, all_groups), (tol, first_gap, precision) = variables, limits
     largest = 0
     for index in range(len(table)):
         largest = max(largest, ends[index + 1] - ends[index])
     memory, intercepts = np.empty(largest * (largest + ROW_PADDING)), np.empty(2)
-    all_groups, zeros = np.zeros(largest, np.int8), np.zeros(largest)
     for index in range(len(table)):
         span, n = slice(ends[index], ends[index + 1]), ends[index + 1] - ends[index]
         beta, residual, p = all_beta[span], all_residual[span], linear_term[span]
         low, high, lengths = lower[span], upper[span], diagonal[span]
         width, part = -(-n // ROW_PADDING) * ROW_PADDING, restricted(source, rows[span])
         block, slot_of = memory[: n * width].reshape(n, width), np.full(n, -1)
-        groups, start, greatest_gap = all_groups[:n], zeros[:n], first_gap
+        groups, start = all_groups[span], beta.copy()
+        greatest_gap = first_gap
+        margin = 1.0
+        has_two_sums = groups[n - 1] > 0
+        if has_two_sums:
+            margin = _load_start(part, block, slot_of, beta, lengths)
+            _rescore(block, slot_of, beta, p, residual)
         for aim in _AIMS:
-            if not smo(part, block, slot_of, lengths, beta, residual, low, high, groups, aim * tol, n_steps):
+            if not smo(
+                part, block, slot_of, lengths, beta, residual, low, high, groups, aim * tol * margin, n_steps
+            ):
                 break
             _rescore(block, slot_of, beta, p, residual)
             norm, primal, dual, violation = evaluate(
                 beta, residual, p, low, high, groups, start, lengths, precision, intercepts
             )
-            if primal - dual > greatest_gap * abs(dual) and _lengthen(beta, low, high, 1.0 + violation):
+            intercept = intercepts[0]
+            if has_two_sums:
+                margin = 0.5 * (intercepts[1] - intercepts[0])
+                intercept += margin
+                if not margin > violation:
+                    break
+            elif primal - dual > greatest_gap * abs(dual) and _lengthen(beta, low, high, 1.0 + violation):
                 _rescore(block, slot_of, beta, p, residual)
                 norm, primal, dual, violation = evaluate(
                     beta, residual, p, low, high, groups, start, lengths, precision, intercepts
                 )
-            if violation <= tol and primal - dual <= greatest_gap * abs(dual):
-                for k, figure in enumerate((intercepts[0], norm, primal, dual, violation, 1.0, _CONVERGED)):
+                intercept = intercepts[0]
+            if violation <= tol * margin and primal - dual <= greatest_gap * abs(dual):
+                for k, figure in enumerate((intercept, norm, primal, dual, violation, 1.0, _CONVERGED)):
                     table[index, k] = figure
+                costs[index] = 1.0 / margin
                 break
             greatest_gap = SMALL_GAP
+
+
+@compiled
+def _load_start(source: RowSource, block: Matrix, slot_of: Indices, beta: Vector, diagonal: Vector) -> float:
+    """Write the rows of the variables that are not zero, and return the most that one adds to a score."""
+    n_held, largest = 0, 0.0
+    for k in range(len(beta)):
+        if beta[k] != 0.0:
+            slot_of[k], n_held, largest = n_held, n_held + 1, max(largest, abs(beta[k] * diagonal[k]))
+            write_row(source, k, block[slot_of[k]])
+    return largest
 
 
 @compiled

@@ -61,6 +61,7 @@ class DualProblem:
     start: Vector
     #: Only a classifier's hard margin may have infinite bounds. Its dual may then have no optimum.
     is_hard_margin: bool = False
+    shares_rows: bool = False
 
     @cached_property
     def n_groups(self) -> int:
@@ -75,8 +76,21 @@ class DualProblem:
         """Return p − Kβ, computed from nothing but β."""
         if len(support := np.flatnonzero(beta)) == 0:
             return self.linear_term[positions].copy()
-        scores = self.matrix.matvec(self.rows[positions], self.rows[support], beta[support])
-        return self.linear_term[positions] - scores
+        return self.linear_term[positions] - self.times(
+            self.rows[positions], self.rows[support], beta[support]
+        )
+
+    def times(
+        self, rows: Indices, columns: Indices, factors: Vector, matrix: KernelMatrix | None = None
+    ) -> Vector:
+        """Return K[rows, columns] @ factors. A row that two variables share is computed once."""
+        matrix = matrix or self.matrix
+        if not self.shares_rows:
+            return matrix.matvec(rows, columns, factors)
+        by_column, is_wanted = np.bincount(columns, factors), np.bincount(rows) > 0
+        if len(used := np.flatnonzero(by_column)) == 0 or len(rows) == 0:
+            return np.zeros(len(rows))
+        return matrix.matvec(np.flatnonzero(is_wanted), used, by_column[used])[np.cumsum(is_wanted)[rows] - 1]
 
     def part(self, span: slice) -> "DualProblem":
         vectors: Any = {name: v[span] for name, v in vars(self).items() if isinstance(v, np.ndarray)}

@@ -50,7 +50,8 @@ def solve(
     """Solve in units in which p is centred and the first residuals span about 2, as a classifier's do."""
     p = problem.linear_term
     budget = Budget(settings.max_iter or max(LEAST_AUTOMATIC_BUDGET, len(p)), on_iteration)
-    if strategy.is_worth_copying(len(p), len(p), problem.matrix.traits, settings):
+    n_rows = len(p) // (1 + problem.shares_rows)
+    if strategy.is_worth_copying(n_rows, n_rows, problem.matrix.traits, settings):
         rows, positions = np.unique(problem.rows, return_inverse=True)
         problem = replace(problem, matrix=CopiedGram(problem.matrix, rows), rows=positions)
         budget.record(Method.COPY)

@@ -1,17 +1,18 @@
-"""From the solution of a related problem to a feasible start for this one, whose only sum must be Σβ = 0."""
+"""From the solution of a related problem to a feasible start for this one."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from sklearn_foundations._core.types import EPSILON, Vector
+from sklearn_foundations._core.compilation import compiled
+from sklearn_foundations._core.types import EPSILON, Indices, Vector
 from sklearn_foundations._solvers.problem import DualProblem, Point
 
 
 @dataclass(frozen=True)
 class WarmStart:
-    """A β of the right signs, at any scale."""
+    """A β of the right signs, at any scale, for a problem whose only sum is Σβ = 0."""
 
     beta: Vector
     #: Its residual p − Kβ, if that is known for this very K. Then Σβ must be 0 already.
@@ -42,6 +43,33 @@ class WarmStart:
             return None
         is_bounded = np.abs(factor * beta) >= (1.0 - 16.0 * EPSILON) * np.abs(bounds)
         return problem.point(np.where(is_bounded, bounds, factor * beta), p - factor * scores)
+
+
+def with_total(sizes: Vector, bounds: Vector, total: float) -> Vector:
+    """Return sizes between 0 and `bounds` that have this total. They follow those given, at any scale."""
+    if sizes.any():
+        shares = sizes / bounds * min(total / sizes.sum(), 1.0 / (sizes / bounds).max())
+        sizes = np.where(shares > 1.0 - 1e-12, 1.0, shares) * bounds
+    if (missing := total - sizes.sum()) <= 1e-13 * total:
+        return sizes
+    # Filling as few variables as possible costs the fewest kernel values.
+    order, added = np.argsort(sizes == 0.0, kind="stable"), np.empty_like(sizes)
+    added[order] = first_parts((bounds - sizes)[order], np.array([len(sizes)]), np.array([missing]))
+    return np.where(added >= (1.0 - 1e-12) * (bounds - sizes), bounds, sizes + added)
+
+
+@compiled
+def first_parts(amounts: Vector, run_lengths: Indices, totals: Vector) -> Vector:
+    """In each run, take the amounts in their order until they add up to its total."""
+    taken, first = np.zeros(len(amounts)), 0
+    for run in range(len(totals)):
+        left = totals[run]
+        for k in range(first, first + run_lengths[run]):
+            if left > 1e-13 * totals[run]:
+                taken[k] = amounts[k] if left > (1.0 - 1e-12) * amounts[k] else left
+                left -= taken[k]
+        first += run_lengths[run]
+    return taken
 
 
 def _balanced(beta: Vector) -> Vector:

@@ -29,7 +29,6 @@ from sklearn_foundations.linear._design import Design
 from sklearn_foundations.linear._svm_task import Examples, LinearFit, LinearTask, weighted_median
 
 AUTOMATIC_BUDGET = 1000
-GREATEST_TARGET = 1e50
 
 
 class _LinearSVM(LinearModel):
@@ -325,8 +324,6 @@ class LinearSVMRegressor(RegressorMixin, _LinearSVM):
         task = self._task(self.loss != "epsilon_insensitive", epsilon=float(self.epsilon))
         samples = self._checked(X)
         targets = as_single_target(y, samples.shape[0], task.name)
-        if np.abs(targets).max() > GREATEST_TARGET:
-            raise ValueError(f"A target is above {GREATEST_TARGET:g}, so the loss would overflow. Scale y.")
         weights = as_weights(sample_weight, len(targets))
         kept = np.flatnonzero(weights)
         design, weights = self._design(X, samples, kept, weights[kept]), weights[kept]

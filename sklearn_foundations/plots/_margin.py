@@ -1,12 +1,12 @@
-"""A classifier's boundary in the plane, with an SVM's margins and support vectors."""
+"""A model's boundary or tube in the plane, with an SVM's margins and support vectors."""
 
 from typing import Any, Self
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, is_classifier
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, is_classifier, is_outlier_detector, is_regressor
 from sklearn.inspection import DecisionBoundaryDisplay
 from sklearn.utils import get_tags
 
@@ -14,16 +14,19 @@ from sklearn_foundations._core.types import Indices, Samples
 from sklearn_foundations.linear import LinearSVMClassifier
 from sklearn_foundations.plots._axes import Display, legend_on_top
 from sklearn_foundations.plots._plane import BINARY_COLOURS, GRID_RESOLUTION, Plane
+from sklearn_foundations.plots._tube import Tube
 from sklearn_foundations.theory._margins import rows_within_margin
-from sklearn_foundations.theory._wrapped import unwrap
+from sklearn_foundations.theory._wrapped import Unwrapped, unwrap
 
 SHADE = 0.15
+ONE_CLASS_NAMES = np.array(["outlier", "inlier"])
 
 
 class MarginDisplay(Display):
     """A classifier's regions in the plane; for an SVM, also its margins and support vectors.
 
     Make it with :meth:`from_estimator`. The margins, where the score is ±1, are drawn for two classes only.
+    For a one-class SVM it draws the boundary, and for a regressor on one feature, the ε-tube.
 
     Examples
     --------
@@ -35,35 +38,60 @@ class MarginDisplay(Display):
     ['boundary', 'margin', '-1', '1', 'support vector']
     """
 
-    def __init__(self, *, _regions: DecisionBoundaryDisplay, _plane: Plane, _support: Indices | None) -> None:
-        self._regions, self._plane, self._support = _regions, _plane, _support
+    def __init__(
+        self,
+        *,
+        _points: Plane | Tube,
+        _regions: DecisionBoundaryDisplay | None,
+        _support: Indices | None,
+        _has_margins: bool,
+    ) -> None:
+        self._points, self._regions, self._support, self._has_margins = (
+            _points,
+            _regions,
+            _support,
+            _has_margins,
+        )
 
     @classmethod
     def from_estimator(
-        cls, estimator: BaseEstimator, X: Samples, y: ArrayLike, *, ax: Axes | None = None
+        cls, estimator: BaseEstimator, X: Samples, y: ArrayLike | None = None, *, ax: Axes | None = None
     ) -> Self:
-        """Draw a fitted classifier and its training rows.
+        """Draw a fitted model and its training rows.
 
         Parameters
         ----------
-        estimator : fitted classifier
-            With a ``decision_function``. It may end a Pipeline or a search.
-        X : array-like of shape (n_samples, 2)
+        estimator : fitted classifier, one-class SVM or support vector regressor
+            A classifier needs a ``decision_function``. It may end a Pipeline or a search.
+        X : array-like of shape (n_samples, 2), or (n_samples, 1) for a regressor
             The rows. Support vectors are circled if these are the training rows, in their order in ``fit``.
             For a ``LinearSVMClassifier``, the rows on or inside a margin are.
-        y : array-like of shape (n_samples,)
-            Their labels.
+        y : array-like of shape (n_samples,), default=None
+            Their labels or targets. A one-class SVM needs none: its rows are marked as it predicts them.
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
         """
         model = unwrap(estimator)
-        if not (is_classifier(model.learner) and hasattr(estimator, "decision_function")):
-            raise ValueError(f"estimator must be a classifier with a decision_function; got {estimator!r}.")
+        is_one_class, has_tube = is_outlier_detector(model.learner), is_regressor(model.learner)
+        if not (
+            has_tube
+            or ((is_one_class or is_classifier(model.learner)) and hasattr(estimator, "decision_function"))
+        ):
+            raise ValueError(
+                f"estimator must be a classifier with a decision_function, or an SVM; got {estimator!r}."
+            )
         if get_tags(estimator).input_tags.pairwise:
             raise ValueError(
                 "With a precomputed kernel, estimator cannot score new points. Pass it a kernel."
             )
-        plane = Plane.of(X, y, model.learner.classes_, "MarginDisplay")
+        if has_tube:
+            tube = Tube.of(estimator, X, y, "MarginDisplay")
+            support = _support(model, X, tube.points[:, 1])
+            return cls(_points=tube, _regions=None, _support=support, _has_margins=False).plot(ax)
+        classes = ONE_CLASS_NAMES if is_one_class else model.learner.classes_
+        plane = Plane.of(
+            X, classes[1 * (estimator.predict(X) > 0)] if is_one_class else y, classes, "MarginDisplay"
+        )
         regions = DecisionBoundaryDisplay.from_estimator(
             estimator,
             plane.like(X, plane.corners),
@@ -73,37 +101,49 @@ class MarginDisplay(Display):
             # It insists on drawing at once.
             ax=Figure().subplots(),
         )
-        support = None
-        if hasattr(model.learner, "support_vectors_"):
-            is_training = model.has_support_in(X, plane.classes[plane.labels])
-            support = model.learner.support_ if is_training else np.arange(0)
-        elif isinstance(model.learner, LinearSVMClassifier):
-            support = np.flatnonzero(
-                rows_within_margin(model.learner, model.features(X), plane.classes[plane.labels])
-            )
-        return cls(_regions=regions, _plane=plane, _support=support).plot(ax)
+        support = _support(model, X, plane.classes[plane.labels])
+        has_margins = support is not None and not is_one_class
+        return cls(_points=plane, _regions=regions, _support=support, _has_margins=has_margins).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
-        self._plane.draw(ax, self._draw_scores(ax) if len(self._plane.classes) == 2 else self._draw_votes(ax))
+        points, n_classes = self._points, len(getattr(self._points, "classes", ()))
+        if isinstance(points, Tube):
+            points.draw(ax)
+        else:
+            points.draw(
+                ax,
+                self._draw_scores(ax, self._regions)
+                if n_classes == 2
+                else _draw_votes(ax, self._regions, n_classes),
+            )
         if self._support is not None and len(self._support):
             style: dict[str, Any] = {"s": 90, "facecolors": "none", "edgecolors": "black", "linewidths": 0.8}
-            ax.scatter(*self._plane.points[self._support].T, label="support vector", zorder=4, **style)
-        legend_on_top(ax, n_columns=max(3, min(6, len(self._plane.classes) // 2 + 1)))
+            ax.scatter(*points.points[self._support].T, label="support vector", zorder=4, **style)
+        legend_on_top(ax, n_columns=max(3, min(6, n_classes // 2 + 1)))
 
-    def _draw_scores(self, ax: Axes) -> tuple[str, str]:
-        grid, scores = (self._regions.xx0, self._regions.xx1), self._regions.response
+    def _draw_scores(self, ax: Axes, regions: Any) -> tuple[str, str]:
+        grid, scores = (regions.xx0, regions.xx1), regions.response
         reach = np.abs(scores).max() + 1.0
-        self._regions.plot(ax=ax, levels=[-reach, 0.0, reach], colors=BINARY_COLOURS, alpha=SHADE)
+        regions.plot(ax=ax, levels=[-reach, 0.0, reach], colors=BINARY_COLOURS, alpha=SHADE)
         curves = [("boundary", [0.0], "solid", 1.5), ("margin", [-1.0, 1.0], "dashed", 1.0)]
-        for name, levels, style, width in curves[: 1 if self._support is None else 2]:
+        for name, levels, style, width in curves[: 1 + self._has_margins]:
             if crossed := [level for level in levels if scores.min() < level < scores.max()]:
                 ax.contour(*grid, scores, levels=crossed, colors="black", linestyles=style, linewidths=width)
                 ax.plot([], [], color="black", linestyle=style, linewidth=width, label=name)
         return BINARY_COLOURS
 
-    def _draw_votes(self, ax: Axes) -> Any:
-        n_classes = len(self._plane.classes)
-        # Contours would paint every class in between along the border of two others.
-        limits = {"vmin": -0.5, "vmax": n_classes - 0.5}
-        surface = self._regions.plot(ax=ax, plot_method="pcolormesh", alpha=SHADE, **limits).surface_
-        return surface.to_rgba(np.arange(n_classes))
+
+def _draw_votes(ax: Axes, regions: Any, n_classes: int) -> Any:
+    # Contours would paint every class in between along the border of two others.
+    limits = {"vmin": -0.5, "vmax": n_classes - 0.5}
+    return regions.plot(ax=ax, plot_method="pcolormesh", alpha=SHADE, **limits).surface_.to_rgba(
+        np.arange(n_classes)
+    )
+
+
+def _support(model: Unwrapped, X: Samples, y: NDArray[Any]) -> Indices | None:
+    if hasattr(model.learner, "support_vectors_"):
+        return model.learner.support_ if model.has_support_in(X, y) else np.arange(0)
+    if isinstance(model.learner, LinearSVMClassifier):
+        return np.flatnonzero(rows_within_margin(model.learner, model.features(X), y))
+    return None

@@ -31,7 +31,7 @@ class Plane:
     names: list[Any] | None
 
     @classmethod
-    def of(cls, X: Samples, y: ArrayLike, classes: NDArray[Any], user: str) -> "Plane":
+    def of(cls, X: Samples, y: ArrayLike | None, classes: NDArray[Any], user: str) -> "Plane":
         table = as_table(X, user)
         if table.shape[1] != 2:
             raise ValueError(

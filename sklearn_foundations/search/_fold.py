@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from sklearn_foundations.svm._classifier import KernelSVC
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_choice import Precomputed
 from sklearn_foundations.svm._layout import fitted_attributes
+from sklearn_foundations.svm._one_vs_one_classifier import sigmoids_for
 from sklearn_foundations.svm._task import SVCTask
 
 
@@ -76,6 +78,12 @@ class FoldModel(KernelSVC):
     """The model that a scorer is given. It may already know its decisions on the test rows."""
 
     _known: tuple[Samples, Matrix] | None = None
+    _calibrate: Callable[[], Matrix]
+
+    @cached_property
+    def _sigmoids(self) -> Matrix:
+        """They take folds of their own, so they wait until a scorer asks for probabilities."""
+        return self._calibrate()
 
     def _decide(self, X: Samples, summarise: Callable[[Matrix], NDArray[Any]]) -> NDArray[Any]:
         if self._known is not None and X is self._known[0]:
@@ -112,7 +120,9 @@ def fit_path(
                 yield
             with path.recording_failure([position]):
                 started, model = time.perf_counter(), FoldModel(**parameters | {"C": data.Cs[position]})
-                fits = replace(task, C=float(model.C)).solve(rows, gram, start, lambda count: None)
+                at_C = replace(task, C=float(model.C))
+                fits = at_C.solve(rows, gram, start, lambda count: None)
+                model._calibrate = partial(sigmoids_for, model, at_C, rows, gram, fits, lambda count: None)
                 start = WarmStart(fits.beta, fits.residual)
                 path.warnings += convergence_warnings(fits, task.settings.tol)
                 # A built-in scorer asks only about the test rows, so with shared values it needs no more.

@@ -17,6 +17,7 @@ from sklearn.utils.metadata_routing import (
     get_routing_for_object,
     process_routing,
 )
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_foundations._core.persistence import FORMAT_VERSION, VersionedEstimator
@@ -39,8 +40,9 @@ from sklearn_foundations.search._grid import Grid, KernelGrid, Setting, checked_
 from sklearn_foundations.search._results import report_faults, results_table, warn_of_edges
 from sklearn_foundations.search._scoring import Scorer, Scoring, accuracy, chosen_scorer
 from sklearn_foundations.search._sharing import GramStore, training_part
-from sklearn_foundations.svm._classifier import KernelSVC, fit_on_gram
+from sklearn_foundations.svm._classifier import KernelSVC
 from sklearn_foundations.svm._gram import resolved_kernel
+from sklearn_foundations.svm._one_vs_one_classifier import fit_on_gram, has_probability
 
 SEARCH_PARAMETERS = {"Cs", "kernel_grid", "cv", "scoring", "n_jobs", "verbose"}
 
@@ -91,6 +93,8 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         With more than two classes, whether ``decision_function`` has a column per class or per pair.
     break_ties : bool, default=True
         Whether a tie in votes goes to the most confident class.
+    probability : bool, default=False
+        Whether the best model has probabilities. A fold fits them only if the scorer asks.
     random_state : object, default=None
         Accepted and unused. To shuffle the folds, pass a splitter.
     verbose : bool, default=False
@@ -146,6 +150,7 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         mercer: str = "warn",
         decision_function_shape: str = "ovr",
         break_ties: bool = True,
+        probability: bool | str = False,
         random_state: object = None,
         verbose: bool = False,
     ) -> None:
@@ -167,6 +172,7 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         self.mercer = mercer
         self.decision_function_shape = decision_function_shape
         self.break_ties = break_ties
+        self.probability = probability
         self.random_state = random_state
         self.verbose = verbose
 
@@ -230,6 +236,30 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         """
         check_is_fitted(self)
         return self.best_estimator_.predict(X)
+
+    @available_if(has_probability)
+    def predict_proba(self, X: Samples) -> Matrix:
+        """Return the probabilities that ``best_estimator_`` gives.
+
+        Parameters
+        ----------
+        X : samples
+            As for ``decision_function``.
+        """
+        check_is_fitted(self)
+        return self.best_estimator_.predict_proba(X)
+
+    @available_if(has_probability)
+    def predict_log_proba(self, X: Samples) -> Matrix:
+        """Return the logarithms of the probabilities that ``best_estimator_`` gives.
+
+        Parameters
+        ----------
+        X : samples
+            As for ``decision_function``.
+        """
+        check_is_fitted(self)
+        return self.best_estimator_.predict_log_proba(X)
 
     def score(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any) -> float:
         """Return the score of ``best_estimator_`` by ``scoring``, as ``GridSearchCV`` does.

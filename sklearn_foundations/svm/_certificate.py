@@ -32,6 +32,9 @@ class Certificate:
 
     Notes
     -----
+    A regressor's loss is the error beyond ε, and its violation is in the target's units. The primal of a ν
+    classifier or a one-class SVM is ½‖w‖² − νρ Σ weight + Σ weight · max(0, ρ − score), which is negative.
+
     A linear SVM's objectives are those of its own loss and penalty, summed over the classes. It has
     ``converged`` if every class's gap is at most ``tol`` times its primal. Under the L1 penalty, its
     ``kkt_violation`` is the largest entry of the least subgradient.
@@ -60,16 +63,24 @@ def certificate_of(solutions: Solutions, is_mercer: bool, matrix_name: str) -> C
     )
 
 
-def convergence_warnings(solutions: Solutions, tol: float) -> list[Warning]:
+def convergence_warnings(
+    solutions: Solutions, tol: float, name: str = "KernelSVC", remedy: str = "lower C"
+) -> list[Warning]:
     worst = Figures(*solutions.table[solutions.figures.violation.argmax()])
     if worst.outcome == Outcome.CONVERGED:
         return []
+    if worst.outcome == Outcome.UNBOUNDED:
+        message = (
+            f"{name} found w = 0, so its predictions mean nothing: the classes overlap by more than nu "
+            "allows. Raise nu, or use a richer kernel."
+        )
+        return [ConvergenceWarning(message)]
     if worst.outcome == Outcome.BUDGET_SPENT:
         cause = f"its budget of {worst.n_iter:.0f} iterations ran out. Raise max_iter, scale the features"
     else:
-        cause = "rounding errors allow no better at this C and kernel. Raise tol, scale the features"
+        cause = "rounding errors allow no better on this problem. Raise tol, scale the features"
     message = (
-        f"KernelSVC did not converge: the KKT violation is {worst.violation:.3g}, above tol={tol:g}, and "
-        f"{cause} (for example with StandardScaler), or lower C."
+        f"{name} did not converge: the KKT violation is {worst.violation:.3g}, above tol={tol:g}, and "
+        f"{cause} (for example with StandardScaler), or {remedy}."
     )
     return [ConvergenceWarning(message)]

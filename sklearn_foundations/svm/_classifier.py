@@ -1,46 +1,18 @@
 """The kernel support vector classifier."""
 
-import warnings
-from collections.abc import Callable
-from functools import partial
 from typing import Any, Self
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import issparse
-from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from numpy.typing import ArrayLike
 
-from sklearn_foundations._core.persistence import VersionedEstimator
-from sklearn_foundations._core.progress import progress_bar
-from sklearn_foundations._core.threads import borrow_blas_threads, spans
-from sklearn_foundations._core.types import Matrix, Samples, Table
-from sklearn_foundations._gram.called import require_finite
-from sklearn_foundations._gram.inverted_index import InvertedIndex
-from sklearn_foundations._inputs.columns import describe_columns, remember_columns
-from sklearn_foundations._inputs.derived import derived, keep_derived
+from sklearn_foundations._core.threads import borrow_blas_threads
+from sklearn_foundations._core.types import Samples
 from sklearn_foundations._inputs.labels import ClassWeight
-from sklearn_foundations._inputs.missing import renumbered
-from sklearn_foundations._inputs.samples import count, take
-from sklearn_foundations._inputs.tables import stored_as
-from sklearn_foundations._inputs.training import TrainingRows
-from sklearn_foundations.kernels._adapters import KernelLike, is_precomputed, set_input_tags
-from sklearn_foundations.kernels._rkhs import expand, samples_like
-from sklearn_foundations.svm._certificate import convergence_warnings
-from sklearn_foundations.svm._gram import Gram
-from sklearn_foundations.svm._kernel_choice import Precomputed
-from sklearn_foundations.svm._layout import fitted_attributes
-from sklearn_foundations.svm._one_vs_one import class_scores, pair_sums, require_layout
+from sklearn_foundations.kernels._adapters import KernelLike
+from sklearn_foundations.svm._one_vs_one_classifier import PairsClassifier, fit_on_gram
 from sklearn_foundations.svm._task import SVCTask
-from sklearn_foundations.svm._warm_starts import from_model
-
-#: Prediction takes rows in batches, so that its memory does not grow with their number.
-BATCH_ROWS = 2**14
-BATCH_DECISIONS = 2**18
 
 
-class KernelSVC(ClassifierMixin, VersionedEstimator):
+class KernelSVC(PairsClassifier):
     """Support vector classifier that takes any kernel and certifies its optimum.
 
     It solves the dual problem, max Σα − ½ Σᵢⱼ αᵢαⱼ yᵢyⱼ K(xᵢ, xⱼ) subject to 0 ≤ α ≤ C and Σαy = 0, for each
@@ -84,8 +56,11 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
         With more than two classes, whether ``decision_function`` has a column per class or per pair.
     break_ties : bool, default=True
         Whether a tie in votes goes to the most confident class, or else to the first, as in LIBSVM.
-    random_state : object, default=None
-        Accepted and unused: the fit is deterministic.
+    probability : bool, default=False
+        Whether to fit a sigmoid to each pair's cross-validated scores, for ``predict_proba``. It changes no
+        decision. "deprecated", the default of ``SVC``, means False.
+    random_state : int, RandomState or None, default=None
+        Seeds the folds behind probabilities. The rest of a fit is deterministic.
     verbose : bool, default=False
         Whether to show a progress bar, which ends with the methods that ran.
 
@@ -113,6 +88,10 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
         w, for a linear kernel only.
     intercept_ : ndarray of shape (n_pairs,)
         b.
+    probA_ : ndarray of shape (n_pairs,)
+        With ``probability``: A in 1 / (1 + exp(A · score + B)), as in ``SVC``.
+    probB_ : ndarray of shape (n_pairs,)
+        B.
     n_iter_ : ndarray of shape (n_pairs,)
         The working sets and interior-point steps taken.
     fit_status_ : int
@@ -154,7 +133,8 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
         warm_start: bool = False,
         decision_function_shape: str = "ovr",
         break_ties: bool = True,
-        random_state: object = None,
+        probability: bool | str = False,
+        random_state: Any = None,
         verbose: bool = False,
     ) -> None:
         self.C = C
@@ -172,6 +152,7 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
         self.warm_start = warm_start
         self.decision_function_shape = decision_function_shape
         self.break_ties = break_ties
+        self.probability = probability
         self.random_state = random_state
         self.verbose = verbose
 
@@ -192,110 +173,3 @@ class KernelSVC(ClassifierMixin, VersionedEstimator):
         with borrow_blas_threads(task.wants_threads) as workers:
             fit_on_gram(self, task, X, rows, task.gram(rows, workers))
         return self
-
-    def decision_function(self, X: Samples) -> Matrix:
-        """Return the scores of some samples.
-
-        Parameters
-        ----------
-        X : samples
-            Of the kind given to ``fit``; for "precomputed", their kernel values against all training rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,), (n_samples, n_classes) or (n_samples, n_pairs)
-            With two classes, w·φ(x) + b, which is positive for ``classes_[1]``. With more, each class's votes
-            and confidence ("ovr"), or each pair's score, which is positive for its first class ("ovo").
-        """
-        check_is_fitted(self)
-        n_classes = len(self.classes_)
-        if n_classes == 2:
-            return self._decide(X, np.ravel)
-        if self.decision_function_shape == "ovo":
-            return self._decide(X, np.asarray)
-        return self._decide(X, lambda decisions: class_scores(decisions, n_classes, True))
-
-    def predict(self, X: Samples) -> NDArray[Any]:
-        """Return the label of each sample.
-
-        Parameters
-        ----------
-        X : samples
-            As for ``decision_function``.
-        """
-        check_is_fitted(self)
-        return self.classes_[self._decide(X, self._winners)]
-
-    @property
-    def coef_(self) -> Matrix:
-        check_is_fitted(self)
-        if self._coef is None:
-            raise AttributeError("coef_ is only available when using a linear kernel.")
-        return stored_as(self._coef, as_sparse=False)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = is_precomputed(self.kernel)
-        return set_input_tags(tags, self.kernel)
-
-    def _decide(self, X: Samples, summarise: Callable[[Matrix], NDArray[Any]]) -> NDArray[Any]:
-        """Apply `summarise` to the pairs' decisions, batch by batch."""
-        kernel, centers = self.kernel_, self.support_vectors_
-        if is_precomputed(kernel):
-            kernel, centers = Precomputed(), self.support_
-        if len(self.classes_) > 2 and self._coef is None:
-            require_layout(self.n_support_, count(centers), self.dual_coef_, len(self.classes_))
-
-        def decisions(samples: Samples) -> Matrix:
-            if self._coef is not None:
-                sums = _products(samples, self._coef)
-                require_finite(sums, kernel)
-            elif len(self.support_) == 0:
-                sums = np.zeros((count(samples), 1))
-            elif len(self.classes_) == 2:
-                sums = expand(kernel, samples, centers, self.dual_coef_[0])[:, None]
-            else:
-                beta = np.ascontiguousarray(self.dual_coef_.T)
-                sums = expand(kernel, samples, centers, beta, partial(pair_sums, self.n_support_))
-            sums += self.intercept_
-            return np.ascontiguousarray(sums)
-
-        def summary(batch: slice) -> NDArray[Any]:
-            with renumbered(range(batch.start, batch.stop)):
-                return summarise(decisions(take(samples, batch)))
-
-        samples = samples_like(self, X, kernel, centers)
-        batches = spans(count(samples), max(1, min(BATCH_ROWS, BATCH_DECISIONS // len(self.intercept_))))
-        if len(batches) == 1:
-            return summarise(decisions(samples))
-        return np.concatenate([summary(batch) for batch in batches])
-
-    def _winners(self, decisions: Matrix) -> NDArray[np.intp]:
-        n_classes = len(self.classes_)
-        if n_classes == 2:
-            return (decisions[:, 0] > 0.0).astype(np.intp)
-        return class_scores(decisions, n_classes, bool(self.break_ties)).argmax(axis=1)
-
-
-def _products(table: Table, coef: Table) -> Matrix:
-    if not (issparse(table) and issparse(coef)):
-        return table @ coef.T
-    keep_derived(coef)
-    return derived(InvertedIndex, coef).dots(table, np.arange(table.shape[0]))
-
-
-def fit_on_gram(model: KernelSVC, task: SVCTask, X: Samples, rows: TrainingRows, gram: Gram) -> None:
-    """Finish the fit of a model, given the training rows of X and their kernel matrix."""
-    columns, start = describe_columns(X, rows.samples), None
-    for warning in task.mercer_warnings(gram):
-        warnings.warn(warning, stacklevel=3)
-    if model.warm_start and hasattr(model, "classes_") and model.classes_.tolist() == rows.classes.tolist():
-        start = from_model(model.support_, model.n_support_, model.dual_coef_, rows)
-    with progress_bar(model.verbose, "KernelSVC") as advance:
-        solutions = task.solve(rows, gram, start, advance)
-        fitted = fitted_attributes(rows, gram, solutions)
-        advance(note="; ".join(fitted["certificate_"]._methods))
-    for warning in convergence_warnings(solutions, task.settings.tol):
-        warnings.warn(warning, stacklevel=3)
-    model.__dict__.update(fitted)
-    remember_columns(model, columns)

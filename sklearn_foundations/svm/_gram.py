@@ -76,7 +76,14 @@ def is_linear(kernel: Kernel) -> bool:
     return isinstance(kernel, Linear) and kernel._is_built_in
 
 
-def gram_of(kernel: Kernel, samples: Samples, n_checked: int, workers: Workers, cache_bytes: int = 0) -> Gram:
+def gram_of(
+    kernel: Kernel,
+    samples: Samples,
+    n_checked: int,
+    workers: Workers,
+    cache_bytes: int = 0,
+    may_shift: bool = True,
+) -> Gram:
     """Return the matrix of a resolved kernel on all these samples, which it may overwrite."""
     features, n_rows = None, count(samples)
     if type(kernel) is Pointwise and fits_cache(n_rows, cache_bytes):
@@ -89,7 +96,7 @@ def gram_of(kernel: Kernel, samples: Samples, n_checked: int, workers: Workers, 
         is_wide = issparse(samples) and 0 < samples.nnz < 4 * samples.shape[1]
         samples, columns = without_unused_columns(samples) if is_wide else (samples, None)
         # Centring saves the digits of rows that lie far from the origin.
-        centre = centre_of(samples)
+        centre = centre_of(samples) if may_shift else np.zeros(samples.shape[1])
         samples = shifted(samples, centre) if issparse(samples) else np.subtract(samples, centre, out=samples)
         features = CentredFeatures(samples, centre, columns)
     report = check_for_fit(kernel, samples, n_checked)

@@ -4,6 +4,7 @@ Support vectors stand by class, then in the user's order. With two classes all s
 ``classes_[1]`` is the positive one.
 """
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -17,6 +18,7 @@ from sklearn_foundations._inputs.samples import count, detached, take
 from sklearn_foundations._inputs.tables import packed
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._solvers.batch import Figures, Solutions
+from sklearn_foundations._solvers.problem import Solution
 from sklearn_foundations.svm._certificate import certificate_of
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_choice import Precomputed
@@ -24,8 +26,24 @@ from sklearn_foundations.svm._one_vs_one import all_pairs, pair_of
 
 
 def fitted_attributes(rows: TrainingRows, gram: Gram, solutions: Solutions) -> dict[str, Any]:
+    sign, figures = -1.0 if len(rows.classes) == 2 else 1.0, solutions.figures
+    return _expansions(rows, gram, solutions, sign) | {
+        "classes_": rows.classes,
+        "class_weight_": rows.class_weight,
+        "margin_": _margins(figures),
+        "n_iter_": figures.n_iter.astype(np.int32),
+    }
+
+
+def function_attributes(rows: TrainingRows, gram: Gram, solution: Solution) -> dict[str, Any]:
+    """A regressor or a one-class model is laid out as one pair whose rows are all of the first class."""
+    one_class = replace(rows, classes=np.zeros(1), labels=np.zeros_like(rows.labels))
+    solutions = replace(Solutions.of(solution), beta=solution.beta[None])
+    return _expansions(one_class, gram, solutions, 1.0) | {"n_iter_": solution.n_iter}
+
+
+def _expansions(rows: TrainingRows, gram: Gram, solutions: Solutions, sign: float) -> dict[str, Any]:
     n_classes, figures = len(rows.classes), solutions.figures
-    sign = -1.0 if n_classes == 2 else 1.0
     merged = sign * solutions.beta
     support = np.flatnonzero(np.count_nonzero(merged, axis=0)[rows.merged_row] * rows.shares)
     labels = rows.labels[rows.merged_row[support]]
@@ -49,11 +67,7 @@ def fitted_attributes(rows: TrainingRows, gram: Gram, solutions: Solutions) -> d
         "dual_coef_": np.asfortranarray(merged[:, rows.merged_row[support]] * rows.shares[support]),
         "intercept_": intercept,
         "_coef": coef,
-        "classes_": rows.classes,
-        "class_weight_": rows.class_weight,
         "kernel_": "precomputed" if is_precomputed else gram.kernel,
-        "margin_": _margins(figures),
-        "n_iter_": figures.n_iter.astype(np.int32),
         "certificate_": certificate,
         "fit_status_": 0 if certificate.converged else 1,
         "shape_fit_": tuple(getattr(rows.samples, "shape", [count(rows.samples)])),

@@ -1,114 +1,77 @@
-"""The classifier's task: from parameters and rows to dual problems, and their solutions.
+"""The classifiers' tasks: from parameters and rows to each pair's dual problem, and its solution.
 
-``KernelSVC`` and the search both fit through it.
+``KernelSVC`` and the search both fit through `SVCTask`.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sklearn_foundations._core.threads import Workers, spans
+from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Mask, Samples, Vector
-from sklearn_foundations._gram.copies import CopiedGram
 from sklearn_foundations._inputs.labels import ClassWeight
-from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flags, check_positive
+from sklearn_foundations._inputs.parameters import check_choice, check_flags, check_positive
 from sklearn_foundations._inputs.training import TrainingRows, training_rows
-from sklearn_foundations._solvers import qp, strategy
+from sklearn_foundations._solvers import strategy
 from sklearn_foundations._solvers.batch import Solutions, solve_each
 from sklearn_foundations._solvers.problem import DualProblem, Outcome, Settings
 from sklearn_foundations._solvers.solve import solve
 from sklearn_foundations._solvers.warm_start import WarmStart
-from sklearn_foundations.kernels import Kernel
-from sklearn_foundations.svm._gram import (
-    Gram,
-    gram_of,
-    mercer_warnings,
-    resolved_kernel,
-    stored_gram,
-    without_copy,
-)
+from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._hard_margin import inseparable, refuse_contradictions
-from sklearn_foundations.svm._kernel_choice import Precomputed, chosen_kernel
+from sklearn_foundations.svm._kernel_task import KernelTask, shared_parameters
 from sklearn_foundations.svm._one_vs_one import Classes, Variables, all_pairs
 
-#: Rows in the Mercer check. The QP solver cannot do without the property, and its own cost dwarfs the check.
-MERCER_ROWS, MERCER_ROWS_FOR_QP = 300, 2000
 #: A trial of a hard margin on a few rows needs only to show an overlap.
 TRIAL = Settings(tol=0.1, max_iter=200)
 
 
+def wants_probability(model: Any) -> bool:
+    """ "deprecated" is the default of ``SVC``."""
+    return not isinstance(model.probability, str) and bool(model.probability)
+
+
+def check_classifier(model: Any) -> None:
+    check_choice(model.decision_function_shape, "decision_function_shape", ("ovr", "ovo"))
+    is_default = isinstance(model.probability, str) and model.probability == "deprecated"
+    check_flags(model, "break_ties", *["probability"] * (not is_default))
+
+
 @dataclass(frozen=True)
-class SVCTask:
-    #: Not yet resolved.
-    kernel: Kernel
-    C: float
+class Batch:
+    """Some pairs of classes that are solved in one call."""
+
+    #: Their places among all pairs.
+    pairs: Indices
+    variables: Variables
+    #: For each variable: its row's weight, and an earlier β.
+    weights: Vector
+    start: WarmStart | None
+    #: The steps of SMO that each may take in that call.
+    n_steps: int
+
+
+@dataclass(frozen=True)
+class PairsTask(KernelTask, ABC):
     class_weight: ClassWeight
-    mercer: str
-    settings: Settings
 
-    @classmethod
-    def of(cls, model: Any) -> "SVCTask":
-        """Check every parameter of a ``KernelSVC``."""
-        check_positive(model.C, "C", allow_infinity=True)
-        check_positive(model.tol, "tol")
-        check_positive(model.cache_size, "cache_size")
-        if is_limited := model.max_iter not in (None, -1):
-            check_count(model.max_iter, "max_iter", least=1)
-        check_choice(model.solver, "solver", ("auto", "decomposition", "qp"))
-        check_choice(model.mercer, "mercer", ("warn", "raise", "ignore"))
-        check_choice(model.decision_function_shape, "decision_function_shape", ("ovr", "ovo"))
-        check_flags(model, "shrinking", "break_ties", "warm_start", "verbose")
-        kernel = chosen_kernel(model.kernel, gamma=model.gamma, degree=model.degree, coef0=model.coef0)
-        limits = int(model.max_iter) if is_limited else None, int(float(model.cache_size) * 2**20)
-        settings = Settings(
-            float(model.tol), *limits, bool(model.shrinking), uses_cvxopt=model.solver == "qp"
-        )
-        return cls(kernel, float(model.C), model.class_weight, model.mercer, settings)
+    def training_rows(
+        self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None, user: str = "KernelSVC"
+    ) -> TrainingRows:
+        rows = training_rows(self.kernel._checked_for_fit(X), y, sample_weight, user, self.can_merge)
+        return self.within_limits(rows).weighted(self.class_weight, user)
 
-    @property
-    def wants_threads(self) -> bool:
-        """cvxopt and a user's kernel keep BLAS's threads for themselves."""
-        return self.kernel._is_built_in and not self.settings.uses_cvxopt
-
-    @property
-    def n_mercer_rows(self) -> int:
-        return MERCER_ROWS_FOR_QP if self.settings.uses_cvxopt else MERCER_ROWS
-
-    def training_rows(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None) -> TrainingRows:
-        samples, can_merge = self.kernel._checked_for_fit(X), not isinstance(self.kernel, Precomputed)
-        rows = training_rows(samples, y, sample_weight, "KernelSVC", can_merge)
-        if self.settings.uses_cvxopt and (size := _largest_pair(rows)) > qp.MAX_ROWS:
-            raise ValueError(
-                f"solver='qp' holds the whole kernel matrix, and takes at most {qp.MAX_ROWS:,} distinct rows "
-                f"in a pair of classes; got {size:,}. solver='decomposition' finds the same optimum."
-            )
-        return rows.weighted(self.class_weight, "KernelSVC")
-
-    def gram(self, rows: TrainingRows, workers: Workers) -> Gram:
-        if isinstance(self.kernel, Precomputed):
-            return stored_gram(rows, self.n_mercer_rows, workers)
-        kernel, samples = resolved_kernel(self.kernel, rows)
-        gram = gram_of(kernel, samples, self.n_mercer_rows, workers, self.settings.cache_bytes)
-        sizes = len(gram.rows), _largest_pair(rows)
-        # A function that fails on some blocks must be reported before it is asked for them.
-        is_sound = gram.mercer_report is None or not gram.mercer_report._depends_on_block
-        if is_sound and strategy.is_worth_copying(*sizes, gram.matrix.traits, self.settings):
-            return replace(gram, matrix=CopiedGram(gram.matrix, gram.rows))
-        n_steps = strategy.batch_steps(len(rows.classes) - 1, sizes[1], gram.matrix.traits, self.settings)
-        return without_copy(gram, samples, rows, is_batched=n_steps > 0)
-
-    def mercer_warnings(self, gram: Gram) -> list[Warning]:
-        return mercer_warnings(gram, self.mercer, self.settings.uses_cvxopt)
+    def problem_sizes(self, rows: TrainingRows) -> tuple[int, int]:
+        return len(rows.classes) - 1, int(np.sort(np.bincount(rows.labels))[-2:].sum())
 
     def solve(
         self, rows: TrainingRows, gram: Gram, start: WarmStart | None, advance: Callable[..., object]
     ) -> Solutions:
         """Solve each pair of classes. β, here and in `start`, is by slot and merged row."""
-        if np.isinf(self.C) and not isinstance(self.kernel, Precomputed):
-            refuse_contradictions(rows)
         n_classes, weights, workers = len(rows.classes), rows.loss_weights, gram.matrix.workers
         classes, pairs = Classes(rows.labels, weights > 0.0, n_classes), all_pairs(n_classes)
         shape = n_classes - 1, len(weights)
@@ -121,31 +84,81 @@ class SVCTask:
             workers.stop_if_abandoned()
             advance(count)
 
-        def solve_batch(batch: Indices) -> None:
+        def solve_batch(some: Indices) -> None:
             # An inseparable pair settles the fit. Earlier ones still run, so that the first is the one named.
-            if np.isinf(self.C) and Outcome.UNBOUNDED in figures.outcome[: batch[0]]:
+            if self.is_hard_margin and Outcome.UNBOUNDED in figures.outcome[: some[0]]:
                 return
-            variables = classes.variables(pairs[batch])
-            places, bounds = (variables.slots, variables.rows), self.C * weights[variables.rows]
-            problem = dual_problem(gram, variables.rows, variables.is_positive, bounds)
-            if problem.is_hard_margin and _has_overlap(gram, variables):
-                figures.outcome[batch] = Outcome.UNBOUNDED
-                return
+            variables = classes.variables(pairs[some])
+            places = variables.slots, variables.rows
             # Without a Mercer kernel there are local optima, and the start would choose among them.
             warm = start.part(places) if start and gram.is_mercer else None
-            some = solve_each(problem, variables.ends, self.settings, n_steps, warm, on_iteration)
-            found.beta[places], found.residual[places] = some.beta, some.residual
-            found.table[batch] = some.table
-            found.methods.update(some.methods)
+            solved = self._solve(
+                gram, Batch(some, variables, weights[variables.rows], warm, n_steps), on_iteration
+            )
+            found.beta[places], found.residual[places] = solved.beta, solved.residual
+            found.table[some], found.costs[some] = solved.table, solved.costs
+            found.methods.update(solved.methods)
 
-        todo, size, traits = np.flatnonzero(first & second), _largest_pair(rows), gram.matrix.traits
+        todo, size, traits = np.flatnonzero(first & second), self.problem_sizes(rows)[1], gram.matrix.traits
         n_steps = strategy.batch_steps(len(todo), size, traits, self.settings)
-        is_batched = n_steps and np.isfinite(self.C * weights.max())
+        is_batched = n_steps and self._is_bounded(weights)
         batches = [todo[span] for span in spans(len(todo), strategy.batch_size(size) if is_batched else 1)]
         workers.run(solve_batch, batches, strategy.problems_at_once(size, traits, self.settings))
-        if (is_unbounded := figures.outcome == Outcome.UNBOUNDED).any():
+        return found
+
+    @property
+    def is_hard_margin(self) -> bool:
+        return False
+
+    def _is_bounded(self, weights: Vector) -> bool:
+        return True
+
+    @abstractmethod
+    def _solve(self, gram: Gram, batch: Batch, advance: Callable[..., object]) -> Solutions:
+        """Return solutions in the units of the C-SVC, whose margins lie at ±1."""
+
+
+@dataclass(frozen=True)
+class SVCTask(PairsTask):
+    #: One for all pairs, or one for each.
+    C: float | Vector
+
+    @classmethod
+    def of(cls, model: Any) -> "SVCTask":
+        """Check every parameter of a ``KernelSVC``."""
+        check_positive(model.C, "C", allow_infinity=True)
+        check_classifier(model)
+        return cls(*shared_parameters(model), model.class_weight, float(model.C))
+
+    @property
+    def is_hard_margin(self) -> bool:
+        return bool(np.isinf(self.C).any())
+
+    def solve(
+        self, rows: TrainingRows, gram: Gram, start: WarmStart | None, advance: Callable[..., object]
+    ) -> Solutions:
+        if self.is_hard_margin and self.can_merge:
+            refuse_contradictions(rows)
+        found = super().solve(rows, gram, start, advance)
+        if (is_unbounded := found.figures.outcome == Outcome.UNBOUNDED).any():
             reason = f"they overlap under the kernel {gram.kernel!r}, or all but touch"
-            raise inseparable(rows, pairs[is_unbounded.argmax()], reason)
+            raise inseparable(rows, all_pairs(len(rows.classes))[is_unbounded.argmax()], reason)
+        return found
+
+    def _is_bounded(self, weights: Vector) -> bool:
+        return bool(np.isfinite(np.max(self.C) * weights.max()))
+
+    def _solve(self, gram: Gram, batch: Batch, advance: Callable[..., object]) -> Solutions:
+        variables = batch.variables
+        costs = self.C[batch.pairs] if isinstance(self.C, np.ndarray) else np.full(len(batch.pairs), self.C)
+        bounds = np.repeat(costs, np.diff(variables.ends)) * batch.weights
+        problem = dual_problem(gram, variables.rows, variables.is_positive, bounds)
+        if problem.is_hard_margin and _has_overlap(gram, variables):
+            found = Solutions.blank(problem.start, problem.linear_term, 1)
+            found.figures.outcome[:] = Outcome.UNBOUNDED
+            return found
+        found = solve_each(problem, variables.ends, self.settings, batch.n_steps, batch.start, advance)
+        found.costs[:] = costs
         return found
 
 
@@ -173,7 +186,3 @@ def _has_overlap(gram: Gram, pair: Variables) -> bool:
         if solve(problem, TRIAL).outcome is Outcome.UNBOUNDED:
             return True
     return False
-
-
-def _largest_pair(rows: TrainingRows) -> int:
-    return int(np.sort(np.bincount(rows.labels))[-2:].sum())

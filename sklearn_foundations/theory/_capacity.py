@@ -20,7 +20,7 @@ from sklearn_foundations._inputs.samples import as_container, count, take
 from sklearn_foundations._inputs.tables import stored_as
 from sklearn_foundations.kernels import RBF, Laplacian
 from sklearn_foundations.linear._base import LinearClassifier
-from sklearn_foundations.svm import KernelSVC
+from sklearn_foundations.svm._one_vs_one_classifier import PairsClassifier
 from sklearn_foundations.theory._counting import polynomial_dimension
 from sklearn_foundations.theory._report import NoBound
 from sklearn_foundations.theory._transforms import degree_of_kernel, degree_of_steps, is_fixed
@@ -72,7 +72,7 @@ def _template(search: Any) -> Any:
 
 def _dimension(base_steps: list[Any], later_steps: list[Any], learner: Any, probe: Samples) -> float:
     """Return the dimension of a space of polynomials in the base features that holds the model's score."""
-    if not isinstance(learner, KernelSVC | LinearClassifier):
+    if not isinstance(learner, PairsClassifier | LinearClassifier):
         raise NoBound(f"The hypothesis set of {type(learner).__name__} is not known.")
     if (degree := _degree_of_learner(learner)) is None:
         return math.inf
@@ -100,7 +100,7 @@ def _degree_of_learner(learner: Any) -> int | None:
     """Return the degree of the learner's score in its input; None if it can shatter any distinct points."""
     if learner.kernel is None:
         return 1
-    if isinstance(learner, KernelSVC) and learner.kernel == "poly":
+    if isinstance(learner, PairsClassifier) and learner.kernel == "poly":
         return int(learner.degree)
     if (degree := degree_of_kernel(learner.kernel)) is not None:
         return degree

@@ -13,7 +13,7 @@ from sklearn_foundations._inputs.tables import stored_as
 from sklearn_foundations.kernels import KernelExpansion
 from sklearn_foundations.linear import LinearSVMClassifier
 from sklearn_foundations.linear._base import NEVER, LinearClassifier, scored_classes
-from sklearn_foundations.svm import KernelSVC
+from sklearn_foundations.svm._one_vs_one_classifier import PairsClassifier
 from sklearn_foundations.theory._wrapped import unwrap
 
 
@@ -106,7 +106,7 @@ def binary_classes(estimator: BaseEstimator, subject: str) -> Any:
 
 
 def _length_of_w(learner: Any) -> float:
-    if isinstance(learner, KernelSVC):
+    if isinstance(learner, PairsClassifier):
         if math.isnan(learner.certificate_.gap):
             raise ValueError(
                 "The kernel of estimator is not a Mercer kernel, so it has no feature space to measure "

@@ -34,7 +34,7 @@ class Unwrapped:
         svm = self.learner
         if len(labels) != svm.shape_fit_[0]:
             return False
-        if (labels[svm.support_] != svm.classes_.repeat(svm.n_support_)).any():
+        if hasattr(svm, "classes_") and (labels[svm.support_] != svm.classes_.repeat(svm.n_support_)).any():
             return False
         if get_tags(svm).input_tags.pairwise or count(svm.support_vectors_) == 0:
             return True

@@ -131,6 +131,13 @@ def cases():
             "linear svr": (package.LinearSVMRegressor(tol=1e-12), "dense", X[:24, 0] * X[:24, 1]),
             "logistic, l1": (LogisticClassifier(l1_ratio=0.5, tol=1e-10), "dense", three),
         }
+    if hasattr(package, "KernelSVR"):
+        listed |= {
+            "svr": (package.KernelSVR(tol=1e-8), "dense", X[:24, 0] * X[:24, 1]),
+            "nu svr": (package.KernelNuSVR(tol=1e-8, kernel="linear"), "sparse", X[:24, 0], weights),
+            "nu svm": (package.KernelNuSVC(tol=1e-8, probability=True, random_state=0), "dense", three),
+            "one class": (package.KernelOneClassSVM(tol=1e-8, kernel=k.Spectrum(k=2)), "strings", None),
+        }
     return {
         name: (model, (holders[data][:24], *others), holders[data][24:])
         for name, (model, data, *others) in listed.items()

@@ -19,7 +19,15 @@ pytestmark = pytest.mark.filterwarnings("ignore:PLA still makes mistakes")
 
 X, y = blobs(0, n=400, shift=4.0)
 LINEAR = "_expansion _format_version intercept_ n_features_in_"
+FUNCTION = (
+    "_coef _format_version certificate_ dual_coef_ fit_status_ intercept_ kernel_ n_features_in_ n_iter_ "
+    "n_support_ shape_fit_ support_ support_vectors_"
+)
 FORMAT_1 = {
+    "KernelSVR": FUNCTION,
+    "KernelNuSVR": f"{FUNCTION} epsilon_",
+    "KernelOneClassSVM": f"{FUNCTION} offset_",
+    "KernelNuSVC": f"{FUNCTION} class_weight_ classes_ margin_",
     "KernelSVC": "_coef _format_version certificate_ class_weight_ classes_ dual_coef_ fit_status_ "
     "intercept_ kernel_ margin_ n_features_in_ n_iter_ n_support_ shape_fit_ support_ support_vectors_",
     "KernelSVCCV": "_format_version best_estimator_ best_params_ best_score_ classes_ cv_results_ "
@@ -92,6 +100,8 @@ def test_a_model_from_a_later_format_is_refused():
 
 def test_the_fitted_attributes_are_those_of_format_1(estimator):
     fitted = vars(estimator.fit(X, y)).keys() - estimator.get_params().keys() - {"coef_"}
+    if getattr(estimator, "probability", False):
+        fitted.remove("_sigmoids")
     assert (estimator._format_version, fitted) == (1, set(FORMAT_1[type(estimator).__name__].split()))
 
 

@@ -148,7 +148,7 @@ class Decomposition:
         if len(working) == len(variables) and not block.in_float32:
             point.residual[working] -= block.times(step)
         else:
-            point.residual[:] -= matrix.matvec(rows, rows[moved], change)
+            point.residual[:] -= self._problem.times(rows, rows[moved], change, matrix)
         error = np.abs(point.residual[working] - found.residual).max()
         if block.in_float32 and not (len(moved) and error <= FLOAT32_ERROR_SHARE * violation):
             self._subproblems.distrust_float32()
@@ -163,7 +163,7 @@ class Decomposition:
         self._iterate(variables[active], part, np.searchsorted(active, working[is_active[working]]), tol)
         moved, change = self._move(variables, point, active, part.beta)
         point.residual[active], rows, inactive = part.residual, self._problem.rows[variables], ~is_active
-        point.residual[inactive] -= self._problem.matrix.matvec(rows[inactive], rows[moved], change)
+        point.residual[inactive] -= self._problem.times(rows[inactive], rows[moved], change)
         return len(moved) > 0
 
     def _move(

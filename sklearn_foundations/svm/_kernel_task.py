@@ -1,0 +1,96 @@
+"""What every kernel SVM's task has: the kernel, the solver's settings, and the way to a kernel matrix."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+from sklearn_foundations._core.threads import Workers
+from sklearn_foundations._gram.copies import CopiedGram
+from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flags, check_positive
+from sklearn_foundations._inputs.training import TrainingRows
+from sklearn_foundations._solvers import qp, strategy
+from sklearn_foundations._solvers.problem import Settings
+from sklearn_foundations.kernels import Kernel
+from sklearn_foundations.svm._gram import (
+    Gram,
+    gram_of,
+    mercer_warnings,
+    resolved_kernel,
+    stored_gram,
+    without_copy,
+)
+from sklearn_foundations.svm._kernel_choice import Precomputed, chosen_kernel
+
+#: Rows in the Mercer check. The QP solver cannot do without the property, and its own cost dwarfs the check.
+MERCER_ROWS, MERCER_ROWS_FOR_QP = 300, 2000
+
+
+def shared_parameters(model: Any) -> tuple[Kernel, str, Settings]:
+    """Check the parameters that all kernel SVMs have, and return the fields of a `KernelTask`."""
+    check_positive(model.tol, "tol")
+    check_positive(model.cache_size, "cache_size")
+    if is_limited := model.max_iter not in (None, -1):
+        check_count(model.max_iter, "max_iter", least=1)
+    check_choice(model.solver, "solver", ("auto", "decomposition", "qp"))
+    check_choice(model.mercer, "mercer", ("warn", "raise", "ignore"))
+    check_flags(model, "shrinking", "warm_start", "verbose")
+    kernel = chosen_kernel(model.kernel, gamma=model.gamma, degree=model.degree, coef0=model.coef0)
+    limits = int(model.max_iter) if is_limited else None, int(float(model.cache_size) * 2**20)
+    settings = Settings(float(model.tol), *limits, bool(model.shrinking), uses_cvxopt=model.solver == "qp")
+    return kernel, model.mercer, settings
+
+
+@dataclass(frozen=True)
+class KernelTask:
+    #: Not yet resolved.
+    kernel: Kernel
+    mercer: str
+    settings: Settings
+    #: Whether Σβ = 0, so that a shift of a linear kernel's rows changes only the intercept.
+    may_shift: ClassVar[bool] = True
+    variables_per_row: ClassVar[int] = 1
+    #: For a warning: what makes the problem easier, besides scaling the features.
+    remedy: ClassVar[str] = "lower C"
+
+    @property
+    def wants_threads(self) -> bool:
+        """cvxopt and a user's kernel keep BLAS's threads for themselves."""
+        return self.kernel._is_built_in and not self.settings.uses_cvxopt
+
+    @property
+    def n_mercer_rows(self) -> int:
+        return MERCER_ROWS_FOR_QP if self.settings.uses_cvxopt else MERCER_ROWS
+
+    @property
+    def can_merge(self) -> bool:
+        return not isinstance(self.kernel, Precomputed)
+
+    def problem_sizes(self, rows: TrainingRows) -> tuple[int, int]:
+        """Return how many problems a row takes part in, and the rows of the largest."""
+        return 1, len(rows.labels)
+
+    def within_limits(self, rows: TrainingRows) -> TrainingRows:
+        most = qp.MAX_ROWS // self.variables_per_row
+        if self.settings.uses_cvxopt and (size := self.problem_sizes(rows)[1]) > most:
+            raise ValueError(
+                f"solver='qp' holds the whole kernel matrix, and takes at most {most:,} distinct rows in a "
+                f"problem, such as a pair of classes; got {size:,}. solver='decomposition' has no limit."
+            )
+        return rows
+
+    def gram(self, rows: TrainingRows, workers: Workers) -> Gram:
+        if isinstance(self.kernel, Precomputed):
+            return stored_gram(rows, self.n_mercer_rows, workers)
+        kernel, samples = resolved_kernel(self.kernel, rows)
+        gram = gram_of(
+            kernel, samples, self.n_mercer_rows, workers, self.settings.cache_bytes, self.may_shift
+        )
+        n_problems, size = self.problem_sizes(rows)
+        # A function that fails on some blocks must be reported before it is asked for them.
+        is_sound = gram.mercer_report is None or not gram.mercer_report._depends_on_block
+        if is_sound and strategy.is_worth_copying(len(gram.rows), size, gram.matrix.traits, self.settings):
+            return replace(gram, matrix=CopiedGram(gram.matrix, gram.rows))
+        n_steps = strategy.batch_steps(n_problems, size, gram.matrix.traits, self.settings)
+        return without_copy(gram, samples, rows, is_batched=n_steps > 0)
+
+    def mercer_warnings(self, gram: Gram) -> list[Warning]:
+        return mercer_warnings(gram, self.mercer, self.settings.uses_cvxopt)

@@ -1,0 +1,248 @@
+"""Kernel support vector regression."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+
+from sklearn_foundations._core.types import Samples, Vector
+from sklearn_foundations._inputs.labels import as_single_target
+from sklearn_foundations._inputs.parameters import check_finite, check_positive, check_share
+from sklearn_foundations._inputs.samples import count
+from sklearn_foundations._inputs.training import TrainingRows, rows_with_targets
+from sklearn_foundations._solvers.problem import Solution
+from sklearn_foundations.kernels._adapters import KernelLike
+from sklearn_foundations.svm._base import FunctionSVM
+from sklearn_foundations.svm._function_tasks import SVRTask
+from sklearn_foundations.svm._gram import Gram
+from sklearn_foundations.svm._kernel_task import shared_parameters
+
+
+class KernelRegressor(RegressorMixin, FunctionSVM):
+    C: float
+
+    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Find the flattest function, at the price C for each error beyond the tube.
+
+        Parameters
+        ----------
+        X : samples
+            Whatever the kernel reads; for "precomputed", the square matrix of kernel values.
+        y : array-like of shape (n_samples,)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Multiplies C for each row. A weight of k equals k repeats.
+        """
+        check_positive(self.C, "C")
+        task = SVRTask(*shared_parameters(self), float(self.C), *self._tube())
+        samples = task.kernel._checked_for_fit(X)
+        targets = as_single_target(y, count(samples), type(self).__name__)
+        return self._fit(task, X, rows_with_targets(samples, targets, sample_weight, task.can_merge))
+
+    def predict(self, X: Samples) -> Vector:
+        """Return w·φ(x) + b.
+
+        Parameters
+        ----------
+        X : samples
+            Of the kind given to ``fit``; for "precomputed", their kernel values against all training rows.
+        """
+        return self._values(X)
+
+    def _tube(self) -> tuple[float, float | None]:
+        """Check and return ε and ν."""
+        raise NotImplementedError
+
+    def _solve(
+        self, task: SVRTask, rows: TrainingRows, gram: Gram, last: Vector, advance: Callable[..., object]
+    ) -> tuple[Solution, dict[str, Any]]:
+        solution, epsilon = task.solve(rows, gram, last, advance)
+        return solution, {} if task.nu is None else {"epsilon_": epsilon}
+
+
+class KernelSVR(KernelRegressor):
+    """Support vector regression that takes any kernel and certifies its optimum. It replaces ``SVR``.
+
+    It minimises ½‖w‖² + C Σ max(0, ``abs(y − w·φ(x) − b)`` − ε).
+
+    Parameters
+    ----------
+    epsilon : float, default=0.1
+        ε, the tube's half-width: an error up to this costs nothing.
+    C : float, default=1.0
+        The price of an error beyond the tube.
+    tol : float, default=1e-3
+        The greatest violation of the KKT conditions that counts as converged, in the units of y.
+    kernel : str, Kernel or callable, default="rbf"
+        Any kernel that ``KernelSVC`` takes, or "precomputed".
+    degree : int, default=3
+        The power of the kernel named "poly".
+    gamma : {"scale", "auto"} or float, default="scale"
+        The scale of a named kernel, as for ``KernelSVC``.
+    coef0 : float, default=0.0
+        The constant term of the kernels named "poly" and "sigmoid".
+    solver : {"auto", "decomposition", "qp"}, default="auto"
+        "qp" hands the whole problem to cvxopt.
+    max_iter : int or None, default=None
+        The most working sets or interior-point steps. None or -1 is a finite automatic budget.
+    cache_size : float, default=200
+        MiB for keeping kernel columns.
+    shrinking : bool, default=True
+        Whether to set settled rows aside for a while.
+    mercer : {"warn", "raise", "ignore"}, default="warn"
+        What to do when the kernel fails the Mercer check.
+    warm_start : bool, default=False
+        Whether ``fit`` starts from the multipliers of the last fit.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        The primal and dual objectives, their gap, and the worst KKT violation.
+    support_ : ndarray of shape (n_SV,)
+        The training rows that are support vectors, ascending.
+    dual_coef_ : ndarray of shape (1, n_SV)
+        Their coefficients.
+    coef_ : ndarray of shape (1, n_features)
+        w, for a linear kernel only.
+    intercept_ : ndarray of shape (1,)
+        b.
+    n_support_ : ndarray of shape (1,)
+        How many support vectors there are.
+    n_iter_ : int
+        The working sets and interior-point steps taken.
+    support_vectors_ : array, sparse matrix, data frame or list
+        A copy of those rows. ``kernel_``, ``fit_status_`` and ``shape_fit_`` are also as for ``KernelSVC``.
+
+    Examples
+    --------
+    >>> from sklearn_foundations import KernelSVR
+    >>> model = KernelSVR(kernel="linear", C=100, epsilon=0.5).fit([[0], [1], [2]], [1, 4, 7])
+    >>> model.coef_.round(3), model.intercept_.round(3), model.support_.tolist()
+    (array([[2.5]]), array([1.5]), [0, 2])
+    """
+
+    def __init__(
+        self,
+        *,
+        epsilon: float = 0.1,
+        C: float = 1.0,
+        kernel: KernelLike = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        solver: str = "auto",
+        tol: float = 1e-3,
+        max_iter: int | None = None,
+        cache_size: float = 200,
+        shrinking: bool = True,
+        mercer: str = "warn",
+        warm_start: bool = False,
+        verbose: bool = False,
+    ) -> None:
+        self.epsilon = epsilon
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.cache_size = cache_size
+        self.shrinking = shrinking
+        self.mercer = mercer
+        self.warm_start = warm_start
+        self.verbose = verbose
+
+    def _tube(self) -> tuple[float, float | None]:
+        check_finite(self.epsilon, "epsilon", least=0.0)
+        return float(self.epsilon), None
+
+
+class KernelNuSVR(KernelRegressor):
+    """The regression of ``KernelSVR``, with a tube whose width is fitted too. It replaces ``NuSVR``.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        At most this share of the weight lies outside the tube. Unless ε is 0, at least this share is on
+        support vectors.
+    C : float, default=1.0
+        The price of an error beyond the tube.
+    tol : float, default=1e-3
+        The greatest violation of the KKT conditions that counts as converged, in the units of y.
+    kernel : str, Kernel or callable, default="rbf"
+        Any kernel that ``KernelSVC`` takes, or "precomputed".
+    degree : int, default=3
+        The power of the kernel named "poly".
+    gamma : {"scale", "auto"} or float, default="scale"
+        The scale of a named kernel, as for ``KernelSVC``.
+    coef0 : float, default=0.0
+        The constant term of the kernels named "poly" and "sigmoid".
+    solver : {"auto", "decomposition", "qp"}, default="auto"
+        "qp" hands the whole problem to cvxopt.
+    max_iter : int or None, default=None
+        The most working sets or interior-point steps. None or -1 is a finite automatic budget.
+    cache_size : float, default=200
+        MiB for keeping kernel columns.
+    shrinking : bool, default=True
+        Whether to set settled rows aside for a while.
+    mercer : {"warn", "raise", "ignore"}, default="warn"
+        What to do when the kernel fails the Mercer check.
+    warm_start : bool, default=False
+        Whether ``fit`` starts from the multipliers of the last fit.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    epsilon_ : float
+        The tube's half-width. The other attributes are those of ``KernelSVR``.
+
+    Examples
+    --------
+    >>> from sklearn_foundations import KernelNuSVR
+    >>> model = KernelNuSVR(kernel="linear", nu=0.2).fit([[0], [0], [1], [1]], [-1, 1, -1, 1])
+    >>> round(model.epsilon_, 3)
+    1.0
+    """
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        C: float = 1.0,
+        kernel: KernelLike = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        solver: str = "auto",
+        tol: float = 1e-3,
+        max_iter: int | None = None,
+        cache_size: float = 200,
+        shrinking: bool = True,
+        mercer: str = "warn",
+        warm_start: bool = False,
+        verbose: bool = False,
+    ) -> None:
+        self.nu = nu
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.cache_size = cache_size
+        self.shrinking = shrinking
+        self.mercer = mercer
+        self.warm_start = warm_start
+        self.verbose = verbose
+
+    def _tube(self) -> tuple[float, float | None]:
+        check_share(self.nu, "nu")
+        return 0.0, float(self.nu)
