@@ -27,7 +27,7 @@ from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_choice import Precomputed
 from sklearn_foundations.svm._layout import fitted_attributes
 from sklearn_foundations.svm._one_vs_one_classifier import sigmoids_for
-from sklearn_foundations.svm._task import SVCTask
+from sklearn_foundations.svm._task import SVCTask, wants_probability
 
 
 @dataclass(eq=False)
@@ -122,7 +122,10 @@ def fit_path(
                 started, model = time.perf_counter(), FoldModel(**parameters | {"C": data.Cs[position]})
                 at_C = replace(task, C=float(model.C))
                 fits = at_C.solve(rows, gram, start, lambda count: None)
-                model._calibrate = partial(sigmoids_for, model, at_C, rows, gram, fits, lambda count: None)
+                if wants_probability(model):
+                    model._calibrate = partial(
+                        sigmoids_for, model, at_C, rows, gram, fits, lambda count: None
+                    )
                 start = WarmStart(fits.beta, fits.residual)
                 path.warnings += convergence_warnings(fits, task.settings.tol)
                 # A built-in scorer asks only about the test rows, so with shared values it needs no more.

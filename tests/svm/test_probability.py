@@ -1,5 +1,6 @@
 """Probabilities, beside refits, a general optimiser and scikit-learn's calibration."""
 
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -177,3 +178,9 @@ def test_the_search_fits_a_folds_probabilities_only_for_a_scorer_that_asks(monke
     monkeypatch.setattr(_folds, "_stratified_folds", lambda *given: calls.append(1) or deal(*given))
     search.set_params(scoring=None).fit(X, y)
     assert len(calls) == 1
+
+
+@pytest.mark.filterwarnings("ignore:The best candidate lies")
+def test_a_scorer_can_still_pickle_a_folds_model():
+    search = KernelSVCCV(Cs=[1.0], cv=2, scoring=lambda model, X, y: len(pickle.dumps(model))).fit(*blobs(0))
+    assert 0 < search.best_score_ < 10_000
