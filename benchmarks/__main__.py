@@ -36,6 +36,7 @@ SUITES = {
     "family": family_suite.family,
     "tune": tune_suite.tune,
     "shapes": shapes_suite.all_shapes,
+    "family-shapes": shapes_suite.family,
     "learners": learners_suite.learners,
     "spectrum": strings_suite.spectrum,
 }

@@ -1,7 +1,7 @@
 """Ordinary problems of every shape: few rows or many, narrow or wide, dense or sparse, up to 100 classes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -82,6 +82,13 @@ def drawn(seed: int) -> Problem:
     make, width = (texts, log_uniform(316, 1e6)) if rng.random() < 0.3 else (gaussians, log_uniform(2, 1e3))
     parameters = {"kernel": one_of("rbf", "rbf", "linear", "poly"), "C": one_of(0.1, 1.0, 1.0, 30.0)}
     return Problem(f"seed {seed}", make(n_rows, width, n_classes, separation, seed), parameters)
+
+
+def adapted(problem: Problem, peer: str) -> Problem:
+    """Return the problem for another class of `sklearn.svm`, at its default ν."""
+    task, is_regressor = problem.task, peer.endswith("SVR")
+    parameters = {name: value for name, value in problem.parameters.items() if is_regressor or name != "C"}
+    return Problem(problem.name, replace(task, y=scale(1.0 * task.y)) if is_regressor else task, parameters)
 
 
 def for_logistic() -> Iterator[tuple[str, Task]]:

@@ -6,8 +6,8 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
+from sklearn import svm
 from sklearn.linear_model import LogisticRegression
-from sklearn.svm import SVC
 
 from benchmarks import shapes
 from benchmarks.contenders import OURS, RUN, contenders
@@ -61,10 +61,27 @@ def svms(chosen: tuple[str, ...]) -> None:
         table.summarise()
 
 
-def _fit(problem: shapes.Problem) -> tuple[dict[str, Any], dict[str, Measurement]]:
+def family(chosen: tuple[str, ...]) -> None:
+    """The same problems for the other four estimators. A regressor's target is the standardised label."""
+    for peer in ("SVR", "NuSVR", "NuSVC", "OneClassSVM"):
+        print(f"\n{peer}")
+        table = Table(f"shapes, {peer}", "vectors", margin=FIT_MARGIN)
+        for problem in chain(shapes.named(), map(shapes.drawn, SEEDS)):
+            with warnings.catch_warnings():
+                # The sigmoid is no Mercer kernel, and some classes overlap by more than ν allows.
+                warnings.filterwarnings("ignore", "The kernel Sigmoid|.* found w = 0")
+                models, took = _fit(shapes.adapted(problem, peer), peer)
+            sizes = {label: [str(len(model.support_))] for label, model in models.items()}
+            results = {label: (one, sizes.get(label, ["stopped"])) for label, one in took.items()}
+            table.add(f"{problem.name}, {problem.parameters['kernel']}", None, results)
+        table.summarise()
+
+
+def _fit(problem: shapes.Problem, peer: str = "SVC") -> tuple[dict[str, Any], dict[str, Measurement]]:
     """Return the models that were fitted, and everyone's time. A peer that is stopped counts as the limit."""
     task, long_runs = problem.task, {}
-    models = contenders(lambda package: package.KernelSVC(**problem.parameters))
+    name = f"Kernel{peer}"
+    models = contenders(lambda package: getattr(package, name)(**problem.parameters), needs=name)
     for model in models.values():
         model.fit(task.X, task.y)
         for n_rows in PREDICTED_ROWS:
@@ -73,11 +90,11 @@ def _fit(problem: shapes.Problem) -> tuple[dict[str, Any], dict[str, Measurement
         # LIBSVM cannot be interrupted, so its first run is in a process of its own.
         with multiprocessing.Pool(1) as pool:
             try:
-                job = pool.apply_async(_timed_fit, (SVC(**problem.parameters), task))
-                models["SVC"], seconds = job.get(PEER_LIMIT_SECONDS)
+                job = pool.apply_async(_timed_fit, (getattr(svm, peer)(**problem.parameters), task))
+                models[peer], seconds = job.get(PEER_LIMIT_SECONDS)
             except multiprocessing.TimeoutError:
                 seconds = PEER_LIMIT_SECONDS
-        long_runs = {"SVC": Measurement(seconds, float("nan"))} if seconds > LONG_RUN_SECONDS else {}
+        long_runs = {peer: Measurement(seconds, float("nan"))} if seconds > LONG_RUN_SECONDS else {}
     calls = {
         label: partial(model.fit, task.X, task.y) for label, model in models.items() if label not in long_runs
     }

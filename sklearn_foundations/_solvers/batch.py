@@ -39,17 +39,19 @@ class Solutions:
     #: A row for each problem, and a column for each field of `Figures`.
     table: Matrix
     methods: set[Method]
-    #: The C of each problem, if it is a classifier's.
-    costs: Vector
+    #: For each problem, the parameter that ν can stand in for: a classifier's C, or a regressor's ε.
+    parameters: Vector
 
     @classmethod
     def blank(cls, beta: Matrix, residual: Matrix, n_problems: int) -> "Solutions":
         return cls(beta, residual, np.zeros((n_problems, len(Figures._fields))), set(), np.ones(n_problems))
 
     @classmethod
-    def of(cls, solution: Solution, cost: float = 1.0) -> "Solutions":
+    def of(cls, solution: Solution, parameter: float = 1.0) -> "Solutions":
         row = [solution.intercepts.mean(), *(getattr(solution, name) for name in Figures._fields[1:])]
-        return cls(solution.beta, solution.residual, np.array([row]), set(solution.methods), np.array([cost]))
+        return cls(
+            solution.beta, solution.residual, np.array([row]), set(solution.methods), np.array([parameter])
+        )
 
     @property
     def figures(self) -> Figures:
@@ -60,7 +62,7 @@ class Solutions:
         for index in np.flatnonzero(self.figures.outcome != _CONVERGED):
             one = solve_one(span := slice(ends[index], ends[index + 1]))
             self.beta[span], self.residual[span] = one.beta, one.residual
-            self.table[index], self.costs[index] = one.table[0], one.costs[0]
+            self.table[index], self.parameters[index] = one.table[0], one.parameters[0]
             self.methods.update(one.methods)
 
 
@@ -76,7 +78,12 @@ def solve_each(
 
     Those that SMO does not end in `n_steps` are solved one by one.
     """
-    found = smo_on_each(problem, ends, settings, n_steps if start is None else 0, advance)
+    # Without its residual, a start would cost each problem kernel values before SMO could scale it.
+    n_steps = 0 if start and start.residual is None else n_steps
+    warm = start.point_in(problem, ends) if start and n_steps and not caps_of(problem) else None
+    found = smo_on_each(problem, ends, warm.beta if warm else problem.start, settings, n_steps, advance)
+    if warm:
+        found.methods.add(Method.WARM_START)
     found.complete(
         ends,
         lambda span: Solutions.of(solve(problem.part(span), settings, start and start.part(span), advance)),
@@ -85,16 +92,19 @@ def solve_each(
 
 
 def smo_on_each(
-    problem: DualProblem, ends: Indices, settings: Settings, n_steps: int, advance: Callable[..., object]
+    problem: DualProblem,
+    ends: Indices,
+    beta: Vector,
+    settings: Settings,
+    n_steps: int,
+    advance: Callable[..., object],
 ) -> Solutions:
-    """Try so many steps of SMO on each problem.
+    """Try so many steps of SMO on each problem, from a feasible β.
 
     Those with two sums are ν-SVCs: `tol` is relative to the margin, whose inverse is returned as the cost.
     """
-    found, traits = (
-        Solutions.blank(problem.start.copy(), problem.linear_term.copy(), len(ends) - 1),
-        problem.matrix.traits,
-    )
+    found = Solutions.blank(beta.copy(), problem.linear_term.copy(), len(ends) - 1)
+    traits = problem.matrix.traits
     if n_steps and not caps_of(problem):
         source = problem.matrix.row_source(problem.rows[:0], in_float32=False)
         variables = (
@@ -107,7 +117,15 @@ def smo_on_each(
         )
         limits = settings.tol, loose_gap(traits, settings.tol), traits.precision
         _smo_on_each(
-            source, ends, variables, limits, n_steps, found.beta, found.residual, found.table, found.costs
+            source,
+            ends,
+            variables,
+            limits,
+            n_steps,
+            found.beta,
+            found.residual,
+            found.table,
+            found.parameters,
         )
         found.methods.add(Method.BATCHED_SMO)
         advance(int(found.figures.n_iter.sum()))
@@ -142,12 +160,10 @@ def _smo_on_each(
         width, part = -(-n // ROW_PADDING) * ROW_PADDING, restricted(source, rows[span])
         block, slot_of = memory[: n * width].reshape(n, width), np.full(n, -1)
         groups, start = all_groups[span], beta.copy()
-        greatest_gap = first_gap
-        margin = 1.0
-        has_two_sums = groups[n - 1] > 0
-        if has_two_sums:
-            margin = _load_start(part, block, slot_of, beta, lengths)
-            _rescore(block, slot_of, beta, p, residual)
+        greatest_gap, has_two_sums = first_gap, groups[n - 1] > 0
+        typical_score = load_start(part, block, slot_of, beta, lengths)
+        margin = typical_score if has_two_sums else 1.0
+        _rescore(block, slot_of, beta, p, residual)
         for aim in _AIMS:
             if not smo(
                 part, block, slot_of, lengths, beta, residual, low, high, groups, aim * tol * margin, n_steps
@@ -178,7 +194,7 @@ def _smo_on_each(
 
 
 @compiled
-def _load_start(source: RowSource, block: Matrix, slot_of: Indices, beta: Vector, diagonal: Vector) -> float:
+def load_start(source: RowSource, block: Matrix, slot_of: Indices, beta: Vector, diagonal: Vector) -> float:
     """Write the rows of the variables that are not zero, and return the most that one adds to a score."""
     n_held, largest = 0, 0.0
     for k in range(len(beta)):

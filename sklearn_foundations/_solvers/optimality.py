@@ -50,7 +50,7 @@ def evaluate(
     intercepts: Vector,
 ) -> tuple[float, float, float, float]:
     """Write the intercepts, and return ‖w‖², the primal and dual objectives, and the violation."""
-    _round_to_bounds(beta, lower, upper, diagonal)
+    round_to_bounds(beta, lower, upper, diagonal)
     levels = np.zeros((3, 2))
     violation, _ = scan(beta, residual, lower, upper, groups, levels, np.zeros(len(beta), np.bool_))
     intercepts[0], intercepts[1] = levels[2, 0], levels[2, 1]
@@ -113,7 +113,7 @@ def is_unbounded(problem: DualProblem, point: Point) -> bool:
 
 
 @compiled
-def _round_to_bounds(beta: Vector, lower: Vector, upper: Vector, diagonal: Vector) -> None:
+def round_to_bounds(beta: Vector, lower: Vector, upper: Vector, diagonal: Vector) -> None:
     """A variable that only rounding keeps from its bound would pin the intercept to an end of its range."""
     largest = longest = 0.0
     for k in range(len(beta)):

@@ -32,8 +32,8 @@ class Point:
     def free(self) -> Mask:
         return (self.lower < self.beta) & (self.beta < self.upper)
 
-    def take(self, positions: Indices) -> "Point":
-        """Return a copy of some of the variables."""
+    def take(self, positions: Indices | slice) -> "Point":
+        """Return some of the variables: a copy, unless they are a slice."""
         return Point(*(values[positions] for values in vars(self).values()))
 
     def moved_to(self, beta: Vector, residual: Vector) -> "Point":
@@ -92,7 +92,7 @@ class DualProblem:
             return np.zeros(len(rows))
         return matrix.matvec(np.flatnonzero(is_wanted), used, by_column[used])[np.cumsum(is_wanted)[rows] - 1]
 
-    def part(self, span: slice) -> "DualProblem":
+    def part(self, span: slice | Mask) -> "DualProblem":
         vectors: Any = {name: v[span] for name, v in vars(self).items() if isinstance(v, np.ndarray)}
         return replace(self, **vectors)
 

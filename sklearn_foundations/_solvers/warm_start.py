@@ -12,7 +12,7 @@ from sklearn_foundations._solvers.problem import DualProblem, Point
 
 @dataclass(frozen=True)
 class WarmStart:
-    """A β of the right signs, at any scale, for a problem whose only sum is Σβ = 0."""
+    """A β of the right signs, at any scale."""
 
     beta: Vector
     #: Its residual p − Kβ, if that is known for this very K. Then Σβ must be 0 already.
@@ -21,28 +21,29 @@ class WarmStart:
     def part(self, index: Any) -> "WarmStart":
         return WarmStart(self.beta[index], None if self.residual is None else self.residual[index])
 
-    def point_in(self, problem: DualProblem) -> Point | None:
-        """Return a feasible multiple, or None if that is no better than β = 0.
+    def point_in(self, problem: DualProblem, ends: Indices | None = None) -> Point | None:
+        """Return a feasible multiple for the one sum Σβ = 0, or None if that is no better than β = 0.
 
         Multiplying by the ratio of two Cs keeps the bounded variables at their bounds, and changes Kβ by the
-        same ratio, so it costs no kernel values. It is skipped where it would overshoot.
+        same ratio, so it costs no kernel values. It is skipped where it would overshoot. With a known
+        residual, the variables between each two `ends` may be a problem of their own.
         """
         beta, p = _balanced(self.beta) if self.residual is None else self.beta, problem.linear_term
         if not beta.any():
             return None
+        ends = np.array([0, len(beta)]) if ends is None else ends
         scores = p - (problem.residual(beta) if self.residual is None else self.residual)
         bounds = np.where(beta > 0.0, problem.upper, problem.lower)
-        to_bounds = 1.0 / (beta / np.where(beta == 0.0, 1.0, bounds)).max()
-        slope, curvature = float(p @ beta), float(beta @ scores)
-
-        def objective(factor: float) -> float:
-            return factor * (0.5 * factor * curvature - slope)
-
-        factor = min(to_bounds, min(to_bounds, 1.0), key=objective)
-        if not objective(factor) < 0.0:
+        fullest = np.maximum.reduceat(beta / np.where(beta == 0.0, 1.0, bounds), ends[:-1])
+        slopes, curvatures = np.add.reduceat([p * beta, scores * beta], ends[:-1], axis=1)
+        to_bounds = 1.0 / np.where(fullest > 0.0, fullest, 1.0)
+        choices = np.array([0.0 * to_bounds, to_bounds, np.minimum(to_bounds, 1.0)])
+        best = np.choose((choices * (0.5 * choices * curvatures - slopes)).argmin(axis=0), choices)
+        if not best.any():
             return None
-        is_bounded = np.abs(factor * beta) >= (1.0 - 16.0 * EPSILON) * np.abs(bounds)
-        return problem.point(np.where(is_bounded, bounds, factor * beta), p - factor * scores)
+        factors = np.repeat(best, np.diff(ends))
+        is_bounded = np.abs(factors * beta) >= (1.0 - 16.0 * EPSILON) * np.abs(bounds)
+        return problem.point(np.where(is_bounded, bounds, factors * beta), p - factors * scores)
 
 
 def with_total(sizes: Vector, bounds: Vector, total: float) -> Vector:

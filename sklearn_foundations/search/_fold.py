@@ -2,18 +2,19 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.utils import check_random_state
 
 from sklearn_foundations._core.threads import Workers
-from sklearn_foundations._core.types import Indices, Matrix, Samples, Vector
+from sklearn_foundations._core.types import Indices, Samples, Vector
 from sklearn_foundations._inputs.columns import describe_columns
 from sklearn_foundations._inputs.samples import take
 from sklearn_foundations._solvers.warm_start import WarmStart
@@ -23,10 +24,9 @@ from sklearn_foundations.search._scoring import Scoring
 from sklearn_foundations.search._sharing import training_part
 from sklearn_foundations.svm._certificate import convergence_warnings
 from sklearn_foundations.svm._classifier import KernelSVC
+from sklearn_foundations.svm._folds import cross_validated_sigmoids
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_choice import Precomputed
-from sklearn_foundations.svm._layout import fitted_attributes
-from sklearn_foundations.svm._one_vs_one_classifier import sigmoids_for
 from sklearn_foundations.svm._task import SVCTask, wants_probability
 
 
@@ -69,26 +69,7 @@ class Path:
         try:
             yield
         except Exception as error:
-            self.failures |= dict.fromkeys(
-                positions, f"{type(error).__name__}: {error}".replace("FoldModel", "KernelSVC")
-            )
-
-
-class FoldModel(KernelSVC):
-    """The model that a scorer is given. It may already know its decisions on the test rows."""
-
-    _known: tuple[Samples, Matrix] | None = None
-    _calibrate: Callable[[], Matrix]
-
-    @cached_property
-    def _sigmoids(self) -> Matrix:
-        """They take folds of their own, so they wait until a scorer asks for probabilities."""
-        return self._calibrate()
-
-    def _decide(self, X: Samples, summarise: Callable[[Matrix], NDArray[Any]]) -> NDArray[Any]:
-        if self._known is not None and X is self._known[0]:
-            return summarise(self._known[1].copy())
-        return super()._decide(X, summarise)
+            self.failures |= dict.fromkeys(positions, f"{type(error).__name__}: {error}")
 
 
 def _samples(data: SearchData, task: SVCTask, rows: Indices, train: Indices) -> Samples:
@@ -119,22 +100,29 @@ def fit_path(
             if rank > 0:
                 yield
             with path.recording_failure([position]):
-                started, model = time.perf_counter(), FoldModel(**parameters | {"C": data.Cs[position]})
+                started, model = time.perf_counter(), KernelSVC(**parameters | {"C": data.Cs[position]})
                 at_C = replace(task, C=float(model.C))
+                at_C.require_feasible(rows)
                 fits = at_C.solve(rows, gram, start, lambda count: None)
                 if wants_probability(model):
                     model._calibrate = partial(
-                        sigmoids_for, model, at_C, rows, gram, fits, lambda count: None
+                        cross_validated_sigmoids,
+                        at_C,
+                        rows,
+                        gram,
+                        fits,
+                        check_random_state(model.random_state),
+                        lambda count: None,
                     )
-                start = WarmStart(fits.beta, fits.residual)
-                path.warnings += convergence_warnings(fits, task.settings.tol)
+                start = WarmStart(fits.beta, fits.residual) if gram.is_mercer else None
+                path.warnings += convergence_warnings(fits, task.settings.tol, task.name, task.remedy)
                 # A built-in scorer asks only about the test rows, so with shared values it needs no more.
                 model.__dict__.update(columns, classes_=rows.classes)
                 if not (shared and data.scoring.is_built_in):
-                    model.__dict__.update(fitted_attributes(rows, gram, fits))
+                    model.__dict__.update(task.attributes(rows, gram, fits))
                 fitted = time.perf_counter()
                 path.fit_time[position] += fitted - started
                 if shared:
-                    model._known = X_test, held_out_decisions(gram, shared.rows[test], rows.labels, fits)
+                    model._known = [(X_test, held_out_decisions(gram, shared.rows[test], rows.labels, fits))]
                 path.score[position] = data.scoring.score(model, X_test, test, path.warnings)
                 path.score_time[position] = time.perf_counter() - fitted

@@ -41,8 +41,9 @@ from sklearn_foundations.search._results import report_faults, results_table, wa
 from sklearn_foundations.search._scoring import Scorer, Scoring, accuracy, chosen_scorer
 from sklearn_foundations.search._sharing import GramStore, training_part
 from sklearn_foundations.svm._classifier import KernelSVC
+from sklearn_foundations.svm._fit import fit_model
 from sklearn_foundations.svm._gram import resolved_kernel
-from sklearn_foundations.svm._one_vs_one_classifier import fit_on_gram, has_probability
+from sklearn_foundations.svm._one_vs_one_classifier import has_probability
 
 SEARCH_PARAMETERS = {"Cs", "kernel_grid", "cv", "scoring", "n_jobs", "verbose"}
 
@@ -386,7 +387,7 @@ def _refit(
     if not task.kernel._is_built_in:
         rows = task.training_rows(X, y, sample_weight)
         if shared := store.held(resolved_kernel(task.kernel, rows)[0]):
-            fit_on_gram(model, task, X, rows, training_part(shared, np.arange(count(rows.samples)), rows))
+            fit_model(model, task, X, rows, training_part(shared, np.arange(count(rows.samples)), rows))
             return model
     store.release()
     return model.fit(X, y, sample_weight)

@@ -1,9 +1,8 @@
-"""What the kernel SVMs share: prediction from support vectors, and the steps around a solve."""
+"""What the kernel SVMs share: prediction from support vectors."""
 
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,28 +11,20 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_foundations._core.persistence import VersionedEstimator
-from sklearn_foundations._core.progress import progress_bar
-from sklearn_foundations._core.threads import borrow_blas_threads, spans
+from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Matrix, Samples, Table, Vector
 from sklearn_foundations._gram.called import require_finite
 from sklearn_foundations._gram.inverted_index import InvertedIndex
-from sklearn_foundations._inputs.columns import describe_columns, remember_columns
 from sklearn_foundations._inputs.derived import derived, keep_derived
 from sklearn_foundations._inputs.missing import renumbered
 from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations._inputs.tables import stored_as
-from sklearn_foundations._inputs.training import TrainingRows
-from sklearn_foundations._solvers.batch import Solutions
-from sklearn_foundations._solvers.problem import Solution
 from sklearn_foundations.kernels._adapters import KernelLike, is_precomputed, set_input_tags
+from sklearn_foundations.kernels._equality import are_equal
 from sklearn_foundations.kernels._rkhs import expand, samples_like
-from sklearn_foundations.svm._certificate import convergence_warnings
-from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_choice import Precomputed
 from sklearn_foundations.svm._kernel_task import KernelTask
-from sklearn_foundations.svm._layout import function_attributes
 from sklearn_foundations.svm._one_vs_one import pair_sums, require_layout
-from sklearn_foundations.svm._warm_starts import from_function
 
 #: Prediction takes rows in batches, so that its memory does not grow with their number.
 BATCH_ROWS = 2**14
@@ -44,6 +35,8 @@ class KernelSVM(VersionedEstimator):
     kernel: KernelLike
     verbose: bool
     warm_start: bool
+    #: Some samples and their decisions, which a search has from the kernel values that its fits share.
+    _known: Sequence[tuple[Samples, Matrix]] = ()
 
     @property
     def coef_(self) -> Matrix:
@@ -57,8 +50,15 @@ class KernelSVM(VersionedEstimator):
         tags.input_tags.pairwise = is_precomputed(self.kernel)
         return set_input_tags(tags, self.kernel)
 
+    def _task(self) -> KernelTask:
+        """Check every parameter, and return what a fit has to do."""
+        raise NotImplementedError
+
     def _decide(self, X: Samples, summarise: Callable[[Matrix], NDArray[Any]]) -> NDArray[Any]:
         """Apply `summarise` to the pairs' decisions, batch by batch."""
+        for samples, known in self._known:
+            if are_equal(X, samples):
+                return summarise(known.copy())
         kernel, centers = self.kernel_, self.support_vectors_
         if is_precomputed(kernel):
             kernel, centers = Precomputed(), self.support_
@@ -89,45 +89,10 @@ class KernelSVM(VersionedEstimator):
             return summarise(decisions(samples))
         return np.concatenate([summary(batch) for batch in batches])
 
-
-class FunctionSVM(KernelSVM):
-    """Its model is one function."""
-
-    def _fit(self, task: KernelTask, X: Samples, rows: TrainingRows) -> Self:
-        name, columns, last = (
-            type(self).__name__,
-            describe_columns(X, rows.samples),
-            np.zeros(len(rows.labels)),
-        )
-        with borrow_blas_threads(task.wants_threads) as workers:
-            gram = task.gram(task.within_limits(rows), workers)
-            warn_of(task.mercer_warnings(gram))
-            if self.warm_start and gram.is_mercer and hasattr(self, "support_"):
-                last = from_function(self.support_, self.dual_coef_, rows)
-            with progress_bar(self.verbose, name) as advance:
-                solution, others = self._solve(task, rows, gram, last, advance)
-                fitted = function_attributes(rows, gram, solution) | others
-                advance(note="; ".join(fitted["certificate_"]._methods))
-        warn_of(convergence_warnings(Solutions.of(solution), task.settings.tol, name, task.remedy))
-        self.__dict__.update(fitted)
-        remember_columns(self, columns)
-        return self
-
-    def _solve(
-        self, task: Any, rows: TrainingRows, gram: Gram, last: Vector, advance: Callable[..., object]
-    ) -> tuple[Solution, dict[str, Any]]:
-        """Return the solution, and the fitted attributes that only this model has."""
-        raise NotImplementedError
-
     def _values(self, X: Samples) -> Vector:
+        """Return the decisions of a model that is one function."""
         check_is_fitted(self)
         return self._decide(X, np.ravel)
-
-
-def warn_of(cautions: list[Warning]) -> None:
-    """The warnings point to the caller of `fit`, two calls up."""
-    for caution in cautions:
-        warnings.warn(caution, stacklevel=4)
 
 
 def _products(table: Table, coef: Table) -> Matrix:

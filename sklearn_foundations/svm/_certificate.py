@@ -63,9 +63,7 @@ def certificate_of(solutions: Solutions, is_mercer: bool, matrix_name: str) -> C
     )
 
 
-def convergence_warnings(
-    solutions: Solutions, tol: float, name: str = "KernelSVC", remedy: str = "lower C"
-) -> list[Warning]:
+def convergence_warnings(solutions: Solutions, tol: float, name: str, remedy: str) -> list[Warning]:
     worst = Figures(*solutions.table[solutions.figures.violation.argmax()])
     if worst.outcome == Outcome.CONVERGED:
         return []

@@ -1,29 +1,51 @@
-"""The tasks whose model is one function: ε-SVR, ν-SVR and the one-class SVM.
+"""The tasks whose model is one function: ε-SVR, ν-SVR and the one-class SVM."""
 
-Each takes an earlier β for each merged row, which is zero for a cold start, and returns one β for each.
-"""
-
+from abc import ABC
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from sklearn_foundations._core.types import Vector
-from sklearn_foundations._inputs.training import TrainingRows
+from sklearn_foundations._core.types import Samples, Vector
+from sklearn_foundations._inputs.labels import as_single_target
+from sklearn_foundations._inputs.parameters import check_finite, check_positive, check_share
+from sklearn_foundations._inputs.samples import count
+from sklearn_foundations._inputs.training import TrainingRows, rows_with_targets
+from sklearn_foundations._solvers.batch import Solutions
 from sklearn_foundations._solvers.decomposition.loop import DRIFT_SHARE
-from sklearn_foundations._solvers.problem import DualProblem, Solution
+from sklearn_foundations._solvers.problem import DualProblem
 from sklearn_foundations._solvers.solve import solve
 from sklearn_foundations._solvers.warm_start import WarmStart, with_total
 from sklearn_foundations.svm._gram import Gram
-from sklearn_foundations.svm._kernel_task import KernelTask
+from sklearn_foundations.svm._kernel_task import KernelTask, shared_parameters
+from sklearn_foundations.svm._layout import function_attributes
+from sklearn_foundations.svm._warm_starts import from_function
 
 #: A score that is computed again may differ by this many times the worst error of its kernel values.
 ROUNDINGS = 16.0
 
 
 @dataclass(frozen=True)
-class SVRTask(KernelTask):
+class FunctionTask(KernelTask, ABC):
+    def training_rows(self, X: Samples, y: ArrayLike | None, sample_weight: ArrayLike | None) -> TrainingRows:
+        samples = self.kernel._checked_for_fit(X)
+        targets = self._targets(y, count(samples))
+        return self.within_limits(rows_with_targets(samples, targets, sample_weight, self.can_merge))
+
+    def attributes(self, rows: TrainingRows, gram: Gram, solutions: Solutions) -> dict[str, Any]:
+        return function_attributes(rows, gram, solutions)
+
+    def start_from(self, model: Any, rows: TrainingRows) -> WarmStart:
+        return from_function(model.support_, model.dual_coef_, rows)
+
+    def _targets(self, y: ArrayLike | None, n_rows: int) -> Vector:
+        return as_single_target(y, n_rows, self.name)
+
+
+@dataclass(frozen=True)
+class SVRTask(FunctionTask):
     """A row has a variable above zero, for the tube's upper edge, and one below. `nu` replaces `epsilon`."""
 
     C: float
@@ -34,11 +56,30 @@ class SVRTask(KernelTask):
         "lower C. tol is in the units of y, so scale large targets with TransformedTargetRegressor"
     )
 
+    @classmethod
+    def of(cls, model: Any) -> "SVRTask":
+        check_positive(model.C, "C")
+        check_finite(model.epsilon, "epsilon", least=0.0)
+        return cls(*shared_parameters(model), float(model.C), epsilon=float(model.epsilon))
+
+    @classmethod
+    def with_nu(cls, model: Any) -> "SVRTask":
+        check_positive(model.C, "C")
+        check_share(model.nu, "nu")
+        return cls(*shared_parameters(model), float(model.C), nu=float(model.nu))
+
+    def attributes(self, rows: TrainingRows, gram: Gram, solutions: Solutions) -> dict[str, Any]:
+        found = {} if self.nu is None else {"epsilon_": float(solutions.parameters[0])}
+        return super().attributes(rows, gram, solutions) | found
+
+    def greatest_bound(self) -> float:
+        return self.C
+
     def solve(
-        self, rows: TrainingRows, gram: Gram, last: Vector, advance: Callable[..., object]
-    ) -> tuple[Solution, float]:
-        """Return the solution, and the tube's ε."""
-        targets, bounds, zeros = rows.classes[rows.labels], self.C * rows.weights, np.zeros(len(last))
+        self, rows: TrainingRows, gram: Gram, start: WarmStart | None, advance: Callable[..., object]
+    ) -> Solutions:
+        targets, bounds, zeros = rows.classes[rows.labels], self.C * rows.weights, np.zeros(len(rows.labels))
+        last = start.beta[0] if start else zeros
         above, below = np.maximum(last, 0.0), np.maximum(-last, 0.0)
         problem = DualProblem(
             matrix=gram.matrix,
@@ -59,32 +100,47 @@ class SVRTask(KernelTask):
             above, below = (with_total(side, bounds, 0.5 * self.nu * bounds.sum()) for side in (above, below))
             found = solve(replace(problem, start=np.append(above, -below)), self.settings, None, advance)
             epsilon = max(0.5 * float(found.intercepts[0] - found.intercepts[1]), 0.0)
-        beta = found.beta.reshape(2, -1).sum(axis=0)
-        return replace(found, beta=beta, intercepts=found.intercepts.mean(keepdims=True)), epsilon
+        return replace(Solutions.of(found, epsilon), beta=found.beta.reshape(2, -1).sum(axis=0)[None])
 
 
 @dataclass(frozen=True)
-class OneClassTask(KernelTask):
+class OneClassTask(FunctionTask):
     """Minimise ½‖w‖² with 0 ≤ β ≤ weight, and Σβ = ν times the total weight."""
 
     nu: float
     may_shift: ClassVar[bool] = False
     remedy: ClassVar[str] = "use a kernel whose values are smaller"
 
-    def solve(self, rows: TrainingRows, gram: Gram, last: Vector, advance: Callable[..., object]) -> Solution:
-        weights, zeros = rows.weights, np.zeros(len(last))
+    @classmethod
+    def of(cls, model: Any) -> "OneClassTask":
+        check_share(model.nu, "nu")
+        return cls(*shared_parameters(model), float(model.nu))
+
+    def attributes(self, rows: TrainingRows, gram: Gram, solutions: Solutions) -> dict[str, Any]:
+        return super().attributes(rows, gram, solutions) | {"offset_": -solutions.figures.intercept}
+
+    def _targets(self, y: ArrayLike | None, n_rows: int) -> Vector:
+        return np.zeros(n_rows)
+
+    def solve(
+        self, rows: TrainingRows, gram: Gram, start: WarmStart | None, advance: Callable[..., object]
+    ) -> Solutions:
+        weights, zeros = rows.weights, np.zeros(len(rows.weights))
         total = self.nu * float(weights.sum())
         # A bound far above the total can never hold, and would only cost the solver its sense of scale.
         bounds, unit = np.minimum(weights, 2.0 * total), min(total, 1.0)
-        start = with_total(np.maximum(last, 0.0), bounds, total)
+        first = with_total(np.maximum(start.beta[0], 0.0) if start else zeros, bounds, total)
         problem = DualProblem(
-            gram.matrix, gram.rows, gram.diagonal, zeros, zeros, bounds, zeros.astype(np.int8), start
+            gram.matrix, gram.rows, gram.diagonal, zeros, zeros, bounds, zeros.astype(np.int8), first
         )
         found = solve(problem, replace(self.settings, tol=unit * self.settings.tol), None, advance)
         scores = -found.residual
         offset = self._offset(gram, found.beta, scores, weights, unit)
         primal = 0.5 * found.squared_norm - total * offset + float(weights @ np.maximum(offset - scores, 0.0))
-        return replace(found, intercepts=np.array([-offset]), primal=primal, violation=found.violation / unit)
+        found = replace(
+            found, intercepts=np.array([-offset]), primal=primal, violation=found.violation / unit
+        )
+        return replace(Solutions.of(found), beta=found.beta[None])
 
     def _offset(self, gram: Gram, beta: Vector, scores: Vector, weights: Vector, unit: float) -> float:
         """Only rows at their bound may lie below it. Those weigh at most ν, however loose `tol` is."""

@@ -47,6 +47,6 @@ def chosen_kernel(kernel: KernelLike, *, gamma: float | str, degree: int, coef0:
             f"{' and '.join(ignored)} will be ignored, because only a kernel given by name reads gamma, "
             f"degree and coef0. Set it on the kernel itself; in a search, call it kernel__{ignored[0]}.",
             UserWarning,
-            stacklevel=5,
+            stacklevel=6,
         )
     return chosen

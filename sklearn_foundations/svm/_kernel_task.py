@@ -1,14 +1,22 @@
 """What every kernel SVM's task has: the kernel, the solver's settings, and the way to a kernel matrix."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Any, ClassVar
 
+from numpy.typing import ArrayLike
+
 from sklearn_foundations._core.threads import Workers
+from sklearn_foundations._core.types import Samples
 from sklearn_foundations._gram.copies import CopiedGram
 from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flags, check_positive
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._solvers import qp, strategy
+from sklearn_foundations._solvers.batch import Solutions
 from sklearn_foundations._solvers.problem import Settings
+from sklearn_foundations._solvers.warm_start import WarmStart
 from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.svm._gram import (
     Gram,
@@ -24,7 +32,7 @@ from sklearn_foundations.svm._kernel_choice import Precomputed, chosen_kernel
 MERCER_ROWS, MERCER_ROWS_FOR_QP = 300, 2000
 
 
-def shared_parameters(model: Any) -> tuple[Kernel, str, Settings]:
+def shared_parameters(model: Any) -> tuple[str, Kernel, str, Settings]:
     """Check the parameters that all kernel SVMs have, and return the fields of a `KernelTask`."""
     check_positive(model.tol, "tol")
     check_positive(model.cache_size, "cache_size")
@@ -36,11 +44,15 @@ def shared_parameters(model: Any) -> tuple[Kernel, str, Settings]:
     kernel = chosen_kernel(model.kernel, gamma=model.gamma, degree=model.degree, coef0=model.coef0)
     limits = int(model.max_iter) if is_limited else None, int(float(model.cache_size) * 2**20)
     settings = Settings(float(model.tol), *limits, bool(model.shrinking), uses_cvxopt=model.solver == "qp")
-    return kernel, model.mercer, settings
+    return type(model).__name__, kernel, model.mercer, settings
 
 
 @dataclass(frozen=True)
-class KernelTask:
+class KernelTask(ABC):
+    """From parameters and rows to dual problems, and back. An estimator and a search both fit through it."""
+
+    #: The estimator's, for messages.
+    name: str
     #: Not yet resolved.
     kernel: Kernel
     mercer: str
@@ -50,6 +62,31 @@ class KernelTask:
     variables_per_row: ClassVar[int] = 1
     #: For a warning: what makes the problem easier, besides scaling the features.
     remedy: ClassVar[str] = "lower C"
+
+    @abstractmethod
+    def training_rows(self, X: Samples, y: ArrayLike | None, sample_weight: ArrayLike | None) -> TrainingRows:
+        """Check the data, and merge equal rows."""
+
+    @abstractmethod
+    def solve(
+        self, rows: TrainingRows, gram: Gram, start: WarmStart | None, advance: Callable[..., object]
+    ) -> Solutions:
+        """β, here and in `start`, is by slot and merged row. A model that is one function has one slot."""
+
+    @abstractmethod
+    def attributes(self, rows: TrainingRows, gram: Gram, solutions: Solutions) -> dict[str, Any]:
+        """Return the fitted attributes."""
+
+    @abstractmethod
+    def start_from(self, model: Any, rows: TrainingRows) -> WarmStart | None:
+        """Return what a fitted model can give as a start."""
+
+    def require_feasible(self, rows: TrainingRows) -> None:  # noqa: B027
+        """Refuse a problem without a solution, if that shows before any kernel value."""
+
+    def greatest_bound(self) -> float:
+        """Return the most that a row of weight 1 can add to β, in the units of `tol`; or ∞ if unknown."""
+        return inf
 
     @property
     def wants_threads(self) -> bool:

@@ -18,14 +18,13 @@ from sklearn_foundations._inputs.samples import count, detached, take
 from sklearn_foundations._inputs.tables import packed
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._solvers.batch import Figures, Solutions
-from sklearn_foundations._solvers.problem import Solution
 from sklearn_foundations.svm._certificate import certificate_of
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_choice import Precomputed
 from sklearn_foundations.svm._one_vs_one import all_pairs, pair_of
 
 
-def fitted_attributes(rows: TrainingRows, gram: Gram, solutions: Solutions) -> dict[str, Any]:
+def classifier_attributes(rows: TrainingRows, gram: Gram, solutions: Solutions) -> dict[str, Any]:
     sign, figures = -1.0 if len(rows.classes) == 2 else 1.0, solutions.figures
     return _expansions(rows, gram, solutions, sign) | {
         "classes_": rows.classes,
@@ -35,11 +34,10 @@ def fitted_attributes(rows: TrainingRows, gram: Gram, solutions: Solutions) -> d
     }
 
 
-def function_attributes(rows: TrainingRows, gram: Gram, solution: Solution) -> dict[str, Any]:
+def function_attributes(rows: TrainingRows, gram: Gram, solutions: Solutions) -> dict[str, Any]:
     """A regressor or a one-class model is laid out as one pair whose rows are all of the first class."""
     one_class = replace(rows, classes=np.zeros(1), labels=np.zeros_like(rows.labels))
-    solutions = replace(Solutions.of(solution), beta=solution.beta[None])
-    return _expansions(one_class, gram, solutions, 1.0) | {"n_iter_": solution.n_iter}
+    return _expansions(one_class, gram, solutions, 1.0) | {"n_iter_": int(solutions.figures.n_iter[0])}
 
 
 def _expansions(rows: TrainingRows, gram: Gram, solutions: Solutions, sign: float) -> dict[str, Any]:

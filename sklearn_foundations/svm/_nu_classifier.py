@@ -4,12 +4,12 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from sklearn_foundations._core.threads import borrow_blas_threads
 from sklearn_foundations._core.types import Samples
 from sklearn_foundations._inputs.labels import ClassWeight
 from sklearn_foundations.kernels._adapters import KernelLike
+from sklearn_foundations.svm._fit import fit_model
 from sklearn_foundations.svm._nu_task import NuSVCTask
-from sklearn_foundations.svm._one_vs_one_classifier import PairsClassifier, fit_on_gram
+from sklearn_foundations.svm._one_vs_one_classifier import PairsClassifier
 
 
 class KernelNuSVC(PairsClassifier):
@@ -122,8 +122,9 @@ class KernelNuSVC(PairsClassifier):
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of k equals k repeats.
         """
-        task = NuSVCTask.of(self)
-        rows = task.training_rows(X, y, sample_weight)
-        with borrow_blas_threads(task.wants_threads) as workers:
-            fit_on_gram(self, task, X, rows, task.gram(rows, workers))
+        task = self._task()
+        fit_model(self, task, X, task.training_rows(X, y, sample_weight))
         return self
+
+    def _task(self) -> NuSVCTask:
+        return NuSVCTask.of(self)

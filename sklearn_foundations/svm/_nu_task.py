@@ -10,19 +10,18 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from sklearn_foundations._core.types import Samples, Vector
+from sklearn_foundations._core.types import Vector
 from sklearn_foundations._inputs.parameters import check_share
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._solvers.batch import Solutions, smo_on_each
 from sklearn_foundations._solvers.optimality import residual_error
 from sklearn_foundations._solvers.problem import DualProblem, Method, Outcome, Solution
 from sklearn_foundations._solvers.solve import solve
-from sklearn_foundations._solvers.warm_start import first_parts, with_total
+from sklearn_foundations._solvers.warm_start import WarmStart, first_parts, with_total
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_task import shared_parameters
-from sklearn_foundations.svm._task import Batch, PairsTask, check_classifier, dual_problem
+from sklearn_foundations.svm._task import Batch, PairsTask, check_classifier
 
 #: ρ is known well enough to aim at once it is this many violations. Until then, those fall by the second.
 CLEAR_MARGIN, TIGHTENING = 10.0, 0.01
@@ -41,10 +40,7 @@ class NuSVCTask(PairsTask):
         check_classifier(model)
         return cls(*shared_parameters(model), model.class_weight, float(model.nu))
 
-    def training_rows(
-        self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None, user: str = "KernelNuSVC"
-    ) -> TrainingRows:
-        rows = super().training_rows(X, y, sample_weight, user)
+    def require_feasible(self, rows: TrainingRows) -> None:
         totals = rows.class_totals * rows.class_weight
         light, heavy = np.where(totals > 0.0, totals, np.inf).argmin(), totals.argmax()
         if self.nu > (1.0 + 1e-12) * (greatest := 2.0 * totals[light] / (totals[light] + totals[heavy])):
@@ -54,23 +50,26 @@ class NuSVCTask(PairsTask):
                 f"{names[1]!r}. The greatest nu that will do is {_rounded_down(greatest):.6g}. Lower nu, or "
                 "pass class_weight='balanced'."
             )
-        return rows
 
-    def _solve(self, gram: Gram, batch: Batch, advance: Callable[..., object]) -> Solutions:
+    def _solve(
+        self, gram: Gram, batch: Batch, start: WarmStart | None, advance: Callable[..., object]
+    ) -> Solutions:
         variables, ends = batch.variables, batch.variables.ends
-        signed = dual_problem(gram, variables.rows, variables.is_positive, batch.weights)
+        signed = batch.problem(gram, np.ones(len(batch.pairs)))
         signs, groups = signed.linear_term, (~variables.is_positive).astype(np.int8)
-        problem = replace(signed, linear_term=0.0 * signs, groups=groups, start=signs * self._start(batch))
-        found = smo_on_each(problem, ends, self.settings, batch.n_steps, advance)
+        problem = replace(
+            signed, linear_term=0.0 * signs, groups=groups, start=signs * self._start(batch, start)
+        )
+        found = smo_on_each(problem, ends, problem.start, self.settings, batch.n_steps, advance)
         found.complete(ends, lambda span: _with_cost(self._solve_to_margin(problem.part(span), advance)))
         # The objectives stay those of the ν problem.
-        figures, costs, factors = found.figures, found.costs, np.repeat(found.costs, np.diff(ends))
+        figures, costs, factors = found.figures, found.parameters, np.repeat(found.parameters, np.diff(ends))
         figures.intercept[:] *= costs
         figures.squared_norm[:] *= costs**2
         figures.violation[:] *= costs
         return replace(found, beta=factors * found.beta, residual=signs + factors * found.residual)
 
-    def _start(self, batch: Batch) -> Vector:
+    def _start(self, batch: Batch, start: WarmStart | None) -> Vector:
         """Return a feasible α. Each class of each pair is a run of the variables."""
         weights, ends, is_positive = batch.weights, batch.variables.ends, batch.variables.is_positive
         firsts = np.flatnonzero(np.diff(is_positive, prepend=False))
@@ -78,9 +77,9 @@ class NuSVCTask(PairsTask):
             np.diff(firsts, append=len(weights)),
             np.repeat(0.5 * self.nu * np.add.reduceat(weights, ends[:-1]), 2),
         )
-        if batch.start:
+        if start:
             runs = zip(
-                *(np.split(one, firsts[1:]) for one in (np.abs(batch.start.beta), weights)),
+                *(np.split(one, firsts[1:]) for one in (np.abs(start.beta), weights)),
                 totals,
                 strict=True,
             )

@@ -1,25 +1,19 @@
 """Novelty detection."""
 
-from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
 
 from sklearn_foundations._core.types import Samples, Vector
-from sklearn_foundations._inputs.parameters import check_share
-from sklearn_foundations._inputs.samples import count
-from sklearn_foundations._inputs.training import TrainingRows, rows_with_targets
-from sklearn_foundations._solvers.problem import Solution
 from sklearn_foundations.kernels._adapters import KernelLike
-from sklearn_foundations.svm._base import FunctionSVM
+from sklearn_foundations.svm._base import KernelSVM
+from sklearn_foundations.svm._fit import fit_model
 from sklearn_foundations.svm._function_tasks import OneClassTask
-from sklearn_foundations.svm._gram import Gram
-from sklearn_foundations.svm._kernel_task import shared_parameters
 
 
-class KernelOneClassSVM(OutlierMixin, FunctionSVM):
+class KernelOneClassSVM(OutlierMixin, KernelSVM):
     """Finds a region that holds most of the samples, under any kernel. It replaces ``OneClassSVM``.
 
     Parameters
@@ -125,12 +119,9 @@ class KernelOneClassSVM(OutlierMixin, FunctionSVM):
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of k equals k repeats.
         """
-        check_share(self.nu, "nu")
-        task = OneClassTask(*shared_parameters(self), float(self.nu))
-        samples = task.kernel._checked_for_fit(X)
-        return self._fit(
-            task, X, rows_with_targets(samples, np.zeros(count(samples)), sample_weight, task.can_merge)
-        )
+        task = self._task()
+        fit_model(self, task, X, task.training_rows(X, None, sample_weight))
+        return self
 
     def decision_function(self, X: Samples) -> Vector:
         """Return w·φ(x) + b, which is positive inside the region.
@@ -162,8 +153,5 @@ class KernelOneClassSVM(OutlierMixin, FunctionSVM):
         """
         return np.where(self._values(X) > 0.0, 1, -1)
 
-    def _solve(
-        self, task: OneClassTask, rows: TrainingRows, gram: Gram, last: Vector, advance: Callable[..., object]
-    ) -> tuple[Solution, dict[str, Any]]:
-        solution = task.solve(rows, gram, last, advance)
-        return solution, {"offset_": -solution.intercepts}
+    def _task(self) -> OneClassTask:
+        return OneClassTask.of(self)

@@ -1,30 +1,21 @@
-"""What the two kernel classifiers share: a fit of each pair of classes, votes and probabilities."""
+"""What the two kernel classifiers share: votes and probabilities."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_foundations._core.progress import progress_bar
 from sklearn_foundations._core.types import Matrix, Samples
-from sklearn_foundations._inputs.columns import describe_columns, remember_columns
-from sklearn_foundations._inputs.training import TrainingRows
-from sklearn_foundations._solvers.batch import Solutions
-from sklearn_foundations.svm._base import KernelSVM, warn_of
-from sklearn_foundations.svm._certificate import convergence_warnings
-from sklearn_foundations.svm._folds import cross_validated_scores
-from sklearn_foundations.svm._gram import Gram
-from sklearn_foundations.svm._layout import fitted_attributes
+from sklearn_foundations.svm._base import KernelSVM
 from sklearn_foundations.svm._one_vs_one import class_scores
-from sklearn_foundations.svm._probability import class_probabilities, fit_sigmoids
-from sklearn_foundations.svm._task import PairsTask, wants_probability
-from sklearn_foundations.svm._warm_starts import from_model
+from sklearn_foundations.svm._probability import class_probabilities
+from sklearn_foundations.svm._task import wants_probability
 
 
 def has_probability(model: Any) -> bool:
@@ -37,6 +28,7 @@ class PairsClassifier(ClassifierMixin, KernelSVM):
     break_ties: bool
     decision_function_shape: str
     random_state: Any
+    _calibrate: Callable[[], Matrix]
 
     def decision_function(self, X: Samples) -> Matrix:
         """Return the scores of some samples.
@@ -107,38 +99,13 @@ class PairsClassifier(ClassifierMixin, KernelSVM):
     def probB_(self) -> Matrix:
         return self._sigmoids[1]
 
+    @cached_property
+    def _sigmoids(self) -> Matrix:
+        """`fit` sets them. In a search they wait until a scorer asks, since they take folds of their own."""
+        return self._calibrate()
+
     def _winners(self, decisions: Matrix) -> NDArray[np.intp]:
         n_classes = len(self.classes_)
         if n_classes == 2:
             return (decisions[:, 0] > 0.0).astype(np.intp)
         return class_scores(decisions, n_classes, bool(self.break_ties)).argmax(axis=1)
-
-
-def fit_on_gram(model: PairsClassifier, task: PairsTask, X: Samples, rows: TrainingRows, gram: Gram) -> None:
-    """Finish the fit of a model, given the training rows of X and their kernel matrix."""
-    name, columns, start = type(model).__name__, describe_columns(X, rows.samples), None
-    warn_of(task.mercer_warnings(gram))
-    if model.warm_start and hasattr(model, "classes_") and model.classes_.tolist() == rows.classes.tolist():
-        start = from_model(model.support_, model.n_support_, model.dual_coef_, rows)
-    with progress_bar(model.verbose, name) as advance:
-        solutions = task.solve(rows, gram, start, advance)
-        fitted = fitted_attributes(rows, gram, solutions)
-        if wants_probability(model):
-            fitted["_sigmoids"] = sigmoids_for(model, task, rows, gram, solutions, advance)
-        advance(note="; ".join(fitted["certificate_"]._methods))
-    warn_of(convergence_warnings(solutions, task.settings.tol, name, task.remedy))
-    model.__dict__.pop("_sigmoids", None)
-    model.__dict__.update(fitted)
-    remember_columns(model, columns)
-
-
-def sigmoids_for(
-    model: PairsClassifier,
-    task: PairsTask,
-    rows: TrainingRows,
-    gram: Gram,
-    fit: Solutions,
-    advance: Callable[..., object],
-) -> Matrix:
-    random = check_random_state(model.random_state)
-    return fit_sigmoids(rows, cross_validated_scores(task, rows, gram, fit, random, advance))

@@ -8,8 +8,7 @@ from scipy.special import expit
 from sklearn_foundations._core.compilation import compiled
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Matrix, Vector
-from sklearn_foundations._inputs.training import TrainingRows
-from sklearn_foundations.svm._one_vs_one import Classes, all_pairs
+from sklearn_foundations.svm._one_vs_one import all_pairs
 
 #: Scores that tell nothing may seem to tell the opposite. They get this slope, which keeps their order.
 FLATTEST_SLOPE = -1e-6
@@ -18,22 +17,6 @@ NEVER = 700.0
 #: The coupling needs every pair's probability to be at least this.
 LEAST_PROBABILITY = 1e-7
 MAX_STEPS, MAX_HALVINGS, COUPLED_ENTRIES = 100, 40, 2**20
-
-
-def fit_sigmoids(rows: TrainingRows, scores: Matrix) -> Matrix:
-    """Return A and below it B: a pair's first class has the probability 1 / (1 + exp(A score + B))."""
-    weights, pairs = rows.loss_weights, all_pairs(len(rows.classes))
-    classes = Classes(rows.labels, weights > 0.0, len(rows.classes))
-    first, second = (classes.sizes[pairs] > 0).T
-    sigmoids = np.array([0.0 * first, NEVER * (1.0 * second - first)])
-    variables = classes.variables(pairs[first & second])
-    given = (
-        scores[variables.slots, variables.rows],
-        variables.is_positive.astype(np.float64),
-        weights[variables.rows],
-    )
-    sigmoids[:, first & second] = _fit_each(*given, variables.ends)
-    return sigmoids
 
 
 def class_probabilities(scores: Matrix, sigmoids: Matrix, n_classes: int) -> Matrix:
@@ -57,7 +40,8 @@ def _coupled(by_pair: Matrix, n_classes: int) -> Matrix:
 
 
 @compiled
-def _fit_each(scores: Vector, is_first: Vector, weights: Vector, ends: Indices) -> Matrix:
+def fit_sigmoids(scores: Vector, is_first: Vector, weights: Vector, ends: Indices) -> Matrix:
+    """Return A and below it B, for the scores between each two `ends`."""
     sigmoids = np.empty((2, len(ends) - 1))
     for pair in range(len(ends) - 1):
         span = slice(ends[pair], ends[pair + 1])

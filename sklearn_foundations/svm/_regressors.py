@@ -1,27 +1,18 @@
 """Kernel support vector regression."""
 
-from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from sklearn_foundations._core.types import Samples, Vector
-from sklearn_foundations._inputs.labels import as_single_target
-from sklearn_foundations._inputs.parameters import check_finite, check_positive, check_share
-from sklearn_foundations._inputs.samples import count
-from sklearn_foundations._inputs.training import TrainingRows, rows_with_targets
-from sklearn_foundations._solvers.problem import Solution
 from sklearn_foundations.kernels._adapters import KernelLike
-from sklearn_foundations.svm._base import FunctionSVM
+from sklearn_foundations.svm._base import KernelSVM
+from sklearn_foundations.svm._fit import fit_model
 from sklearn_foundations.svm._function_tasks import SVRTask
-from sklearn_foundations.svm._gram import Gram
-from sklearn_foundations.svm._kernel_task import shared_parameters
 
 
-class KernelRegressor(RegressorMixin, FunctionSVM):
-    C: float
-
+class KernelRegressor(RegressorMixin, KernelSVM):
     def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Find the flattest function, at the price C for each error beyond the tube.
 
@@ -34,11 +25,9 @@ class KernelRegressor(RegressorMixin, FunctionSVM):
         sample_weight : array-like of shape (n_samples,), default=None
             Multiplies C for each row. A weight of k equals k repeats.
         """
-        check_positive(self.C, "C")
-        task = SVRTask(*shared_parameters(self), float(self.C), *self._tube())
-        samples = task.kernel._checked_for_fit(X)
-        targets = as_single_target(y, count(samples), type(self).__name__)
-        return self._fit(task, X, rows_with_targets(samples, targets, sample_weight, task.can_merge))
+        task = self._task()
+        fit_model(self, task, X, task.training_rows(X, y, sample_weight))
+        return self
 
     def predict(self, X: Samples) -> Vector:
         """Return w·φ(x) + b.
@@ -49,16 +38,6 @@ class KernelRegressor(RegressorMixin, FunctionSVM):
             Of the kind given to ``fit``; for "precomputed", their kernel values against all training rows.
         """
         return self._values(X)
-
-    def _tube(self) -> tuple[float, float | None]:
-        """Check and return ε and ν."""
-        raise NotImplementedError
-
-    def _solve(
-        self, task: SVRTask, rows: TrainingRows, gram: Gram, last: Vector, advance: Callable[..., object]
-    ) -> tuple[Solution, dict[str, Any]]:
-        solution, epsilon = task.solve(rows, gram, last, advance)
-        return solution, {} if task.nu is None else {"epsilon_": epsilon}
 
 
 class KernelSVR(KernelRegressor):
@@ -157,9 +136,8 @@ class KernelSVR(KernelRegressor):
         self.warm_start = warm_start
         self.verbose = verbose
 
-    def _tube(self) -> tuple[float, float | None]:
-        check_finite(self.epsilon, "epsilon", least=0.0)
-        return float(self.epsilon), None
+    def _task(self) -> SVRTask:
+        return SVRTask.of(self)
 
 
 class KernelNuSVR(KernelRegressor):
@@ -243,6 +221,5 @@ class KernelNuSVR(KernelRegressor):
         self.warm_start = warm_start
         self.verbose = verbose
 
-    def _tube(self) -> tuple[float, float | None]:
-        check_share(self.nu, "nu")
-        return 0.0, float(self.nu)
+    def _task(self) -> SVRTask:
+        return SVRTask.with_nu(self)

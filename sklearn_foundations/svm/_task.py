@@ -1,7 +1,4 @@
-"""The classifiers' tasks: from parameters and rows to each pair's dual problem, and its solution.
-
-``KernelSVC`` and the search both fit through `SVCTask`.
-"""
+"""The classifiers' tasks: from parameters and rows to each pair's dual problem, and its solution."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -24,7 +21,9 @@ from sklearn_foundations._solvers.warm_start import WarmStart
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._hard_margin import inseparable, refuse_contradictions
 from sklearn_foundations.svm._kernel_task import KernelTask, shared_parameters
+from sklearn_foundations.svm._layout import classifier_attributes
 from sklearn_foundations.svm._one_vs_one import Classes, Variables, all_pairs
+from sklearn_foundations.svm._warm_starts import from_model
 
 #: A trial of a hard margin on a few rows needs only to show an overlap.
 TRIAL = Settings(tol=0.1, max_iter=200)
@@ -48,22 +47,36 @@ class Batch:
     #: Their places among all pairs.
     pairs: Indices
     variables: Variables
-    #: For each variable: its row's weight, and an earlier β.
+    #: For each variable, its row's weight.
     weights: Vector
-    start: WarmStart | None
     #: The steps of SMO that each may take in that call.
     n_steps: int
+
+    @property
+    def places(self) -> tuple[Indices, Indices]:
+        """The variables' slots and rows."""
+        return self.variables.slots, self.variables.rows
+
+    def problem(self, gram: Gram, costs: Vector) -> DualProblem:
+        """State the duals one after another, each with its own C."""
+        bounds = np.repeat(costs, np.diff(self.variables.ends)) * self.weights
+        return dual_problem(gram, self.variables.rows, self.variables.is_positive, bounds)
 
 
 @dataclass(frozen=True)
 class PairsTask(KernelTask, ABC):
     class_weight: ClassWeight
 
-    def training_rows(
-        self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None, user: str = "KernelSVC"
-    ) -> TrainingRows:
-        rows = training_rows(self.kernel._checked_for_fit(X), y, sample_weight, user, self.can_merge)
-        return self.within_limits(rows).weighted(self.class_weight, user)
+    def training_rows(self, X: Samples, y: ArrayLike | None, sample_weight: ArrayLike | None) -> TrainingRows:
+        rows = training_rows(self.kernel._checked_for_fit(X), y, sample_weight, self.name, self.can_merge)
+        return self.within_limits(rows).weighted(self.class_weight, self.name)
+
+    def attributes(self, rows: TrainingRows, gram: Gram, solutions: Solutions) -> dict[str, Any]:
+        return classifier_attributes(rows, gram, solutions)
+
+    def start_from(self, model: Any, rows: TrainingRows) -> WarmStart | None:
+        is_alike = model.classes_.tolist() == rows.classes.tolist()
+        return from_model(model.support_, model.n_support_, model.dual_coef_, rows) if is_alike else None
 
     def problem_sizes(self, rows: TrainingRows) -> tuple[int, int]:
         return len(rows.classes) - 1, int(np.sort(np.bincount(rows.labels))[-2:].sum())
@@ -71,40 +84,49 @@ class PairsTask(KernelTask, ABC):
     def solve(
         self, rows: TrainingRows, gram: Gram, start: WarmStart | None, advance: Callable[..., object]
     ) -> Solutions:
-        """Solve each pair of classes. β, here and in `start`, is by slot and merged row."""
-        n_classes, weights, workers = len(rows.classes), rows.loss_weights, gram.matrix.workers
-        classes, pairs = Classes(rows.labels, weights > 0.0, n_classes), all_pairs(n_classes)
-        shape = n_classes - 1, len(weights)
+        n_classes, weights = len(rows.classes), rows.loss_weights
+        pairs, shape = all_pairs(n_classes), (n_classes - 1, len(weights))
         found = Solutions.blank(np.zeros(shape), np.zeros(shape), len(pairs))
-        figures, (first, second) = found.figures, (classes.sizes[pairs] > 0).T
+        figures, (first, second) = found.figures, (np.bincount(rows.labels, weights, n_classes)[pairs] > 0).T
         # A class without weight loses everywhere: w = 0 and b = ±1 is optimal, at no cost.
         figures.intercept[:], figures.outcome[:] = 1.0 * first - second, Outcome.CONVERGED
+
+        def solve_batch(batch: Batch, advance: Callable[..., object]) -> None:
+            # An inseparable pair settles the fit. Earlier ones still run, so that the first is the one named.
+            if self.is_hard_margin and Outcome.UNBOUNDED in figures.outcome[: batch.pairs[0]]:
+                return
+            solved = self._solve(gram, batch, start and start.part(batch.places), advance)
+            found.beta[batch.places], found.residual[batch.places] = solved.beta, solved.residual
+            found.table[batch.pairs], found.parameters[batch.pairs] = solved.table, solved.parameters
+            found.methods.update(solved.methods)
+
+        self.in_batches(rows, gram, np.flatnonzero(first & second), solve_batch, advance)
+        return found
+
+    def in_batches(
+        self,
+        rows: TrainingRows,
+        gram: Gram,
+        pairs: Indices,
+        work: Callable[[Batch, Callable[..., object]], None],
+        advance: Callable[..., object],
+        n_fits: int = 1,
+    ) -> None:
+        """Share some pairs out among the threads. `work` solves `n_fits` problems for each."""
+        n_classes, weights, workers = len(rows.classes), rows.loss_weights, gram.matrix.workers
+        classes, size = Classes(rows.labels, weights > 0.0, n_classes), self.problem_sizes(rows)[1]
+        n_steps = strategy.batch_steps(n_fits * len(pairs), size, gram.matrix.traits, self.settings)
 
         def on_iteration(count: int = 1) -> None:
             workers.stop_if_abandoned()
             advance(count)
 
-        def solve_batch(some: Indices) -> None:
-            # An inseparable pair settles the fit. Earlier ones still run, so that the first is the one named.
-            if self.is_hard_margin and Outcome.UNBOUNDED in figures.outcome[: some[0]]:
-                return
-            variables = classes.variables(pairs[some])
-            places = variables.slots, variables.rows
-            # Without a Mercer kernel there are local optima, and the start would choose among them.
-            warm = start.part(places) if start and gram.is_mercer else None
-            solved = self._solve(
-                gram, Batch(some, variables, weights[variables.rows], warm, n_steps), on_iteration
-            )
-            found.beta[places], found.residual[places] = solved.beta, solved.residual
-            found.table[some], found.costs[some] = solved.table, solved.costs
-            found.methods.update(solved.methods)
+        def run(span: slice) -> None:
+            variables = classes.variables(all_pairs(n_classes)[pairs[span]])
+            work(Batch(pairs[span], variables, weights[variables.rows], n_steps), on_iteration)
 
-        todo, size, traits = np.flatnonzero(first & second), self.problem_sizes(rows)[1], gram.matrix.traits
-        n_steps = strategy.batch_steps(len(todo), size, traits, self.settings)
-        is_batched = n_steps and self._is_bounded(weights)
-        batches = [todo[span] for span in spans(len(todo), strategy.batch_size(size) if is_batched else 1)]
-        workers.run(solve_batch, batches, strategy.problems_at_once(size, traits, self.settings))
-        return found
+        batches = spans(len(pairs), strategy.batch_size(size) if n_steps and self._is_bounded(weights) else 1)
+        workers.run(run, batches, strategy.problems_at_once(size, gram.matrix.traits, self.settings))
 
     @property
     def is_hard_margin(self) -> bool:
@@ -114,14 +136,15 @@ class PairsTask(KernelTask, ABC):
         return True
 
     @abstractmethod
-    def _solve(self, gram: Gram, batch: Batch, advance: Callable[..., object]) -> Solutions:
+    def _solve(
+        self, gram: Gram, batch: Batch, start: WarmStart | None, advance: Callable[..., object]
+    ) -> Solutions:
         """Return solutions in the units of the C-SVC, whose margins lie at ±1."""
 
 
 @dataclass(frozen=True)
 class SVCTask(PairsTask):
-    #: One for all pairs, or one for each.
-    C: float | Vector
+    C: float
 
     @classmethod
     def of(cls, model: Any) -> "SVCTask":
@@ -132,13 +155,18 @@ class SVCTask(PairsTask):
 
     @property
     def is_hard_margin(self) -> bool:
-        return bool(np.isinf(self.C).any())
+        return bool(np.isinf(self.C))
+
+    def require_feasible(self, rows: TrainingRows) -> None:
+        if self.is_hard_margin and self.can_merge:
+            refuse_contradictions(rows)
+
+    def greatest_bound(self) -> float:
+        return self.C
 
     def solve(
         self, rows: TrainingRows, gram: Gram, start: WarmStart | None, advance: Callable[..., object]
     ) -> Solutions:
-        if self.is_hard_margin and self.can_merge:
-            refuse_contradictions(rows)
         found = super().solve(rows, gram, start, advance)
         if (is_unbounded := found.figures.outcome == Outcome.UNBOUNDED).any():
             reason = f"they overlap under the kernel {gram.kernel!r}, or all but touch"
@@ -146,19 +174,19 @@ class SVCTask(PairsTask):
         return found
 
     def _is_bounded(self, weights: Vector) -> bool:
-        return bool(np.isfinite(np.max(self.C) * weights.max()))
+        return bool(np.isfinite(self.C * weights.max()))
 
-    def _solve(self, gram: Gram, batch: Batch, advance: Callable[..., object]) -> Solutions:
-        variables = batch.variables
-        costs = self.C[batch.pairs] if isinstance(self.C, np.ndarray) else np.full(len(batch.pairs), self.C)
-        bounds = np.repeat(costs, np.diff(variables.ends)) * batch.weights
-        problem = dual_problem(gram, variables.rows, variables.is_positive, bounds)
+    def _solve(
+        self, gram: Gram, batch: Batch, start: WarmStart | None, advance: Callable[..., object]
+    ) -> Solutions:
+        variables, costs = batch.variables, np.full(len(batch.pairs), self.C)
+        problem = batch.problem(gram, costs)
         if problem.is_hard_margin and _has_overlap(gram, variables):
             found = Solutions.blank(problem.start, problem.linear_term, 1)
             found.figures.outcome[:] = Outcome.UNBOUNDED
             return found
-        found = solve_each(problem, variables.ends, self.settings, batch.n_steps, batch.start, advance)
-        found.costs[:] = costs
+        found = solve_each(problem, variables.ends, self.settings, batch.n_steps, start, advance)
+        found.parameters[:] = costs
         return found
 
 

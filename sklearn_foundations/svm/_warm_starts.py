@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sklearn_foundations._core.types import Indices, Matrix, Vector
+from sklearn_foundations._core.types import Indices, Matrix
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._solvers.warm_start import WarmStart
 
@@ -21,8 +21,8 @@ def from_model(support: Indices, n_support: Indices, dual_coef: Matrix, rows: Tr
     return WarmStart(np.where(np.arange(len(alphas))[:, None] >= rows.labels, 1.0, -1.0) * alphas)
 
 
-def from_function(support: Indices, dual_coef: Matrix, rows: TrainingRows) -> Vector:
-    """Likewise for a model that is one function: return a β for each merged row."""
+def from_function(support: Indices, dual_coef: Matrix, rows: TrainingRows) -> WarmStart:
+    """Likewise for a model that is one function."""
     kept = np.flatnonzero(support < len(rows.merged_row))
     beta = dual_coef[0, kept] * (rows.shares[support[kept]] > 0.0)
-    return np.bincount(rows.merged_row[support[kept]], beta, len(rows.labels)).astype(np.float64)
+    return WarmStart(1.0 * np.bincount(rows.merged_row[support[kept]], beta, len(rows.labels))[None])

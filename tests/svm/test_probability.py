@@ -45,13 +45,8 @@ def test_each_sigmoid_is_platts_on_the_scores_of_refits_without_each_fold(n, n_c
     X, y = clusters(0, n=n, n_classes=n_classes)
     X += 1.5 * np.eye(3)[y]
     K, weights = gaussian(X, X), np.linspace(0.2, 3.0, n)
-    seen, scores_of = {}, _folds.cross_validated_scores
     monkeypatch.setattr(_folds, "FOLD_TOL", 0.0)
-    monkeypatch.setattr(_folds, "_stratified_folds", lambda *given: seen["rows"].originals % 5)
-    monkeypatch.setattr(
-        "sklearn_foundations.svm._one_vs_one_classifier.cross_validated_scores",
-        lambda task, rows, *given: seen.update(rows=rows) or scores_of(task, rows, *given),
-    )
+    monkeypatch.setattr(_folds, "_stratified_folds", lambda rows, random: rows.originals % 5)
     model = calibrated(
         kernel=kernel, tol=1e-7, class_weight={0: 2.0}, **({"gamma": 0.5} if kernel == "rbf" else {})
     )
