@@ -116,10 +116,11 @@ class Settings:
 
 
 class Method(StrEnum):
-    """What a solver can do. A plan is made of the first six; the others are steps that those may take."""
+    """What a solver can do. A plan is made of the first seven; the others are steps that those may take."""
 
     QP = "cvxopt"
     SMO = "SMO on all variables"
+    CROSSOVER = "Newton steps on the free variables"
     ON_FEATURES = "the linear SVM's plan"
     INTERIOR_POINT = "interior points on the features"
     FLOAT32_DECOMPOSITION = "working sets in float32"
@@ -130,6 +131,7 @@ class Method(StrEnum):
     SHRINKING = "shrinking"
     COLUMN_CACHE = "a cache of columns"
     ROWS_ON_DEMAND = "rows on demand"
+    WHOLE_BLOCK = "whole blocks"
     FLOAT32_SMO = "SMO in float32"
     SET_INTERIOR_POINT = "interior points on a working set"
     WARM_START = "a warm start"

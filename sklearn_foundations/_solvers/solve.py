@@ -12,7 +12,7 @@ from sklearn_foundations._solvers import strategy
 from sklearn_foundations._solvers.decomposition.float32 import decompose_in_float32
 from sklearn_foundations._solvers.decomposition.loop import decompose, smo_on_all
 from sklearn_foundations._solvers.kkt import violation
-from sklearn_foundations._solvers.linear.low_rank import interior_points_on_features
+from sklearn_foundations._solvers.linear.low_rank import crossover_on_features, interior_points_on_features
 from sklearn_foundations._solvers.linear.solve import solve_on_features
 from sklearn_foundations._solvers.optimality import certify, is_unbounded, residual_error
 from sklearn_foundations._solvers.problem import (
@@ -51,7 +51,7 @@ def solve(
     p = problem.linear_term
     budget = Budget(settings.max_iter or max(LEAST_AUTOMATIC_BUDGET, len(p)), on_iteration)
     n_rows = len(p) // (1 + problem.shares_rows)
-    if strategy.is_worth_copying(n_rows, n_rows, problem.matrix.traits, settings):
+    if strategy.is_worth_copying(n_rows, n_rows, problem.matrix.traits, settings, problem.shares_rows):
         rows, positions = np.unique(problem.rows, return_inverse=True)
         problem = replace(problem, matrix=CopiedGram(problem.matrix, rows), rows=positions)
         budget.record(Method.COPY)
@@ -91,7 +91,7 @@ def _follow_plan(problem: DualProblem, start: Point, settings: Settings, budget:
     plan = strategy.plan(len(start.beta), problem.has_zero_sum, problem.matrix.traits, settings, **history)
     point, tol = start.moved_to(start.beta.copy(), start.residual.copy()), settings.tol
     for phase in plan.phases:
-        if not (budget.left and violation(point) > tol):
+        if not (budget.left and tol < violation(point) <= phase.most_violation):
             continue
         budget.record(phase.method)
         match phase.method:
@@ -99,6 +99,8 @@ def _follow_plan(problem: DualProblem, start: Point, settings: Settings, budget:
                 point = solve_by_qp(problem, point, tol, budget)
             case Method.SMO:
                 smo_on_all(problem, point, tol, budget, phase)
+            case Method.CROSSOVER:
+                point = crossover_on_features(problem, point, tol, phase.limit)
             case Method.ON_FEATURES:
                 point = solve_on_features(problem, point, tol, budget.part(phase.limit))
             case Method.INTERIOR_POINT:
@@ -150,6 +152,9 @@ def _under_rising_caps(
 def _with_small_gap(problem: DualProblem, point: Point, settings: Settings, budget: Budget) -> Solution:
     """Certify the point. At a large C, a violation within `tol` can leave the primal far off, so go on."""
     best, limited = certify(problem, point, settings.tol, budget), budget
+    # Without a linear term the optimum may be w = 0, whose objective is 0: no gap is small beside that.
+    if best.primal >= 0.0 and not problem.linear_term.any():
+        return best
     if problem.matrix.traits.n_features is None:
         if not (point.beta.any() and _is_loose(best, loose_gap(problem.matrix.traits, settings.tol))):
             return best

@@ -43,6 +43,8 @@ class Phase:
     limit: int = 2**62
     #: It is skipped if more variables than this lie inside the margin.
     most_inside: float = inf
+    #: Or if the violation is greater than this.
+    most_violation: float = inf
     #: The share of `tol` that SMO aims for.
     aim: float = 0.9
     #: It ends when the problem has more support vectors, or a stage of SMO takes more multiply-adds.
@@ -98,6 +100,8 @@ def _on_few_features(n: int, d: int, is_small: bool, has_zero_sum: bool, is_warm
     step_cost = INTERIOR_POINT_OVERHEAD + n * (INTERIOR_POINT_ROW_COST + d * d)
     # SMO aims to be as exact as interior points.
     trials = [Phase(Method.SMO, aim=1e-4, smo_cost=8 * step_cost)]
+    # SMO zigzags between the rows on the margin long after it has found them.
+    trials.append(Phase(Method.CROSSOVER, 5, most_violation=0.01))
     if not is_small:
         # Working sets cost a few columns for each support vector, and the first shows how many there will be.
         most_support = max(min(9 * step_cost / (n * (d + 20)), 1200), SUPPORT_SHARE * n)
@@ -147,6 +151,11 @@ def solves_set_in_float32(traits: Traits, largest_entry: float, error_share: flo
     return has_source and 1e-15 < largest_entry < 1e15 and error_share <= FLOAT32_ERROR_SHARE
 
 
+def is_quicker_whole(traits: Traits, moving_share: float = 1.0) -> bool:
+    """Say whether one product of tables gives a block sooner than so many of its rows come one by one."""
+    return moving_share * traits.entry_cost > READING_COST and traits.n_features is None
+
+
 def batch_size(n: int) -> int:
     """Return how many problems of up to n variables to solve in one call: enough to spread its cost."""
     return max(min(2**19 // n**2, 128), 2**15 // n**2, 1)
@@ -159,12 +168,15 @@ def batch_steps(n_problems: int, n: int, traits: Traits, settings: Settings) -> 
     return max(smo_steps(30 * INTERIOR_POINT_OVERHEAD, n), 20 * n)
 
 
-def is_worth_copying(n_rows: int, n: int, traits: Traits, settings: Settings) -> bool:
+def is_worth_copying(
+    n_rows: int, n: int, traits: Traits, settings: Settings, most_rows_move: bool = False
+) -> bool:
     """Say whether to compute a triangle of K first, on the rows that problems of up to n variables share.
 
     It must cost each no more than a few working sets' columns; or where entries are slow, one set's block.
     """
-    if traits.has_row_source or traits.entry_cost == 0.0 or settings.uses_cvxopt:
+    is_on_demand = traits.has_row_source and not (most_rows_move and is_quicker_whole(traits))
+    if is_on_demand or traits.entry_cost == 0.0 or settings.uses_cvxopt:
         return False
     cost = traits.entry_cost + PROFILE_COST
     most = 6 * LEAST_SET_SIZE * cost / (cost + COST_WORTH_CACHING) if cost < inf else 1.5 * LEAST_SET_SIZE

@@ -12,7 +12,7 @@ from sklearn_foundations._solvers.interior_point.central_path import solve_by_in
 from sklearn_foundations._solvers.interior_point.newton import DenseHessian
 from sklearn_foundations._solvers.optimality import rounding_error
 from sklearn_foundations._solvers.problem import Budget, Method, Point
-from sklearn_foundations._solvers.strategy import Phase, set_steps, solves_set_in_float32
+from sklearn_foundations._solvers.strategy import Phase, is_quicker_whole, set_steps, solves_set_in_float32
 
 #: SMO takes about this many steps for each variable in one call. Between calls, Ctrl-C works.
 STEPS_PER_CALL = 25
@@ -30,7 +30,7 @@ class SubproblemSolver:
         self._is_float32_phase = phase.method is Method.FLOAT32_DECOMPOSITION
         #: A trial ends at the first working set that SMO cannot solve.
         self._is_trial = self._is_float32_phase or phase.smo_cost < np.inf
-        self._trusts_float32, self._n_failures = True, 0
+        self._trusts_float32, self._n_failures, self._moving_share = True, 0, 0.0
 
     @property
     def has_given_up(self) -> bool:
@@ -53,15 +53,19 @@ class SubproblemSolver:
             matrix.traits, float(np.abs(diagonal).max()), 0.0 if self._is_float32_phase else error / violation
         )
         block, succeeded = Block(matrix, rows, diagonal, self._memory, in_float32), False
-        if matrix.traits.has_row_source:
+        if not in_float32 and is_quicker_whole(matrix.traits, self._moving_share):
+            self._budget.record(Method.WHOLE_BLOCK)
+            block.whole()
+        elif matrix.traits.has_row_source:
             self._budget.record(Method.FLOAT32_SMO if in_float32 else Method.ROWS_ON_DEMAND)
-        tol = max(tol, 0.1 * min(error, violation)) if in_float32 else tol
+        start, tol = point.beta.copy(), max(tol, 0.1 * min(error, violation)) if in_float32 else tol
         for goal in stages(violation, tol, self._budget):
             succeeded = _run_smo(block, point, goal, set_steps(self._phase, block.size))
             if not (succeeded or self._is_trial or in_float32):
                 point, succeeded = _by_interior_points(block, point, goal, self._budget)
             if not succeeded:
                 break
+        self._moving_share = float(np.mean(point.beta != start))
         if in_float32:
             self._trusts_float32 = succeeded
         else:

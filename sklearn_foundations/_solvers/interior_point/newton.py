@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.lapack import dpotrf, dpotrs
 
 from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Vector
 
@@ -50,9 +50,12 @@ class DenseHessian:
     def shifted_inverse(self, shift: Vector) -> Inverse:
         shifted = self.block.copy()
         np.fill_diagonal(shifted, self.diagonal + shift)
-        # The transpose is in LAPACK's order, which saves a copy.
-        factor = cho_factor(shifted.T, lower=True, overwrite_a=True, check_finite=False)
-        return lambda vector: cho_solve(factor, vector, check_finite=False)
+        # The transpose is in LAPACK's order, which saves a copy. On a small block, `cho_solve` would take
+        # several times as long over its arguments as over the solution.
+        factor, failed_at = dpotrf(shifted.T, lower=True, clean=False, overwrite_a=True)
+        if failed_at:
+            raise np.linalg.LinAlgError("The matrix is not positive definite.")
+        return lambda vector: dpotrs(factor, vector, lower=True)[0]
 
     def is_indefinite(self) -> bool:
         try:
