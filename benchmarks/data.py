@@ -94,6 +94,28 @@ def for_searches() -> dict[str, Task]:
     return {"spam": spam, "magic": Task(magic.X[::3].copy(), magic.y[::3])}
 
 
+def for_pipelines() -> dict[str, dict[str, Task]]:
+    """Return the sets of each kind. Their features are raw, for a Pipeline to scale."""
+    if not (root := folder()):
+        words = sparse.random(6000, 2000, density=0.01, format="csr", random_state=0)
+        return {
+            "narrow": {"hastie": Task(*datasets.make_hastie_10_2(4000, random_state=0))},
+            "wide": {
+                "clusters": Task(*datasets.make_classification(1500, 500, n_informative=30, random_state=0))
+            },
+            "regression": {"friedman": Task(*datasets.make_friedman1(3000, noise=1.0, random_state=0))},
+            "text": {"random": Task(words, words @ np.resize([1.0, -1.0], 2000) > 0)},
+        }
+    spam, magic, houses = (_archive(root / f"{name}.npz") for name in ("spam", "magic", "cal_housing"))
+    mnist, some = _mnist(root), np.random.default_rng(0).permutation(len(houses.y))[:4000]
+    return {
+        "narrow": {"spam": spam, "magic": Task(magic.X[::3].copy(), magic.y[::3])},
+        "wide": {"mnist10k": Task(mnist.X[::4].copy(), mnist.y[::4])},
+        "regression": {"cal_housing": Task(houses.X[some], scale(houses.y[some].astype(float)))},
+        "text": {"imdb": _word_counts(root / "imdb.npz")},
+    }
+
+
 def large(n_rows: int) -> dict[str, Task]:
     """A 4 × 4 checkerboard with 5% of its labels flipped, and skin if it is at hand; both shuffled."""
     rng = np.random.default_rng(0)
@@ -136,14 +158,18 @@ def _libsvm_text(path: Path) -> Task:
 
 
 def _tfidf(path: Path) -> Task:
+    counts = _word_counts(path)
+    return Task(TfidfTransformer().fit_transform(counts.X), counts.y)
+
+
+def _word_counts(path: Path) -> Task:
     with np.load(path) as arrays:
         parts = (
             arrays["data"].astype(float),
             arrays["indices"].astype(np.int32),
             arrays["indptr"].astype(np.int32),
         )
-        counts = sparse.csr_matrix(parts, tuple(arrays["shape"]))
-        return Task(TfidfTransformer().fit_transform(counts), arrays["y"])
+        return Task(sparse.csr_matrix(parts, tuple(arrays["shape"])), arrays["y"])
 
 
 def _relabelled(task: Task, is_positive: Callable[[Any], Any]) -> Task:

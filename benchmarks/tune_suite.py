@@ -10,6 +10,7 @@ from sklearn.svm import SVC
 
 from benchmarks import data
 from benchmarks.contenders import OURS, contenders
+from benchmarks.data import Task
 from benchmarks.measure import Table, measure_each
 from sklearn_foundations import KernelSVC, KernelSVCCV
 
@@ -23,19 +24,21 @@ def tune(chosen: tuple[str, ...]) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The best candidate lies on the edge")
         for name, task in data.for_searches().items():
-            searches = _searches(task.X.shape[1])
-            for search in searches.values():
-                # This also starts joblib's processes.
-                search.fit(task.X[::8], task.y[::8])
-            took = measure_each({label: partial(one.fit, task.X, task.y) for label, one in searches.items()})
-            reference = searches[OURS].cv_results_["mean_test_score"]
-            results = {}
-            for label, search in searches.items():
-                deviation = np.abs(search.cv_results_["mean_test_score"] - reference).max()
-                results[label] = (took[label], [f"{search.best_score_:.4f}", f"{deviation:.1e}"])
-            table.add(name, None, results)
+            compare_searches(table, name, task, _searches(task.X.shape[1]))
         table.summarise()
         _count_entries()
+
+
+def compare_searches(table: Table, name: str, task: Task, each: dict[str, Any]) -> None:
+    for search in each.values():
+        # This also starts joblib's processes.
+        search.fit(task.X[::8], task.y[::8])
+    took = measure_each({label: partial(search.fit, task.X, task.y) for label, search in each.items()})
+    reference, results = each[OURS].cv_results_["mean_test_score"], {}
+    for label, search in each.items():
+        deviation = np.abs(search.cv_results_["mean_test_score"] - reference).max()
+        results[label] = (took[label], [f"{search.best_score_:.4f}", f"{deviation:.1e}"])
+    table.add(name, None, results)
 
 
 def _searches(n_features: int) -> dict[str, Any]:

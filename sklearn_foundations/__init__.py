@@ -16,7 +16,7 @@ from sklearn_foundations.linear import (
     PLAClassifier,
     PocketClassifier,
 )
-from sklearn_foundations.search import KernelSVCCV
+from sklearn_foundations.search import KernelSVCCV, PathSearchCV
 from sklearn_foundations.svm import (
     Certificate,
     KernelNuSVC,
@@ -43,6 +43,7 @@ __all__ = [
     "LinearSVMRegressor",
     "LogisticClassifier",
     "PLAClassifier",
+    "PathSearchCV",
     "PocketClassifier",
 ]
 

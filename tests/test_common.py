@@ -2,7 +2,10 @@ import inspect
 import re
 
 import pytest
+from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import sklearn_foundations
@@ -19,6 +22,7 @@ from sklearn_foundations import (
     LinearSVMClassifier,
     LinearSVMRegressor,
     LogisticClassifier,
+    PathSearchCV,
     PLAClassifier,
     PocketClassifier,
     kernels,
@@ -40,6 +44,12 @@ ESTIMATORS = [
     KernelOneClassSVM(kernel="laplacian", warm_start=True),
     KernelSVCCV(),
     KernelSVCCV(kernel="precomputed", Cs=2, cv=3),
+    PathSearchCV(KernelSVC(), {"C": [1, 10]}, cv=2),
+    PathSearchCV(KernelSVC(kernel="precomputed"), {"C": [1, 10]}, cv=2),
+    PathSearchCV(KernelSVR(), {"C": [1, 10]}, cv=2),
+    PathSearchCV(LogisticClassifier(), {"C": [1, 10]}, cv=2, error_score="raise"),
+    PathSearchCV(make_pipeline(StandardScaler(), KernelSVC()), {"kernelsvc__C": [1, 10]}, cv=2),
+    PathSearchCV(Ridge(), {"alpha": [0.1, 1]}, cv=2),
     LinearSVMClassifier(),
     LinearSVMClassifier(loss="hinge"),
     LinearSVMClassifier(penalty="l1"),

@@ -1,7 +1,8 @@
 """The fast paths for kernels that are a function of a dot product."""
 
+import copy
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -80,8 +81,22 @@ def dot_product_matrix(form: DotProductForm, workers: Workers) -> TiledMatrix:
     return (Panels if suits_panels and 0 != form.degree <= MAX_PANEL_DEGREE else Products)(form, workers)
 
 
+@dataclass
+class KnownProducts:
+    """Tiles of one table's dot products, for kernels that differ only in what they make of them."""
+
+    table: Table = None
+    #: By their rows and columns.
+    tiles: dict[tuple[bytes, bytes], Matrix] = field(default_factory=dict)
+
+    def clear(self) -> None:
+        self.table, self.tiles = None, {}
+
+
 class Products(TiledMatrix):
     """Leaves dense dot products to BLAS and sparse ones to an inverted index, then applies the profile."""
+
+    _known: KnownProducts | None = None
 
     def __init__(self, form: DotProductForm, workers: Workers) -> None:
         super().__init__(workers)
@@ -94,14 +109,31 @@ class Products(TiledMatrix):
         else:
             self.max_tile_height, self.widening = max(256, self.tile_entries // form.X.shape[1]), 1
 
+    def keeping(self, known: KnownProducts) -> "Products":
+        """Return this matrix of one table, which reads the known dot products and adds the others."""
+        table, kept = self._form.X, copy.copy(self)
+        # A Gaussian centres the table anew, or not at all, as its gamma requires.
+        if not (known.table is table or (not issparse(table) and np.array_equal(known.table, table))):
+            known.table, known.tiles = table, {}
+        kept._known = known
+        return kept
+
     def _tiler(self, columns: Indices) -> Tiler:
         form, Y = self._form, rows_at(self._form.Y, columns)
         index, y_offsets = derived(InvertedIndex, Y) if issparse(Y) else None, form.y_offsets[columns]
 
+        @np.errstate(over="ignore", invalid="ignore")
+        def dots_of(rows: Indices) -> Matrix:
+            return index.dots(form.X, rows) if index else rows_at(form.X, rows) @ Y.T
+
         def tile_of(rows: Indices) -> Matrix:
-            with np.errstate(over="ignore", invalid="ignore"):
-                tile = index.dots(form.X, rows) if index else rows_at(form.X, rows) @ Y.T
-            _scale_and_shift(tile, form.scale, form.x_offsets[rows], y_offsets)
+            if self._known is None:
+                dots = tile = dots_of(rows)
+            else:
+                if (key := (rows.tobytes(), columns.tobytes())) not in self._known.tiles:
+                    self._known.tiles[key] = dots_of(rows)
+                tile = np.empty_like(dots := self._known.tiles[key])
+            _scale_and_shift(dots, form.scale, form.x_offsets[rows], y_offsets, tile)
             form.profile(tile.ravel())
             return tile
 
@@ -109,10 +141,10 @@ class Products(TiledMatrix):
 
 
 @compiled
-def _scale_and_shift(tile: Matrix, scale: float, x_offsets: Vector, y_offsets: Vector) -> None:
+def _scale_and_shift(dots: Matrix, scale: float, x_offsets: Vector, y_offsets: Vector, tile: Matrix) -> None:
     for i in range(len(tile)):
         for j in range(tile.shape[1]):
-            tile[i, j] = scale * tile[i, j] + x_offsets[i] + y_offsets[j]
+            tile[i, j] = scale * dots[i, j] + x_offsets[i] + y_offsets[j]
 
 
 class Panels(TiledMatrix):

@@ -202,6 +202,11 @@ def runs_folds_at_once(n_rows: int, traits: Traits | None) -> bool:
     return n_rows <= 10_000 and (traits is None or (traits.is_thread_safe and not is_worth_caching(traits)))
 
 
+def runs_linear_folds_at_once(n_bytes: int) -> bool:
+    """A small problem is mostly Python, and threads that take turns at that are slower than one."""
+    return n_bytes > 2**20
+
+
 class Storage(Enum):
     """How the fits of a search share a kernel's values."""
 
@@ -211,8 +216,13 @@ class Storage(Enum):
     INT32 = auto()
 
 
-def storage(n_rows: int, traits: Traits, cache_bytes: int, is_int32_accurate: bool) -> Storage:
-    if traits.n_features is not None:
+#: Rows on demand are stored only if the fits would otherwise spend this many multiply-adds on an entry.
+COST_WORTH_STORING = 300
+
+
+def storage(n_rows: int, n_fits: int, traits: Traits, cache_bytes: int, is_int32_accurate: bool) -> Storage:
+    is_cheap = traits.has_row_source and n_fits * traits.entry_cost < COST_WORTH_STORING
+    if traits.n_features is not None or is_cheap:
         return Storage.NONE
     if cache_bytes >= (4 if is_int32_accurate else 8) * (n_rows**2 + 1):
         return Storage.INT32 if is_int32_accurate else Storage.FLOAT64

@@ -12,8 +12,11 @@ from sklearn_foundations.svm._one_vs_one import Classes, all_pairs
 LEAST_SIGNAL = 1e4
 
 
-def held_out_decisions(gram: Gram, rows: Indices, labels: Indices, solutions: Solutions) -> Matrix:
-    """Return each pair's decision on other `rows` of the matrix that it was fitted with."""
+def held_out_decisions(gram: Gram, labels: Indices | None, solutions: Solutions, rows: Indices) -> Matrix:
+    """Return each pair's decision on other `rows` of the matrix. Only a classifier has `labels`."""
+    if labels is None:
+        values = _expansion(gram, rows, np.arange(len(gram.rows)), solutions.beta[0])
+        return values[:, None] + solutions.figures.intercept
     beta, sums = solutions.beta, []
     classes = Classes(labels, beta.any(axis=0), len(beta) + 1)
     for pair in all_pairs(len(beta) + 1):

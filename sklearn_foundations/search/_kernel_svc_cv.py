@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn import get_config
 from sklearn.base import ClassifierMixin
+from sklearn.exceptions import FitFailedWarning
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import (
@@ -21,7 +22,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_foundations._core.persistence import FORMAT_VERSION, VersionedEstimator
-from sklearn_foundations._core.progress import progress_bar
 from sklearn_foundations._core.types import Indices, Matrix, Samples
 from sklearn_foundations._inputs.columns import columns_of, remember_columns
 from sklearn_foundations._inputs.labels import (
@@ -34,16 +34,14 @@ from sklearn_foundations._inputs.labels import (
 from sklearn_foundations._inputs.parameters import check_flags
 from sklearn_foundations._inputs.samples import as_container, count
 from sklearn_foundations.kernels._adapters import KernelLike, is_precomputed, set_input_tags
-from sklearn_foundations.search._dispatch import dispatch
-from sklearn_foundations.search._fold import SearchData
-from sklearn_foundations.search._grid import Grid, KernelGrid, Setting, checked_grid
-from sklearn_foundations.search._results import report_faults, results_table, warn_of_edges
-from sklearn_foundations.search._scoring import Scorer, Scoring, accuracy, chosen_scorer
-from sklearn_foundations.search._sharing import GramStore, training_part
+from sklearn_foundations.search._data import SearchData, checked_splits, plain
+from sklearn_foundations.search._results import Results
+from sklearn_foundations.search._scoring import Scorer, Scoring, as_number, is_sklearns
+from sklearn_foundations.search._search import started_search
+from sklearn_foundations.search._svc_grid import KernelGrid, checked_grid, warn_of_edges
 from sklearn_foundations.svm._classifier import KernelSVC
-from sklearn_foundations.svm._fit import fit_model
-from sklearn_foundations.svm._gram import resolved_kernel
 from sklearn_foundations.svm._one_vs_one_classifier import has_probability
+from sklearn_foundations.svm._task import SVCTask
 
 SEARCH_PARAMETERS = {"Cs", "kernel_grid", "cv", "scoring", "n_jobs", "verbose"}
 
@@ -51,9 +49,8 @@ SEARCH_PARAMETERS = {"Cs", "kernel_grid", "cv", "scoring", "n_jobs", "verbose"}
 class KernelSVCCV(ClassifierMixin, VersionedEstimator):
     """:class:`KernelSVC` with its C and kernel chosen by cross-validation.
 
-    It gives the results of ``GridSearchCV(KernelSVC())`` sooner. For each setting of the kernel it goes up
-    the Cs, each fit starting from the one before, and computes a kernel value once for all Cs and folds if
-    ``cache_size`` allows. Then it fits the best candidate to all rows.
+    It is the search of :class:`PathSearchCV` as one classifier. To tune preprocessing too, or to fit it on
+    each fold's training rows alone, give that class the whole Pipeline.
 
     Parameters
     ----------
@@ -194,23 +191,19 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         check_flags(self, "verbose")
         parameters = self.get_params(deep=False)
         others = {name: parameters[name] for name in parameters.keys() - SEARCH_PARAMETERS}
-        grid = checked_grid(KernelSVC(**others), self.Cs, self.kernel_grid)
-        data = self._search_data(grid, X, y, sample_weight, params)
-        store = GramStore(data.cache_bytes)
-        with progress_bar(self.verbose, "KernelSVCCV", len(grid.params) * len(data.splits) + 1) as advance:
-            paths = dispatch(data, grid.settings, _plain(self.n_jobs), store, advance)
-            results = results_table(grid, paths, len(data.splits))
-            report_faults(grid, paths, results)
+        template = KernelSVC(**others)
+        candidates, tasks = checked_grid(template, self.Cs, self.kernel_grid)
+        data, splits = self._search_data(template, tasks, X, y, sample_weight, params)
+        with started_search(data, candidates, splits, self.verbose, "KernelSVCCV") as search:
+            found = search.run(plain(self.n_jobs), pre_dispatch="all")
+            results = found.table(np.nan, [None])
+            _report_failures(found, results["mean_test_score"])
             best = int(results["rank_test_score"].argmin())
-            model = _refit(
-                grid.settings[grid.places[best][0]], grid.params[best]["C"], store, X, y, sample_weight
-            )
-            advance()
-            advance(note="; ".join(model.certificate_._methods))
-        warn_of_edges(grid, np.flatnonzero(results["rank_test_score"] == 1))
+            model = search.refit(best, X, y, {"sample_weight": sample_weight})
+        warn_of_edges(candidates, np.flatnonzero(results["rank_test_score"] == 1))
 
         self.best_estimator_, self.cv_results_ = model, results
-        self.best_params_, self.best_score_ = grid.params[best], float(results["mean_test_score"][best])
+        self.best_params_, self.best_score_ = candidates[best], float(results["mean_test_score"][best])
         self.classes_, self.n_iter_ = model.classes_, model.n_iter_
         self._format_version = FORMAT_VERSION
         remember_columns(self, columns_of(model))
@@ -280,12 +273,12 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         _, metadata = self._routed("score", params, weights=None)
         if sample_weight is not None and not self._scorer_declines_weights:
             metadata["sample_weight"] = np.asarray(sample_weight)
-        scoring = Scoring(chosen_scorer(self.scoring), y, metadata, is_built_in=False)
+        scoring = Scoring(self._scorer(), y, count(np.asarray(y)), metadata, only_predicts=False)
         cautions: list[Warning] = []
         score = scoring.score(self.best_estimator_, X, slice(None), cautions)
         for caution in cautions:
             warnings.warn(caution, stacklevel=2)
-        return score
+        return as_number(score)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Return where metadata is sent: to the splitter, and to a scorer that can ask for it."""
@@ -312,28 +305,45 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         tags.input_tags.pairwise = is_precomputed(self.kernel)
         return set_input_tags(tags, self.kernel)
 
+    def _scorer(self) -> Scorer:
+        if not (self.scoring is None or isinstance(self.scoring, str) or callable(self.scoring)):
+            raise ValueError(
+                f"scoring must be None, the name of a scorer, or a callable; got {self.scoring!r}. For "
+                "several scores at once, use PathSearchCV."
+            )
+        return get_scorer("accuracy" if self.scoring is None else self.scoring)
+
     def _search_data(
-        self, grid: Grid, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None, params: dict[str, Any]
-    ) -> SearchData:
-        _require_readable(grid.settings, X)
+        self,
+        template: KernelSVC,
+        tasks: list[SVCTask],
+        X: Samples,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        params: dict[str, Any],
+    ) -> tuple[SearchData, list[tuple[Indices, Indices]]]:
+        """Refuse at once what every fit would refuse."""
+        _require_readable(tasks, X)
         samples = as_container(X, "KernelSVCCV", lists_stay_lists=False)
         classes, labels = encode_labels(y, count(samples), "KernelSVCCV")
         weights = as_weights(sample_weight, len(labels))
         totals = np.bincount(labels, weights).astype(np.float64)
         require_two_classes(classes, totals, "KernelSVCCV")
-        for setting in grid.settings:
-            class_weights(setting.model.class_weight, classes, totals)
+        for task in tasks:
+            class_weights(task.class_weight, classes, totals)
         for_splitter, for_scorer = self._routed("fit", params, None if sample_weight is None else weights)
         clean_y = classes[labels]
-        splitter = check_cv(_plain(self.cv), clean_y, classifier=True)
-        splits = _checked_splits(splitter.split(samples, clean_y, **for_splitter), len(labels))
-        scorer = accuracy if self.scoring in (None, "accuracy") else chosen_scorer(self.scoring)
+        splitter = check_cv(plain(self.cv), clean_y, classifier=True)
+        splits = checked_splits(splitter.split(samples, clean_y, **for_splitter), len(labels))
+        if not all(len(train) and len(test) for train, test in splits):
+            raise ValueError("cv must give splits with rows on both sides.")
         # A scorer may rely on the index of a series.
         truth = y if hasattr(y, "iloc") and np.ndim(y) == 1 and callable(self.scoring) else clean_y
-        scoring = Scoring(scorer, truth, for_scorer, is_built_in=not callable(self.scoring))
+        scorer, is_accuracy = self._scorer(), self.scoring in (None, "accuracy")
+        scoring = Scoring(scorer, truth, len(labels), for_scorer, is_sklearns(scorer), is_accuracy)
         return SearchData(
-            samples, clean_y, weights, splits, scoring, grid.Cs, int(float(self.cache_size) * 2**20)
-        )
+            template, samples, clean_y, {"sample_weight": weights}, scoring, len(splits)
+        ), splits
 
     def _routed(
         self, method: str, params: dict[str, Any], weights: ArrayLike | None
@@ -352,42 +362,28 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         return params, weighted
 
 
-def _plain(value: Any) -> Any:
-    """NumPy's small integers overflow in the arithmetic of joblib and of the splitters."""
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def _require_readable(settings: list[Setting], X: Samples) -> None:
+def _require_readable(tasks: list[SVCTask], X: Samples) -> None:
     """Raise the first kernel's complaint, if no kernel can read X."""
     complaints = []
-    for setting in settings:
+    for task in tasks:
         try:
-            setting.task.kernel._checked_for_fit(X)
+            task.kernel._checked_for_fit(X)
             return
         except (TypeError, ValueError) as error:
             complaints.append(error)
     raise complaints[0]
 
 
-def _checked_splits(splits: Any, n_rows: int) -> list[tuple[Indices, Indices]]:
-    """A splitter may give masks, lists or negative positions."""
-    rows = np.arange(n_rows)
-    checked = [(rows[train], rows[test]) for train, test in splits]
-    if not checked or not all(len(train) and len(test) for train, test in checked):
-        raise ValueError("cv must give at least one split, with rows on both sides. Is it a spent iterator?")
-    return checked
-
-
-def _refit(
-    setting: Setting, C: float, store: GramStore, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None
-) -> KernelSVC:
-    """A built-in kernel is computed afresh, to give the very model of a plain fit; a user's is too slow."""
-    model = setting.model.set_params(C=C)
-    task = replace(setting.task, C=float(C))
-    if not task.kernel._is_built_in:
-        rows = task.training_rows(X, y, sample_weight)
-        if shared := store.held(resolved_kernel(task.kernel, rows)[0]):
-            fit_model(model, task, X, rows, training_part(shared, np.arange(count(rows.samples)), rows))
-            return model
-    store.release()
-    return model.fit(X, y, sample_weight)
+def _report_failures(found: Results, means: NDArray[Any]) -> None:
+    """A fit and a score that fail count alike. Raise if no candidate is left."""
+    if len(unscored := np.flatnonzero(np.isnan(means))) == 0:
+        return
+    causes = found.causes(found.fit_errors + found.score_errors) or "\nThe scorer returned NaN."
+    if len(unscored) == len(means):
+        raise ValueError(f"Every candidate failed on some fold, so none can be chosen.{causes}")
+    warnings.warn(
+        f"{len(unscored)} of {len(means)} candidates failed on some fold and score NaN, such as "
+        f"{found.candidates[unscored[0]]}. The others are kept.{causes}",
+        FitFailedWarning,
+        stacklevel=3,
+    )

@@ -1,104 +1,84 @@
-"""What a search tells the user: the table of results, and its warnings."""
+"""What a search tells the user: the table of results, and the causes of failures."""
 
-import math
-import warnings
 from collections import Counter
-from numbers import Real
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
-from sklearn.exceptions import FitFailedWarning
 
-from sklearn_foundations._core.types import Indices, Matrix
-from sklearn_foundations.search._dispatch import Paths
-from sklearn_foundations.search._grid import Grid
+from sklearn_foundations._core.types import Matrix
+from sklearn_foundations.search._record import Result
 
 #: Of the distinct errors, and of the distinct warnings, only so many are shown.
 MOST_MESSAGES = 5
 
 
-def results_table(grid: Grid, paths: Paths, n_folds: int) -> dict[str, Any]:
-    """Return ``cv_results_``."""
+@dataclass(frozen=True)
+class Results:
+    candidates: list[dict[str, Any]]
+    #: By candidate, then by fold.
+    rows: list[list[Result]]
+    sides: tuple[str, ...]
 
-    def by_candidate_and_fold(name: str) -> Matrix:
-        folds = range(n_folds)
-        return np.array([[getattr(paths[at, fold], name)[C] for fold in folds] for at, C in grid.places])
+    @property
+    def metrics(self) -> list[str | None]:
+        """Those that were scored anywhere."""
+        return list({metric: None for row in self.rows for result in row for _, metric in result.scores})
 
-    params, scores = grid.params, by_candidate_and_fold("score")
-    table: dict[str, Any] = {}
-    for name in ("fit_time", "score_time"):
-        times = by_candidate_and_fold(name)
-        table[f"mean_{name}"], table[f"std_{name}"] = times.mean(axis=1), times.std(axis=1)
-    for name in dict.fromkeys(name for candidate in params for name in candidate):
-        table[f"param_{name}"] = _column(params, name)
-    table["params"] = params
-    table |= {f"split{fold}_test_score": scores[:, fold].copy() for fold in range(scores.shape[1])}
-    with np.errstate(invalid="ignore"):
-        means = table["mean_test_score"] = scores.mean(axis=1)
-        table["std_test_score"] = scores.std(axis=1)
-    ranks = rankdata(-means, method="min", nan_policy="omit")
-    table["rank_test_score"] = np.nan_to_num(ranks, nan=np.sum(~np.isnan(means)) + 1.0).astype(np.int32)
-    return table
+    @property
+    def fit_errors(self) -> list[str]:
+        return [result.fit_error for row in self.rows for result in row if result.fit_error]
+
+    @property
+    def score_errors(self) -> list[str]:
+        return [error for row in self.rows for result in row for error in result.score_errors]
+
+    @staticmethod
+    def causes(errors: list[str]) -> str:
+        causes = "".join(f"\n{n} × {error}" for error, n in Counter(errors).most_common(MOST_MESSAGES))
+        if "predict_proba" in causes and "SV" in causes:
+            causes += "\nAn SVM has no probabilities unless probability=True. Or use a scorer of decisions."
+        return causes
+
+    def table(self, error_score: float, metrics: Sequence[str | None]) -> dict[str, Any]:
+        """Return ``cv_results_``, with the keys and the order of ``GridSearchCV``."""
+        table: dict[str, Any] = {}
+        for name in ("fit_time", "score_time"):
+            table |= _moments(name, np.array([[getattr(one, name) for one in row] for row in self.rows]))
+        for name in dict.fromkeys(name for candidate in self.candidates for name in candidate):
+            table[f"param_{name}"] = _column(self.candidates, name)
+        table["params"] = self.candidates
+        for metric in metrics:
+            for side in self.sides:
+                name = f"{side}_{'score' if metric is None else metric}"
+                by_row = [[one.scores.get((side, metric), error_score) for one in row] for row in self.rows]
+                scores = np.array(by_row, dtype=np.float64)
+                table |= {f"split{fold}_{name}": column.copy() for fold, column in enumerate(scores.T)}
+                table |= _moments(name, scores)
+                if side == "test":
+                    table[f"rank_{name}"] = _ranks(table[f"mean_{name}"])
+        return table
 
 
-def _column(params: list[dict[str, Any]], name: str) -> np.ma.MaskedArray:
+@np.errstate(invalid="ignore")
+def _moments(name: str, values: Matrix) -> dict[str, Any]:
+    return {f"mean_{name}": values.mean(axis=1), f"std_{name}": values.std(axis=1)}
+
+
+def _ranks(means: Any) -> Any:
+    """Candidates without a score tie for the last place."""
+    ranks = np.full(len(means), np.count_nonzero(is_scored := ~np.isnan(means)) + 1, dtype=np.int32)
+    ranks[is_scored] = rankdata(-means[is_scored], method="min")
+    return ranks
+
+
+def _column(candidates: list[dict[str, Any]], name: str) -> np.ma.MaskedArray:
     """Return a parameter's values, masked for the candidates that lack it."""
-    given = {row: candidate[name] for row, candidate in enumerate(params) if name in candidate}
-    is_numeric = all(isinstance(value, Real | np.bool_) for value in given.values())
-    column = np.ma.masked_all(len(params), dtype=np.array([*given.values()]).dtype if is_numeric else object)
+    given = {row: candidate[name] for row, candidate in enumerate(candidates) if name in candidate}
+    is_numeric = all(isinstance(value, int | float | np.number | np.bool_) for value in given.values())
+    column = np.ma.masked_all(len(candidates), np.array([*given.values()]).dtype if is_numeric else object)
     for row, value in given.items():
         column[row] = value
     return column
-
-
-def report_faults(grid: Grid, paths: Paths, results: dict[str, Any]) -> None:
-    """Pass on what went wrong in the folds, each message once. Raise if no candidate is left."""
-    distinct = {
-        (type(warning), str(warning)): warning for path in paths.values() for warning in path.warnings
-    }
-    for warning in list(distinct.values())[:MOST_MESSAGES]:
-        warnings.warn(warning, stacklevel=3)
-    unscored = np.flatnonzero(np.isnan(results["mean_test_score"]))
-    if len(unscored) == 0:
-        return
-    failures = Counter(failure for path in paths.values() for failure in path.failures.values())
-    causes = "".join(f"\n{n} × {failure}" for failure, n in failures.most_common(MOST_MESSAGES))
-    causes = causes or "\nThe scorer returned NaN."
-    if "predict_proba" in causes:
-        causes += "\nAn SVM has no probabilities: use a scorer of labels or of decision_function."
-    if len(unscored) == len(grid.params):
-        raise ValueError(f"Every candidate failed on some fold, so none can be chosen.{causes}")
-    warnings.warn(
-        f"{len(unscored)} of {len(grid.params)} candidates failed on some fold and score NaN, such as "
-        f"{grid.params[unscored[0]]}. The others are kept.{causes}",
-        FitFailedWarning,
-        stacklevel=3,
-    )
-
-
-def warn_of_edges(grid: Grid, winners: Indices) -> None:
-    """Warn of a value on the edge, unless a candidate with another value ties with the best."""
-    best, *tied = (grid.params[position] for position in winners)
-    on_edge = [name for name, value in best.items() if _is_on_edge(grid.params, name, value)]
-    if names := [name for name in on_edge if all(other.get(name) == best[name] for other in tied)]:
-        values = " and ".join(f"{name}={best[name]:g}" for name in names)
-        warnings.warn(
-            f"The best candidate lies on the edge of the grid, at {values}. A better one may lie beyond: "
-            "extend the grid that way.",
-            UserWarning,
-            stacklevel=3,
-        )
-
-
-def _is_on_edge(params: list[dict[str, Any]], name: str, value: Any) -> bool:
-    """Say whether a parameter's value is the least or the greatest tried, and could go further."""
-    tried = {candidate[name] for candidate in params if _is_number(candidate.get(name))}
-    if name in ("tol", "max_iter", "random_state") or not _is_number(value) or len(tried) < 2:
-        return False
-    is_least_count = value == 1 == min(tried) and name.rpartition("__")[2] in ("degree", "k")
-    return value in (min(tried), max(tried)) and not (value in (0.0, math.inf) or is_least_count)
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)

@@ -393,8 +393,15 @@ def test_a_scorer_gets_a_series_as_given_and_cannot_change_the_test_rows():
     labels = pd.Series(y, index=np.arange(240) + 1000)
     search = KernelSVCCV(Cs=[1], cv=KFold(2), scoring=lambda model, X, y: y.index[0])
     assert search.fit(X, labels).best_score_ == 1060
-    with pytest.raises(ValueError, match="read-only"):
-        search.set_params(scoring=lambda model, X, y: X.fill(0.0)).fit(X, y)
+
+    def spoiling(model, X, y):
+        score = mean_decision(model, X, y)
+        X.fill(0.0)
+        return score
+
+    settings = {"Cs": CS, "cv": KFold(2)}
+    spoilt, clean = (KernelSVCCV(scoring=one, **settings).fit(X, y) for one in (spoiling, mean_decision))
+    assert_same_scores(spoilt, clean, atol=0.0)
 
 
 @pytest.mark.parametrize(

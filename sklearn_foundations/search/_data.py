@@ -1,0 +1,81 @@
+"""What every job of a search needs, and the rows of it that make up a fold."""
+
+import copy
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.utils import get_tags
+
+from sklearn_foundations._core.types import Indices, Samples
+from sklearn_foundations._inputs.samples import count, take
+from sklearn_foundations.search._scoring import Scoring, for_rows
+
+
+@dataclass(eq=False)
+class SearchData:
+    """All that is large in a search, as one argument, which joblib sends to a Dask worker only once."""
+
+    estimator: Any
+    X: Samples
+    y: Any
+    fit_params: Mapping[str, Any]
+    scoring: Scoring
+    n_folds: int
+    #: The rows of a fold that are scored.
+    sides: tuple[str, ...] = ("test",)
+    #: Whether a failure ends the search.
+    raises: bool = False
+    #: Ctrl-C does not reach joblib's threads, so they read this.
+    is_abandoned: bool = False
+
+    def __sizeof__(self) -> int:
+        """Dask reads this to tell data from a small argument, and to weigh the cost of moving it."""
+        return 2**12 + bytes_of(self.X)
+
+    def model(self, params: Mapping[str, Any]) -> Any:
+        return clone(self.estimator).set_params(**clone(dict(params), safe=False))
+
+    def samples(self, model: Any, rows: Indices, train: Indices) -> Samples:
+        """Return a copy of some rows; of a precomputed matrix, against the training rows only."""
+        if not get_tags(model).input_tags.pairwise:
+            return take(self.X, rows)
+        matrix = self.X if sparse.issparse(self.X) else np.asarray(self.X)
+        if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+            raise ValueError(f"X must be a square matrix of kernel values; got the shape {matrix.shape}.")
+        return matrix[np.ix_(rows, train)]
+
+    def targets(self, rows: Indices) -> Any:
+        return None if self.y is None else take(self.y, rows)
+
+    def metadata(self, rows: Indices) -> dict[str, Any]:
+        return for_rows(self.fit_params, rows, count(self.X))
+
+
+def checked_splits(splits: Any, n_rows: int) -> list[tuple[Indices, Indices]]:
+    """A splitter may give masks, lists or negative positions."""
+    rows = np.arange(n_rows)
+    checked = [(rows[train], rows[test]) for train, test in splits]
+    if not checked:
+        raise ValueError("cv must give at least one split. Is it a spent iterator?")
+    return checked
+
+
+def plain(value: Any) -> Any:
+    """NumPy's small integers overflow in the arithmetic of joblib and of the splitters."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def bytes_of(table: Samples) -> int:
+    if sparse.issparse(table):
+        return 12 * int(table.nnz)
+    return 8 * int(np.prod(table.shape)) if hasattr(table, "shape") else sys.getsizeof(table)
+
+
+def copy_of(table: Samples) -> Samples:
+    """Rows that candidates share reach another library's code as a copy, since that may work in place."""
+    return copy.copy(table) if isinstance(table, np.ndarray) or not hasattr(table, "copy") else table.copy()

@@ -1,0 +1,106 @@
+"""One job of a search: some settings on some folds, with each preprocessing fitted once a fold."""
+
+import copy
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+from sklearn_foundations._core.threads import Workers, borrow_blas_threads, spans
+from sklearn_foundations._solvers.strategy import runs_linear_folds_at_once
+from sklearn_foundations.search._data import SearchData, bytes_of
+from sklearn_foundations.search._folds import Fold, learner_metadata, prepared
+from sklearn_foundations.search._kernel_paths import fit_kernel_paths
+from sklearn_foundations.search._plan import Setting, Sharing
+from sklearn_foundations.search._record import Findings, Recorder
+from sklearn_foundations.search._sharing import GramStore
+from sklearn_foundations.search._turns import MOST_PATHS_AT_ONCE, Path, take_turns
+
+#: Folds are taken together, for their kernel values and for the threads, until their rows weigh this much.
+FOLD_BYTES = 2**28
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: Sequence[Setting]
+    folds: Sequence[Fold]
+
+    def __sizeof__(self) -> int:
+        return sum(map(sys.getsizeof, self.folds))
+
+
+def run_job(
+    data: SearchData,
+    job: Job,
+    store: GramStore | None = None,
+    advance: Callable[..., object] = lambda n=1: None,
+) -> Findings:
+    recorder, store = Recorder(data, advance), store or GramStore()
+    branches = [list(branch) for _, branch in groupby(job.settings, key=lambda setting: setting.steps)]
+    # Folds that do not fit in memory with the others wait here, with the branch at which they stopped.
+    waiting = [(0, list(job.folds))]
+    while waiting:
+        first, folds = waiting.pop()
+        for position in range(first, len(branches)):
+            ready, later = _prepare(recorder, branches[position], folds)
+            waiting += [(position, later)] * bool(later)
+            if ready:
+                _fit_branch(recorder, branches[position], ready, store)
+            del ready
+    return recorder.findings
+
+
+def _prepare(recorder: Recorder, branch: list[Setting], folds: list[Fold]) -> tuple[list[Fold], list[Fold]]:
+    """Bring `folds` up to a branch's steps. Return those that succeed, and move out those that must wait."""
+    data, ready, n_bytes = recorder.data, list[Fold](), 0
+    candidates = [candidate for setting in branch for candidate in setting.candidates]
+    for at in range(len(folds)):
+        if n_bytes >= FOLD_BYTES:
+            later, folds[at:] = folds[at:], []
+            return ready, later
+        if fold := recorder.attempt(partial(prepared, data, folds[at], branch[0]), candidates, folds[at]):
+            folds[at] = fold
+            ready.append(fold)
+            n_bytes += max(sys.getsizeof(fold), bytes_of(data.X))
+    return ready, []
+
+
+def _fit_branch(recorder: Recorder, branch: list[Setting], folds: list[Fold], store: GramStore) -> None:
+    data = recorder.data
+    fit_kernel_paths(recorder, [s for s in branch if s.sharing is Sharing.STARTS_AND_KERNEL], folds, store)
+    for setting in (setting for setting in branch if setting.sharing is not Sharing.STARTS_AND_KERNEL):
+        paths = [_fit_path(recorder, setting, fold) for fold in folds]
+        size = bytes_of(folds[0].stages[-1].tables["fit"] if folds[0].stages else data.X)
+        may_share = setting.is_built_in and data.scoring.only_predicts and len(folds) > 1
+        if may_share and setting.sharing is Sharing.STARTS and runs_linear_folds_at_once(size):
+            with borrow_blas_threads(True, lambda: data.is_abandoned) as workers:
+                for lot in spans(len(paths), MOST_PATHS_AT_ONCE):
+                    take_turns(paths[lot], workers)
+        else:
+            for path in paths:
+                take_turns([path], Workers(is_abandoned=lambda: data.is_abandoned))
+
+
+def _fit_path(recorder: Recorder, setting: Setting, fold: Fold) -> Path:
+    """Fit any learner by its own `fit`. One of ours starts from the last fit, by ``warm_start``."""
+    data = recorder.data
+    model = data.model(setting.params)
+    last, is_ours = setting.learner_of(model), setting.sharing is Sharing.STARTS
+
+    def fit(place: Any) -> Any:
+        X, y = fold.table(data, model, "fit", may_be_shared=is_ours), data.targets(fold.train)
+        metadata = learner_metadata(data, fold, setting, model)
+        if not is_ours:
+            last.fit(*([X] if y is None and not setting.is_split else [X, y]), **metadata)
+            return last
+        learner = copy.copy(last)
+        vars(learner).update(place, warm_start=True)
+        learner.fit(X, y, **metadata).warm_start = last.warm_start
+        return learner
+
+    for candidate, place in zip(setting.candidates, setting.path, strict=True):
+        if (learner := recorder.fit(partial(fit, place), [candidate], fold)) is not None:
+            recorder.score(candidate, fold, setting, model, last := learner)
+        yield

@@ -1,0 +1,153 @@
+"""What a search does only once, and what it holds in memory."""
+
+import time
+from collections import Counter
+
+import numpy as np
+import pytest
+from joblib import parallel_config
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
+
+import sklearn_foundations as foundations
+from sklearn_foundations import KernelSVC, KernelSVR, LogisticClassifier, PathSearchCV
+from sklearn_foundations._gram import dot_products
+from sklearn_foundations.search import _job
+from tests.oracles import blobs, gaussian, peak_bytes
+
+X, y = blobs(0, n=300, d=4)
+FITS = []
+
+
+class Noted(TransformerMixin, BaseEstimator):
+    def __init__(self, name="", seconds=0.0):
+        self.name, self.seconds = name, seconds
+
+    def fit(self, X, y=None):
+        FITS.append((self.name, X.tobytes()))
+        time.sleep(self.seconds)
+        return self
+
+    def transform(self, X):
+        return X + ord(self.name)
+
+
+@pytest.mark.parametrize(
+    ("n_jobs", "fold_bytes"),
+    [(1, _job.FOLD_BYTES), (1, 30_000), (1, 1), (2, _job.FOLD_BYTES), (4, 1), (7, 1)],
+)
+def test_each_distinct_preprocessing_is_fitted_once_a_fold_on_its_training_rows(
+    n_jobs, fold_bytes, monkeypatch
+):
+    monkeypatch.setattr(_job, "FOLD_BYTES", fold_bytes)
+    pipeline = Pipeline([("one", Noted()), ("two", Noted()), ("model", KernelSVR(tol=1e-8))])
+    steps = {"one__name": ["a", "b"], "two__name": ["x", "y", "z"]}
+    grid = [steps | {"model__C": [1, 2], "model__gamma": [1, 2]}, steps | {"model": [Ridge()]}]
+    expected = GridSearchCV(pipeline, grid, cv=KFold(3), refit=False).fit(X, y)
+    distinct = set(FITS)
+    FITS.clear()
+    with parallel_config("threading"):
+        search = PathSearchCV(pipeline, grid, cv=KFold(3), refit=False, n_jobs=n_jobs).fit(X, y)
+    assert Counter(FITS) == Counter(distinct)
+    assert len(distinct) == 3 * (2 + 2 * 3)
+    assert_allclose(search.cv_results_["mean_test_score"], expected.cv_results_["mean_test_score"], atol=1e-6)
+
+
+def test_the_time_of_a_step_is_divided_among_its_candidates():
+    pipeline = Pipeline([("slow", Noted("a", seconds=0.2)), ("model", Ridge())])
+    started = time.perf_counter()
+    search = PathSearchCV(pipeline, {"model__alpha": [1, 2, 3, 4]}, cv=2, refit=False).fit(X, y)
+    assert (search.cv_results_["mean_fit_time"] >= 0.05).all()
+    assert 2 * search.cv_results_["mean_fit_time"].sum() <= time.perf_counter() - started
+
+
+@pytest.mark.parametrize(
+    ("step", "n_matrices"), [("passthrough", 1), (Normalizer(), 1), (StandardScaler(), 3)]
+)
+@pytest.mark.parametrize(
+    ("name", "grid"),
+    [
+        ("KernelSVC", {"svm__C": [1, 2, 4]}),
+        ("KernelNuSVC", {"svm__nu": [0.7, 0.8]}),
+        ("KernelSVR", {"svm__C": [1, 2], "svm__epsilon": [0.1, 0.2]}),
+        ("KernelNuSVR", {"svm__C": [1, 2], "svm__nu": [0.3, 0.5]}),
+        ("KernelOneClassSVM", {"svm__nu": [0.1, 0.2, 0.4]}),
+    ],
+)
+def test_kernel_values_are_shared_along_a_path_and_by_folds_with_the_same_rows(name, grid, step, n_matrices):
+    def kernel(A, B):
+        sizes.append(len(A) * len(B))
+        return gaussian(A, B)
+
+    sizes, (rows, labels) = [], blobs(0, n=900, d=4)
+    pipeline = Pipeline([("step", step), ("svm", getattr(foundations, name)(kernel=kernel))])
+    PathSearchCV(pipeline, grid, cv=3, scoring="r2", refit=False).fit(rows, labels)
+    # A triangle, and the Mercer check.
+    assert 0.5 < sum(sizes) / (n_matrices * 900**2) < 0.8
+
+
+@pytest.mark.parametrize("grid", [{"gamma": [1e-3, 3e-3, 1e-2]}, {"kernel": ["poly"], "degree": [2, 3, 4]}])
+def test_dot_products_are_shared_across_gamma_and_degree(grid, monkeypatch):
+    def counting(table, positions):
+        taken.append(len(positions))
+        return table[positions]
+
+    def work(grid):
+        taken.clear()
+        search = PathSearchCV(KernelSVC(gamma=0.01), grid, refit=False, scoring="roc_auc").fit(rows, labels)
+        return sum(taken), search.cv_results_["mean_test_score"]
+
+    taken, (rows, labels) = [], blobs(0, n=600, d=150)
+    monkeypatch.setattr(dot_products, "rows_at", counting)
+    name = list(grid)[-1]
+    together, scores = work(grid)
+    apart = [work(grid | {name: [value]}) for value in grid[name]]
+    assert_array_equal(scores, [one[0] for _, one in apart])
+    assert together < 0.7 * sum(count for count, _ in apart)
+
+
+@pytest.mark.parametrize(
+    ("learner", "name", "values"),
+    [
+        (KernelSVC(), "C", [30, 30.01]),
+        (KernelSVR(), "epsilon", [0.1001, 0.1]),
+        (foundations.KernelNuSVC(), "nu", [0.70001, 0.7]),
+        (foundations.KernelNuSVR(C=10), "nu", [0.50001, 0.5]),
+        (foundations.KernelOneClassSVM(gamma=2.0), "nu", [0.10001, 0.1]),
+        (foundations.LinearSVMClassifier(loss="hinge"), "C", [30, 30.001]),
+        (foundations.LinearSVMRegressor(), "C", [30, 30.001]),
+        (LogisticClassifier(), "C", [30, 30.01]),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_a_fit_starts_from_its_neighbours(learner, name, values):
+    def iterations(model, X, y):
+        assert not model.warm_start
+        return np.sum(model.n_iter_)
+
+    settings = {"scoring": iterations, "cv": 2, "refit": False, "error_score": "raise"}
+    results = PathSearchCV(learner, {name: values[::-1]}, **settings).fit(*blobs(0, n=4000, d=4)).cv_results_
+    second, first = results["mean_test_score"]
+    assert second < first
+
+
+def test_memory_does_not_grow_with_the_grid(monkeypatch):
+    monkeypatch.setattr(_job, "FOLD_BYTES", 2**22)
+    rows, labels = blobs(0, n=700, d=120, shift=6.0)
+    scale = FunctionTransformer(lambda X, by=1: by * X)
+    pipeline = Pipeline([("one", StandardScaler()), ("two", scale), ("svm", KernelSVC(cache_size=6))])
+
+    def peak(n):
+        grid = {
+            "two__kw_args": [{"by": 1 + k / 99} for k in range(n)],
+            "svm__gamma": 0.01 + np.arange(n) / 9999,
+        }
+        return peak_bytes(lambda: PathSearchCV(pipeline, grid, cv=n, refit=False).fit(rows, labels))
+
+    peak(2)
+    # The folds' rows, the cache, and a few copies of the table for the fits under way.
+    assert peak(7) < 2**22 + 6 * 2**20 + 20 * rows.nbytes
