@@ -71,14 +71,18 @@ class DotProductForm:
 
 def dot_product_matrix(form: DotProductForm, workers: Workers) -> TiledMatrix:
     """Return the matrix of a form, in the way that suits its table."""
+    return (Panels if suits_panels(form) else Products)(form, workers)
+
+
+def suits_panels(form: DotProductForm) -> bool:
     n_features = form.Y.shape[1]
     if issparse(form.Y):
         # Where rows share so few features, a panel would be huge, and nearly all zeros.
-        suits_panels = n_features <= WIDE or form.Y.nnz >= RARE_FEATURE_ROWS * n_features
+        is_narrow = n_features <= WIDE or form.Y.nnz >= RARE_FEATURE_ROWS * n_features
     else:
-        suits_panels = n_features <= MAX_PANEL_FEATURES
-    suits_panels &= form.X is form.Y or form.X.shape[0] > ROWS_WORTH_A_PANEL
-    return (Panels if suits_panels and 0 != form.degree <= MAX_PANEL_DEGREE else Products)(form, workers)
+        is_narrow = n_features <= MAX_PANEL_FEATURES
+    is_worthwhile = form.X is form.Y or form.X.shape[0] > ROWS_WORTH_A_PANEL
+    return is_narrow and is_worthwhile and 0 != form.degree <= MAX_PANEL_DEGREE
 
 
 @dataclass

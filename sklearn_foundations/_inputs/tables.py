@@ -160,6 +160,9 @@ def column_squares(table: Table, weights: Vector) -> Vector:
 def require_moderate_columns(table: Table, squares: Vector) -> None:
     """Raise if the columns' sums of squares have overflowed, or have lost a column by underflow."""
     tiny = np.flatnonzero(squares < 1e-290)
+    # Picking out the empty columns of a table of counts would take longer than this.
+    if len(tiny) and sparse.issparse(table) and table.data.min(initial=1.0) > 1e-100:
+        tiny = tiny[:0]
     if not squares.max() < 1e290 or (len(tiny) and abs(table[:, tiny]).sum() > 0.0):
         raise ValueError(
             "Some feature is so large or so small that its square leaves float64's range. Scale it."

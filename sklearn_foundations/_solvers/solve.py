@@ -65,7 +65,7 @@ def solve(
     standard = replace(problem, linear_term=(p - offset) / unit, **bounds)
     settings = replace(settings, tol=settings.tol / unit)
     start = standard.point(standard.start, (start.residual - offset) / unit)
-    found = _solve(standard, start, warm_start and WarmStart(warm_start.beta / unit), settings, budget)
+    found = _solve(standard, start, warm_start and warm_start.in_units(unit, offset), settings, budget)
     return found.in_units(unit, offset)
 
 

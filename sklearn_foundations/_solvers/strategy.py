@@ -216,15 +216,16 @@ class Storage(Enum):
     INT32 = auto()
 
 
-#: Rows on demand are stored only if the fits would otherwise spend this many multiply-adds on an entry.
-COST_WORTH_STORING = 300
-
-
-def storage(n_rows: int, n_fits: int, traits: Traits, cache_bytes: int, is_int32_accurate: bool) -> Storage:
-    is_cheap = traits.has_row_source and n_fits * traits.entry_cost < COST_WORTH_STORING
-    if traits.n_features is not None or is_cheap:
+def storage(
+    n_rows: int, is_common: bool, traits: Traits, cache_bytes: int, is_int32_accurate: bool
+) -> Storage:
+    """`is_common` says that the matrix serves every fold, and not just one path."""
+    n_bytes = (4 if is_int32_accurate else 8) * (n_rows**2 + 1)
+    # A cheap entry is computed about as often as it would be written, and one path leaves threads idle.
+    is_cheap = traits.has_row_source and traits.entry_cost <= READING_COST
+    if traits.n_features is not None or (is_cheap and not is_common and 2 * n_bytes > cache_bytes):
         return Storage.NONE
-    if cache_bytes >= (4 if is_int32_accurate else 8) * (n_rows**2 + 1):
+    if n_bytes <= cache_bytes:
         return Storage.INT32 if is_int32_accurate else Storage.FLOAT64
     # With room for under a quarter of the columns, a fit does better to cache those of its active rows.
     return Storage.COLUMNS if is_worth_caching(traits) and cache_bytes >= 2 * n_rows**2 else Storage.NONE

@@ -21,6 +21,10 @@ class WarmStart:
     def part(self, index: Any) -> "WarmStart":
         return WarmStart(self.beta[index], None if self.residual is None else self.residual[index])
 
+    def in_units(self, unit: float, offset: float) -> "WarmStart":
+        """Return the start for bounds that are divided by `unit`, and for (p − offset) / unit."""
+        return WarmStart(self.beta / unit, None if self.residual is None else (self.residual - offset) / unit)
+
     def point_in(self, problem: DualProblem, ends: Indices | None = None) -> Point | None:
         """Return a feasible multiple for the one sum Σβ = 0, or None if that is no better than β = 0.
 

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import EPSILON, Table, Vector
 from sklearn_foundations._gram.coordinates import DistanceMatrix
-from sklearn_foundations._gram.dot_products import DotProductForm, dot_product_matrix
+from sklearn_foundations._gram.dot_products import DotProductForm, dot_product_matrix, suits_panels
+from sklearn_foundations._gram.far_rows import ProductsWithFarRows
 from sklearn_foundations._gram.panels import GAUSSIAN, exp2_in_place
 from sklearn_foundations._gram.tiled import FEW_ROWS, TiledMatrix
 from sklearn_foundations._inputs.derived import derived
@@ -19,6 +20,8 @@ from sklearn_foundations.kernels._formula import GammaKernel
 #: centred; if it is still above the second, distances are taken from differences instead.
 REACH_WORTH_CENTRING = 1e2
 GREATEST_REACH = 1e4
+#: If no more than this share of wide rows reach further, only their distances to one another are.
+FAR_SHARE = 0.1
 SCIPY_METRICS = {"manhattan": "cityblock", "euclidean": "euclidean"}
 
 
@@ -45,10 +48,13 @@ class RBF(GammaKernel):
 
     def _table_tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
         gamma = self._fixed_gamma()
-        form = _gaussian_form(X, Y, gamma)
-        if form is None:
-            return DistanceMatrix(X, Y, gamma, "sqeuclidean", workers)
-        return dot_product_matrix(form, workers)
+        if form := _gaussian_form(X, Y, gamma):
+            far = [-math.log(2.0) * offsets > GREATEST_REACH for offsets in (form.x_offsets, form.y_offsets)]
+            if not far[1].any():
+                return dot_product_matrix(form, workers)
+            if not suits_panels(form) and far[1].mean() <= FAR_SHARE:
+                return ProductsWithFarRows(form, gamma, (far[0], far[1]), workers)
+        return DistanceMatrix(X, Y, gamma, "sqeuclidean", workers)
 
     def _diagonal(self, X: Table) -> Vector:
         return np.ones(X.shape[0])
@@ -56,26 +62,33 @@ class RBF(GammaKernel):
 
 @np.errstate(over="ignore", invalid="ignore")
 def _gaussian_form(X: Table, Y: Table, gamma: float) -> DotProductForm | None:
-    """Write the kernel through dot products, or return None if they would not be accurate.
+    """Write the kernel through dot products, or return None if they would overflow or take longer.
 
-    Only Y's reach counts: a row of X that lies much farther out has kernel values of zero anyway.
+    The lesser reach of two rows counts: one that lies much farther out has a kernel value of zero anyway.
     """
     same = X is Y
     y_lengths = derived(squared_lengths, Y)
     if gamma * y_lengths.max() > REACH_WORTH_CENTRING:
         if X.shape[0] <= FEW_ROWS:
             return None
-        centred = derived(_centred, Y)
-        y_lengths = derived(squared_lengths, centred)
-        if gamma * y_lengths.max() <= GREATEST_REACH:
-            X, Y = centred if same else shifted(X, derived(centre_of, Y)), centred
-    reach = float(gamma * y_lengths.max())
-    if not reach <= GREATEST_REACH:
+        # A few outlying rows are no reason to move the others.
+        if not gamma * (centre := derived(centre_of, Y)) @ centre <= 0.1 * REACH_WORTH_CENTRING:
+            centred = derived(_centred, Y)
+            y_lengths = derived(squared_lengths, centred)
+            X, Y = centred if same else shifted(X, centre), centred
+    if not (reach := float(gamma * y_lengths.max())) < 1e15:
         return None
     scale = gamma / math.log(2.0)
     x_offsets, y_offsets = -scale * (y_lengths if same else squared_lengths(X)), -scale * y_lengths
     return DotProductForm(
-        X, Y, 2.0 * scale, x_offsets, y_offsets, exp2_in_place, GAUSSIAN, EPSILON * max(reach, 1.0)
+        X,
+        Y,
+        2.0 * scale,
+        x_offsets,
+        y_offsets,
+        exp2_in_place,
+        GAUSSIAN,
+        EPSILON * min(max(reach, 1.0), GREATEST_REACH),
     )
 
 

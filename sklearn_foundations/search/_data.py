@@ -25,7 +25,6 @@ class SearchData:
     y: Any
     fit_params: Mapping[str, Any]
     scoring: Scoring
-    n_folds: int
     #: The rows of a fold that are scored.
     sides: tuple[str, ...] = ("test",)
     #: Whether a failure ends the search.

@@ -4,11 +4,12 @@ import copy
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from typing import Any
 
-from sklearn_foundations._core.threads import Workers, borrow_blas_threads, spans
+from sklearn_foundations._core.threads import Workers, borrow_blas_threads
+from sklearn_foundations._core.types import Samples
 from sklearn_foundations._solvers.strategy import runs_linear_folds_at_once
 from sklearn_foundations.search._data import SearchData, bytes_of
 from sklearn_foundations.search._folds import Fold, learner_metadata, prepared
@@ -16,7 +17,7 @@ from sklearn_foundations.search._kernel_paths import fit_kernel_paths
 from sklearn_foundations.search._plan import Setting, Sharing
 from sklearn_foundations.search._record import Findings, Recorder
 from sklearn_foundations.search._sharing import GramStore
-from sklearn_foundations.search._turns import MOST_PATHS_AT_ONCE, Path, take_turns
+from sklearn_foundations.search._turns import Path, take_turns
 
 #: Folds are taken together, for their kernel values and for the threads, until their rows weigh this much.
 FOLD_BYTES = 2**28
@@ -76,11 +77,9 @@ def _fit_branch(recorder: Recorder, branch: list[Setting], folds: list[Fold], st
         may_share = setting.is_built_in and data.scoring.only_predicts and len(folds) > 1
         if may_share and setting.sharing is Sharing.STARTS and runs_linear_folds_at_once(size):
             with borrow_blas_threads(True, lambda: data.is_abandoned) as workers:
-                for lot in spans(len(paths), MOST_PATHS_AT_ONCE):
-                    take_turns(paths[lot], workers)
+                take_turns(paths, workers)
         else:
-            for path in paths:
-                take_turns([path], Workers(is_abandoned=lambda: data.is_abandoned))
+            take_turns(paths, Workers(is_abandoned=lambda: data.is_abandoned), most_open=1)
 
 
 def _fit_path(recorder: Recorder, setting: Setting, fold: Fold) -> Path:
@@ -89,8 +88,13 @@ def _fit_path(recorder: Recorder, setting: Setting, fold: Fold) -> Path:
     model = data.model(setting.params)
     last, is_ours = setting.learner_of(model), setting.sharing is Sharing.STARTS
 
+    @cache
+    def table_of(side: str) -> Samples:
+        """Our learners change no table."""
+        return fold.table(data, model, side, may_be_shared=True)
+
     def fit(place: Any) -> Any:
-        X, y = fold.table(data, model, "fit", may_be_shared=is_ours), data.targets(fold.train)
+        X, y = table_of("fit") if is_ours else fold.table(data, model, "fit"), data.targets(fold.train)
         metadata = learner_metadata(data, fold, setting, model)
         if not is_ours:
             last.fit(*([X] if y is None and not setting.is_split else [X, y]), **metadata)
@@ -102,5 +106,5 @@ def _fit_path(recorder: Recorder, setting: Setting, fold: Fold) -> Path:
 
     for candidate, place in zip(setting.candidates, setting.path, strict=True):
         if (learner := recorder.fit(partial(fit, place), [candidate], fold)) is not None:
-            recorder.score(candidate, fold, setting, model, last := learner)
+            recorder.score(candidate, fold, setting, model, last := learner, table_of if is_ours else None)
         yield

@@ -18,7 +18,7 @@ from sklearn_foundations._solvers.warm_start import WarmStart
 from sklearn_foundations.kernels._equality import are_equal
 from sklearn_foundations.search._data import SearchData
 from sklearn_foundations.search._folds import Fold, learner_metadata
-from sklearn_foundations.search._held_out import held_out_decisions
+from sklearn_foundations.search._held_out import HeldOut
 from sklearn_foundations.search._plan import Setting, is_ample
 from sklearn_foundations.search._record import Recorder
 from sklearn_foundations.search._sharing import training_part
@@ -27,6 +27,7 @@ from sklearn_foundations.svm._certificate import convergence_warnings
 from sklearn_foundations.svm._folds import cross_validated_sigmoids
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_task import KernelTask
+from sklearn_foundations.svm._one_vs_one_classifier import PairsClassifier
 from sklearn_foundations.svm._task import PairsTask, wants_probability
 
 
@@ -91,9 +92,14 @@ def fit_path(
     if not (gram := recorder.fit(training_gram, setting.candidates, fold)):
         return
     start: WarmStart | None = None
-    sides = [side for side in recorder.data.sides if shared and side in part.places and side in part.tables]
+    labels = rows.labels if isinstance(template, PairsClassifier) else None
+    held_out = {
+        side: HeldOut(gram, labels, shared.rows[part.places[side]], not recorder.data.scoring.is_accuracy)
+        for side in part.tables
+        if shared and side in part.places
+    }
     # Such a scorer asks only about the rows whose decisions are known.
-    is_known = recorder.data.scoring.only_predicts and len(sides) == len(recorder.data.sides)
+    is_known = recorder.data.scoring.only_predicts and len(held_out) == len(recorder.data.sides)
 
     def check(count: int = 1) -> None:
         workers.stop_if_abandoned()
@@ -112,9 +118,7 @@ def fit_path(
         if is_pairs and wants_probability(learner):
             random = check_random_state(copy.deepcopy(learner.random_state))
             learner._calibrate = partial(cross_validated_sigmoids, task, rows, gram, fits, random, check)
-        if shared:
-            decide = partial(held_out_decisions, gram, rows.labels if is_pairs else None, fits)
-            learner._known = [(part.tables[side], decide(shared.rows[part.places[side]])) for side in sides]
+        learner._known = [(part.tables[side], held_out[side].decisions(fits)) for side in held_out]
         return learner, fits
 
     for candidate, place in zip(setting.candidates, setting.path, strict=True):

@@ -1,9 +1,11 @@
 """The kernel SVMs of one branch: which paths share kernel values, and which run at once."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from contextlib import suppress
+import time
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -15,14 +17,14 @@ from sklearn_foundations._gram.copies import int32_error
 from sklearn_foundations._inputs.samples import count
 from sklearn_foundations._solvers.strategy import Storage, runs_folds_at_once, storage
 from sklearn_foundations.kernels._equality import are_equal
-from sklearn_foundations.kernels._formula import FormulaKernel
+from sklearn_foundations.kernels._formula import FormulaKernel, GammaKernel
 from sklearn_foundations.search._data import SearchData
 from sklearn_foundations.search._folds import Fold
 from sklearn_foundations.search._kernel_fold import KernelFold, fit_path
 from sklearn_foundations.search._plan import SHARING, Setting, Sharing
 from sklearn_foundations.search._record import Recorder
-from sklearn_foundations.search._sharing import MOST_MATRICES, GramStore, SharedRows, training_part
-from sklearn_foundations.search._turns import MOST_PATHS_AT_ONCE, Path, take_turns
+from sklearn_foundations.search._sharing import GramStore, SharedRows, StoragePlan, training_part
+from sklearn_foundations.search._turns import MOST_OPEN_PATHS, Path, take_turns
 from sklearn_foundations.svm._fit import fit_model
 from sklearn_foundations.svm._gram import Gram, is_linear, resolved_kernel
 from sklearn_foundations.svm._kernel_choice import Precomputed
@@ -30,6 +32,8 @@ from sklearn_foundations.svm._kernel_task import KernelTask
 
 #: The rounding of stored kernel values may move a score by this share of `tol`.
 STORAGE_SHARE_OF_TOL = 0.05
+#: So many paths keep the threads evenly busy.
+MOST_WAITING = 32
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,16 @@ class _Built:
             return id(self)
         weights = repr(getattr(task, "class_weight", None))
         return type(task), type(task.kernel), weights, task.settings.uses_cvxopt
+
+
+@dataclass(frozen=True)
+class _Run:
+    """A setting on a fold, with its kernel's matrix on all the rows."""
+
+    built: _Built
+    part: KernelFold
+    gram: Gram | None
+    kind: Storage
 
 
 def fit_kernel_paths(
@@ -71,7 +85,8 @@ class _Scheduler:
     def __init__(self, recorder: Recorder, family: list[_Built], store: GramStore, workers: Workers) -> None:
         self._recorder, self._family, self._store, self._workers = recorder, family, store, workers
         self._candidates = [candidate for built in family for candidate in built.setting.candidates]
-        self._waiting: list[Path] = []
+        #: Each path, with the most that may be open beside it.
+        self._waiting: list[tuple[Path, int]] = []
 
     def run(self, folds: Sequence[Fold]) -> None:
         """Take together the folds whose rows are the same, as they are unless a step is fitted to them."""
@@ -80,7 +95,7 @@ class _Scheduler:
         for fold in folds:
             read = partial(KernelFold, recorder.data, fold, first.setting, first.model, first.task)
             if part := recorder.fit(read, self._candidates, fold):
-                with recorder.timing(self._candidates, [fold]):
+                with recorder.timing(self._candidates, fold):
                     own = self._shared_rows(part)
                 if own is not rows or own is None:
                     self._add_paths(alike, rows)
@@ -105,41 +120,86 @@ class _Scheduler:
         return None
 
     def _add_paths(self, parts: list[KernelFold], rows: SharedRows | None) -> None:
-        recorder, folds = self._recorder, [part.fold for part in parts]
-        for built in self._family:
-            for part in parts:
-                shared = self._shared_gram(built, part, rows, folds) if rows else None
-                path = fit_path(recorder, built.setting, built.model, part, shared, self._workers)
-                n_rows, traits = count(part.rows.samples), shared.matrix.traits if shared else None
-                may_share = (shared or is_linear(built.task.kernel)) and recorder.data.scoring.only_predicts
-                if may_share and runs_folds_at_once(n_rows, traits):
-                    self._waiting.append(path)
-                else:
-                    take_turns([path], self._workers)
-                if len(self._waiting) >= MOST_PATHS_AT_ONCE:
-                    self._finish()
-        if rows:
+        """Queue every setting on these folds. Paths that follow one another with one matrix share it."""
+        runs = (self._run_of(built, part, rows) for built in self._family for part in parts)
+        for (_, kind), group in groupby(runs, key=lambda run: (run.gram and run.gram.matrix, run.kind)):
+            first, *others = alike = list(group)
+            if not (rows and first.gram) or kind is Storage.NONE:
+                for run in alike:
+                    self._queue(self._path(run, run.gram), self._most_open(run, run.gram))
+                continue
+            cache_bytes = first.built.task.settings.cache_bytes
+            plan = StoragePlan(rows, first.gram, kind, cache_bytes, len(self._family))
+            if others or not first.gram.kernel._is_built_in:
+                self._finish()
+                self._store.trim(plan)
+                with self._stored(plan, alike) as shared:
+                    take_turns(
+                        [self._path(run, shared) for run in alike],
+                        self._workers,
+                        self._most_open(first, shared),
+                    )
+            else:
+                self._queue_with_own_values(first, plan)
+        if rows and rows.products.tiles:
+            self._finish()
             rows.products.clear()
 
-    def _shared_gram(
-        self, built: _Built, part: KernelFold, rows: SharedRows, folds: list[Fold]
-    ) -> Gram | None:
-        """Return the kernel's matrix on all rows, stored if that pays; or None if it fails on some row."""
-        task, store, gram = built.task, self._store, None
-        timing = partial(self._recorder.timing, built.setting.candidates, folds)
-        with timing(), suppress(Exception):
-            gram = rows.gram(resolved_kernel(task.kernel, part.rows)[0], task.n_mercer_rows, self._workers)
-        if gram is None or (kind := self._storage(built, part, rows, gram)) is Storage.NONE:
-            return gram
-        if not store.held(gram, kind):
-            cache_bytes = task.settings.cache_bytes
-            # Stored values must be used before others take their place.
-            if not (0 < len(self._waiting) < MOST_MATRICES and store.has_room(rows, kind, cache_bytes)):
-                self._finish()
-                store.clear()
-            with timing(), suppress(Exception):
-                store.add(rows, gram, kind, cache_bytes, len(self._family))
-        return store.held(gram, kind)
+    def _queue_with_own_values(self, run: _Run, plan: StoragePlan) -> None:
+        def steps() -> Path:
+            with self._stored(plan, [run]) as shared:
+                yield
+                yield from self._path(run, shared)
+
+        path, needs_products = steps(), plan.products_bytes and not plan.rows.products.tiles
+        if needs_products or not self._waiting:
+            self._finish()
+            self._store.trim(plan)
+        if needs_products:
+            # All threads compute the dot products now, or each path that starts would compute them again.
+            next(path)
+        self._queue(path, min(plan.most_at_once, self._workers.n_helpers + 2, self._most_open(run, None)))
+
+    @contextmanager
+    def _stored(self, plan: StoragePlan, runs: list[_Run]) -> Iterator[Gram | None]:
+        """Yield None if the kernel fails on some pair of rows."""
+        with ExitStack() as stack:
+            started, shared = time.perf_counter(), None
+            with suppress(Exception):
+                shared = stack.enter_context(self._store.stored(plan))
+            seconds = (time.perf_counter() - started) / len(runs)
+            for run in runs:
+                self._recorder.charge(seconds, run.built.setting.candidates, run.part.fold)
+            yield shared
+
+    def _run_of(self, built: _Built, part: KernelFold, rows: SharedRows | None) -> _Run:
+        """It has no matrix if the kernel fails on some row: that may be one on which no fold trains."""
+        task = built.task
+        with self._recorder.timing(built.setting.candidates, part.fold), suppress(Exception):
+            if rows:
+                is_fixed = isinstance(task.kernel, GammaKernel) and not isinstance(task.kernel.gamma, str)
+                is_fixed &= task.kernel._is_built_in
+                kernel = task.kernel.resolve(None) if is_fixed else resolved_kernel(task.kernel, part.rows)[0]
+                gram = rows.gram(kernel, task.n_mercer_rows, self._workers)
+                return _Run(built, part, gram, self._storage(built, part, rows, gram))
+        return _Run(built, part, None, Storage.NONE)
+
+    def _path(self, run: _Run, shared: Gram | None) -> Path:
+        return fit_path(self._recorder, run.built.setting, run.built.model, run.part, shared, self._workers)
+
+    def _most_open(self, run: _Run, shared: Gram | None) -> int:
+        """Return how many such paths may run at once. Without `shared`, their matrix is linear or stored."""
+        is_apart = not (run.gram or is_linear(run.built.task.kernel))
+        traits = shared.matrix.traits if shared else None
+        may_share = self._recorder.data.scoring.only_predicts and not is_apart
+        return (
+            MOST_OPEN_PATHS if may_share and runs_folds_at_once(count(run.part.rows.samples), traits) else 1
+        )
+
+    def _queue(self, path: Path, most_open: int) -> None:
+        self._waiting.append((path, most_open))
+        if most_open == 1 or len(self._waiting) >= MOST_WAITING:
+            self._finish()
 
     def _storage(self, built: _Built, part: KernelFold, rows: SharedRows, gram: Gram) -> Storage:
         """This depends on the fold and the setting alone, so that every job finds the same."""
@@ -151,13 +211,13 @@ class _Scheduler:
         # cvxopt breaks down on a matrix that rounding has left even slightly indefinite.
         is_accurate = error <= STORAGE_SHARE_OF_TOL * task.settings.tol and not task.settings.uses_cvxopt
         is_common = not part.fold.stages and are_equal(gram.kernel, task.kernel)
-        n_fits = len(path) * (self._recorder.data.n_folds if is_common else 1)
         traits, cache_bytes = gram.matrix.traits, task.settings.cache_bytes
-        return storage(rows.n_distinct, n_fits, traits, cache_bytes, is_bounded and is_accurate)
+        return storage(rows.n_distinct, is_common, traits, cache_bytes, is_bounded and is_accurate)
 
     def _finish(self) -> None:
-        take_turns(self._waiting, self._workers)
+        paths, limits = [path for path, _ in self._waiting], [limit for _, limit in self._waiting]
         self._waiting = []
+        take_turns(paths, self._workers, min(limits, default=1))
 
 
 def refit(

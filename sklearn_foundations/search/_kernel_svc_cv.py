@@ -341,9 +341,7 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         truth = y if hasattr(y, "iloc") and np.ndim(y) == 1 and callable(self.scoring) else clean_y
         scorer, is_accuracy = self._scorer(), self.scoring in (None, "accuracy")
         scoring = Scoring(scorer, truth, len(labels), for_scorer, is_sklearns(scorer), is_accuracy)
-        return SearchData(
-            template, samples, clean_y, {"sample_weight": weights}, scoring, len(splits)
-        ), splits
+        return SearchData(template, samples, clean_y, {"sample_weight": weights}, scoring), splits
 
     def _routed(
         self, method: str, params: dict[str, Any], weights: ArrayLike | None

@@ -13,11 +13,16 @@ import numpy as np
 from sklearn import get_config
 from sklearn.base import MetaEstimatorMixin, is_classifier
 from sklearn.exceptions import FitFailedWarning
-from sklearn.metrics import check_scoring
+from sklearn.metrics import check_scoring, get_scorer
 from sklearn.model_selection import ParameterGrid, ParameterSampler, check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags, indexable
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_foundations._core.persistence import FORMAT_VERSION, VersionedEstimator
@@ -301,7 +306,7 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
         scoring = Scoring(scorer, y, count(X), for_scorer, only_predicts, is_accuracy)
         sides = ("test", "train") if self.return_train_score else ("test",)
         raises = self.error_score == "raise"
-        return SearchData(self.estimator, X, y, for_fit, scoring, len(splits), sides, raises), splits
+        return SearchData(self.estimator, X, y, for_fit, scoring, sides, raises), splits
 
     def _weights_for(self, scorer: Scorer, params: dict[str, Any]) -> dict[str, Any]:
         """Without routing, a function of the user's gets the weights only if it names them."""
@@ -310,6 +315,9 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
         if callable(self.scoring) and "sample_weight" not in inspect.signature(scorer).parameters:
             warnings.warn(unweighted(scorer), stacklevel=4)
             return {}
+        for one in filter(is_sklearns, self._named_scorers().values()):
+            if "sample_weight" not in get_routing_for_object(one := get_scorer(one)).score.requests:
+                warnings.warn(unweighted(one), stacklevel=4)
         return {"sample_weight": params["sample_weight"]}
 
     def _report_failures(self, found: Results) -> None:

@@ -50,14 +50,16 @@ class Recorder:
         #: A scorer need not be thread-safe.
         self._scoring = threading.Lock()
 
-    @contextmanager
-    def timing(self, candidates: Sequence[int], folds: Sequence[Fold]) -> Iterator[None]:
+    def charge(self, seconds: float, candidates: Sequence[int], fold: Fold) -> None:
         """Divide the time of some work among the fits that it serves."""
+        for candidate in candidates:
+            self.findings.results[candidate, fold.index].fit_time += seconds / len(candidates)
+
+    @contextmanager
+    def timing(self, candidates: Sequence[int], fold: Fold) -> Iterator[None]:
         started = time.perf_counter()
         yield
-        share = (time.perf_counter() - started) / (len(candidates) * len(folds))
-        for result in self._results(candidates, folds):
-            result.fit_time += share
+        self.charge(time.perf_counter() - started, candidates, fold)
 
     def attempt(self, work: Callable[[], Value], candidates: Sequence[int], fold: Fold) -> Value | None:
         """Return what `work` does, or else None, and then these candidates' fits have failed."""
@@ -66,13 +68,13 @@ class Recorder:
                 return work()
         except Exception as error:
             message = self._described(error)
-        for result in self._results(candidates, [fold]):
-            result.fit_error = message
+        for candidate in candidates:
+            self.findings.results[candidate, fold.index].fit_error = message
         self._advance(len(candidates))
         return None
 
     def fit(self, work: Callable[[], Value], candidates: Sequence[int], fold: Fold) -> Value | None:
-        with self.timing(candidates, [fold]):
+        with self.timing(candidates, fold):
             return self.attempt(work, candidates, fold)
 
     def score(
@@ -119,9 +121,6 @@ class Recorder:
         if self.data.raises or isinstance(error, CancelledError):
             raise error
         return f"{type(error).__name__}: {error}"
-
-    def _results(self, candidates: Sequence[int], folds: Sequence[Fold]) -> list[Result]:
-        return [self.findings.results[candidate, fold.index] for candidate in candidates for fold in folds]
 
 
 def _assembled(pipeline: Any, fold: Fold, learner: Any) -> Any:

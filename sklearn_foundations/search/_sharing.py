@@ -1,15 +1,18 @@
 """Kernel values that the fits of a search share, within ``cache_size``."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from sklearn_foundations._core.threads import Workers
-from sklearn_foundations._core.types import Indices, Samples
+from sklearn_foundations._core.types import Indices, Samples, Vector
 from sklearn_foundations._gram.cache import CachedMatrix
 from sklearn_foundations._gram.copies import BAND_ROWS, CopiedGram
 from sklearn_foundations._gram.dot_products import KnownProducts, Products
+from sklearn_foundations._inputs.derived import keep_derived
 from sklearn_foundations._inputs.samples import take
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._solvers.strategy import Storage
@@ -17,9 +20,6 @@ from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.kernels._equality import are_equal
 from sklearn_foundations.svm._gram import Gram, gram_of
 from sklearn_foundations.svm._kernel_task import KernelTask
-
-#: So many paths keep the threads busy, and more matrices would only take more memory.
-MOST_MATRICES = 4
 
 
 def training_part(shared: Gram, train: Indices, rows: TrainingRows) -> Gram:
@@ -36,6 +36,7 @@ class SharedRows:
         rows = task.training_rows(samples, y, None)
         self.kernel, self.samples, self.products = task.kernel, samples, KnownProducts()
         self._merged, self._merged_row = take(rows.samples, rows.originals), rows.merged_row
+        keep_derived(self._merged)
         self.n_distinct = len(rows.originals)
         self._last: tuple[Kernel, int, Workers, Gram] | None = None
 
@@ -54,59 +55,85 @@ class SharedRows:
         return gram
 
 
+@dataclass(frozen=True)
+class StoragePlan:
+    """How to store one of `n_kernels` matrices on the same rows."""
+
+    rows: SharedRows
+    gram: Gram
+    kind: Storage
+    cache_bytes: int
+    n_kernels: int
+
+    @property
+    def size(self) -> int:
+        """The float64 entries that the values take."""
+        n_entries = self.rows.n_distinct**2
+        return min(self.cache_bytes // 8, (n_entries + 1) // 2 if self.kind is Storage.INT32 else n_entries)
+
+    @property
+    def products_bytes(self) -> int:
+        """What the dot products take, if they are kept: a triangle, in bands that cross the diagonal."""
+        n_bytes = 4 * self.rows.n_distinct * (self.rows.n_distinct + BAND_ROWS)
+        is_useful = isinstance(self.gram.matrix, Products) and self.n_kernels > 1
+        return n_bytes if is_useful and n_bytes + 8 * self.size <= self.cache_bytes else 0
+
+    @property
+    def most_at_once(self) -> int:
+        return (self.cache_bytes - self.products_bytes) // (8 * self.size)
+
+    def stored_in(self, memory: Vector) -> Gram:
+        matrix, everyone = self.gram.matrix, np.arange(self.rows.n_distinct)
+        if self.kind is Storage.COLUMNS:
+            return replace(self.gram, matrix=CachedMatrix(matrix, everyone, memory))
+        source = (
+            matrix.keeping(self.rows.products)
+            if self.products_bytes and isinstance(matrix, Products)
+            else matrix
+        )
+        copied = CopiedGram(
+            source, everyone, memory, self.gram.diagonal if self.kind is Storage.INT32 else None
+        )
+        copied.original = matrix
+        return replace(self.gram, matrix=copied)
+
+
 class GramStore:
-    """Holds the values of a few matrices at a time, always in the same memory."""
+    """Lends memory to one matrix after another, because fresh memory costs much to touch."""
 
     def __init__(self) -> None:
         self.release()
 
     def release(self) -> None:
         self.rows: SharedRows | None = None
-        self._memory = np.empty(0)
-        self.clear()
+        self._free: list[Vector] = []
+        self._last: tuple[Gram, Gram] | None = None
 
-    def clear(self) -> None:
-        """Let the next matrices overwrite those that are stored."""
-        self._n_used = 0
-        self._last: tuple[Gram, Storage, Gram] | None = None
+    def held(self, gram: Gram) -> Gram | None:
+        """Return the stored form of a user's kernel's matrix, if that was the last to be stored."""
+        return self._last[1] if self._last and self._last[0] is gram else None
 
-    def held(self, gram: Gram, kind: Storage | None = None) -> Gram | None:
-        """Return the stored form of a matrix, if it was the last to be added."""
-        is_held = self._last and self._last[0] is gram and kind in (None, self._last[1])
-        return self._last[2] if self._last and is_held else None
+    def trim(self, plan: StoragePlan) -> None:
+        """Free what such matrices could not use within the cache. No memory may be lent."""
+        usable = [memory for memory in self._free if plan.size <= len(memory) <= 1.1 * plan.size]
+        self._free = usable[max(len(usable) - plan.most_at_once, 0) :]
 
-    def has_room(self, rows: SharedRows, kind: Storage, cache_bytes: int) -> bool:
-        return self._n_used + _size(rows, kind, cache_bytes) <= len(self._memory)
-
-    def add(self, rows: SharedRows, gram: Gram, kind: Storage, cache_bytes: int, n_kernels: int) -> Gram:
-        """Store a matrix, as one of so many on these rows. Without room, the store must be clear."""
-        n, size, matrix = rows.n_distinct, _size(rows, kind, cache_bytes), gram.matrix
-        # A triangle, in bands that reach over the diagonal.
-        products_bytes = 4 * n * (n + BAND_ROWS)
-        keeps_products = (
-            isinstance(matrix, Products) and n_kernels > 1 and products_bytes + 8 * size <= cache_bytes
-        )
-        most = (cache_bytes - products_bytes * keeps_products) // 8
-        if self._n_used == 0 and not size <= len(self._memory) <= most:
-            self._memory = np.empty(0)
+    @contextmanager
+    def stored(self, plan: StoragePlan) -> Iterator[Gram]:
+        if gram := self.held(plan.gram):
+            yield gram
+            return
+        self._last, memory = None, np.empty(0)
+        with suppress(IndexError):
+            memory = self._free.pop()
+        if len(memory) < plan.size:
+            del memory
             # The next fold may have a few more distinct rows.
-            self._memory = np.empty(min(most, MOST_MATRICES * size + size // 2))
-        memory, self._n_used = self._memory[self._n_used :][:size], self._n_used + size
-        if kind is Storage.COLUMNS:
-            stored = replace(gram, matrix=CachedMatrix(matrix, np.arange(n), memory))
-        else:
-            source = (
-                matrix.keeping(rows.products) if isinstance(matrix, Products) and keeps_products else matrix
-            )
-            copied = CopiedGram(
-                source, np.arange(n), memory, gram.diagonal if kind is Storage.INT32 else None
-            )
-            copied.original, stored = matrix, replace(gram, matrix=copied)
-        self._last = gram, kind, stored
-        return stored
-
-
-def _size(rows: SharedRows, kind: Storage, cache_bytes: int) -> int:
-    """Return the float64 entries that a matrix takes."""
-    n_entries = rows.n_distinct**2
-    return min(cache_bytes // 8, (n_entries + 1) // 2 if kind is Storage.INT32 else n_entries)
+            spare = (plan.cache_bytes - plan.products_bytes) // (8 * plan.most_at_once) - plan.size
+            memory = np.empty(plan.size + min(spare, plan.size // 50))
+        try:
+            gram = plan.stored_in(memory)
+            self._last = None if gram.kernel._is_built_in else (plan.gram, gram)
+            yield gram
+        finally:
+            self._free.append(memory)

@@ -81,11 +81,12 @@ class SVRTask(FunctionTask):
         targets, bounds, zeros = rows.classes[rows.labels], self.C * rows.weights, np.zeros(len(rows.labels))
         last = start.beta[0] if start else zeros
         above, below = np.maximum(last, 0.0), np.maximum(-last, 0.0)
+        tube = np.repeat([-self.epsilon, self.epsilon], len(last))
         problem = DualProblem(
             matrix=gram.matrix,
             rows=np.tile(gram.rows, 2),
             diagonal=np.tile(gram.diagonal, 2),
-            linear_term=np.append(targets - self.epsilon, targets + self.epsilon),
+            linear_term=np.tile(targets, 2) + tube,
             lower=np.append(zeros, -bounds),
             upper=np.append(bounds, zeros),
             groups=np.repeat(np.array([0, self.nu is not None], dtype=np.int8), len(last)),
@@ -93,14 +94,16 @@ class SVRTask(FunctionTask):
             shares_rows=True,
         )
         if self.nu is None:
-            warm = WarmStart(np.append(above, -below)) if last.any() else None
+            known = None if start is None or start.residual is None else np.tile(start.residual[0], 2) + tube
+            warm = WarmStart(np.append(above, -below), known) if last.any() else None
             found, epsilon = solve(problem, self.settings, warm, advance), self.epsilon
         else:
             # From a cold start both sides fill the same rows, which cancel and so cost no kernel values.
             above, below = (with_total(side, bounds, 0.5 * self.nu * bounds.sum()) for side in (above, below))
             found = solve(replace(problem, start=np.append(above, -below)), self.settings, None, advance)
             epsilon = max(0.5 * float(found.intercepts[0] - found.intercepts[1]), 0.0)
-        return replace(Solutions.of(found, epsilon), beta=found.beta.reshape(2, -1).sum(axis=0)[None])
+        beta, errors = found.beta.reshape(2, -1).sum(axis=0), (found.residual - tube)[: len(last)]
+        return replace(Solutions.of(found, epsilon), beta=beta[None], residual=errors[None])
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from numba.extending import intrinsic
 from sklearn_foundations._core.compilation import compiled_with_fma, inlined, subroutine
 from sklearn_foundations._core.types import Indices, Reals, Vector
 from sklearn_foundations._gram.matrix import RowSource, write_row
+from sklearn_foundations._solvers.decomposition.momentum import extrapolate, undo_if_worse
 
 POSITION_MASK = 2**12 - 1
 MAX_ROWS = POSITION_MASK + 1
@@ -24,6 +25,8 @@ STEPS_BETWEEN_CHECKS = 8
 #: Going somewhat past a pair's own optimum shortens a zigzag; any factor below 2 still gains. The first steps
 #: are exact, because they may be all that a tiny problem needs.
 OVER_RELAXATION, EXACT_STEPS = 1.4, 32
+#: A problem that outlasts one step for each variable goes on in runs of this many for each free one.
+RUN_STEPS, LEAST_RUN, GREATEST_MOMENTUM = 0.35, 64, 0.85
 
 
 @compiled_with_fma
@@ -46,7 +49,36 @@ def smo(
     """
     if len(beta) > MAX_ROWS:
         raise ValueError("The block has more rows than SMO's keys can number.")
-    n_held, n_groups = 0, 1
+    last_beta, last_residual = beta.copy(), residual.copy()
+    n_steps, n_runs, n_left = max(len(beta), 4 * LEAST_RUN), 0, max_steps
+    while True:
+        box, n_steps = (lower, upper, groups), min(n_steps, n_left)
+        if _run(source, rows, slot_of, diagonal, beta, residual, box, tol, n_steps):
+            return True
+        is_undone = n_runs > 1 and undo_if_worse(beta, residual, last_beta, last_residual)
+        n_left, n_runs, n_free = n_left - n_steps, 0 if is_undone else n_runs + 1, 0
+        if n_left == 0:
+            return False
+        momentum = min(max(n_runs - 1, 0) / (n_runs + 1), GREATEST_MOMENTUM)
+        extrapolate(momentum, rows, slot_of, beta, residual, last_beta, last_residual, lower, upper, groups)
+        for k in range(len(beta)):
+            n_free += (lower[k] < beta[k]) & (beta[k] < upper[k])
+        n_steps = max(int(RUN_STEPS * n_free), LEAST_RUN)
+
+
+@subroutine
+def _run(
+    source: RowSource,
+    rows: Reals,
+    slot_of: Indices,
+    diagonal: Reals,
+    beta: Vector,
+    residual: Reals,
+    box: tuple[Vector, Vector, Indices],
+    tol: float,
+    max_steps: int,
+) -> bool:
+    (lower, upper, groups), n_held, n_groups = box, 0, 1
     for k in range(len(beta)):
         n_held, n_groups = n_held + (slot_of[k] >= 0), 2 if groups[k] else n_groups
     # Added to a residual, a barrier of −∞ or +∞ hides a variable at that bound, or of the other group.

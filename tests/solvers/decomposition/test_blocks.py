@@ -19,7 +19,7 @@ from sklearn_foundations._solvers.kkt import KKTState, violation
 from sklearn_foundations._solvers.problem import Point, Settings
 from sklearn_foundations.kernels import RBF
 from tests.oracles import blobs, dual_objective, kkt_violation, multipliers, peak_bytes
-from tests.solvers.problems import origin
+from tests.solvers.problems import nu_svc, origin, svc
 
 X, LABELS = blobs(0, n=150, d=4, shift=2.0)
 X_SPARSE = sparse.csr_array(np.hstack([X, np.zeros((150, 20))]))
@@ -117,3 +117,32 @@ def test_among_many_free_variables_a_set_takes_all_that_violate_much():
     residual[:400] = np.resize([1.0, -1.0], 400)
     point = Point(np.full(5000, 0.5), residual, np.zeros(5000), np.ones(5000), np.zeros(5000, np.int8))
     assert set(range(400)) < set(select_working_set(point, KKTState.of(point), np.arange(0), 512))
+
+
+@pytest.mark.parametrize(
+    "form", [lambda K, y: svc(K, y, 300.0), lambda K, y: nu_svc(K, y, 0.3)], ids=["C", "nu"]
+)
+def test_momentum_keeps_the_sums_and_residuals_never_loses_and_saves_steps(form):
+    rows, labels = blobs(1, n=500, d=4, shift=1.5)
+    values = rbf_kernel(rows, gamma=0.25)
+    problem = form(StoredGram(values, ALONE), labels)
+    start = problem.point(problem.start, problem.residual(problem.start))
+    tol = 1e-6 * problem.upper.max() / 300
+
+    def steps_needed(n_at_once):
+        point, block = (
+            start.take(np.arange(500)),
+            Block(problem.matrix, problem.rows, np.ones(500), BlockMemory()),
+        )
+        for n_calls in range(1, 10**4):  # noqa: B007
+            before = point.take(np.arange(500))
+            if block.smo(point, tol, n_at_once):
+                break
+            assert point.gain_over(before) > -1e-9
+        assert ((point.lower <= point.beta) & (point.beta <= point.upper)).all()
+        assert_allclose(*(np.bincount(problem.groups, one.beta) for one in (point, start)), atol=1e-9)
+        assert_allclose(point.residual, problem.linear_term - values @ point.beta, atol=1e-8)
+        return n_calls * n_at_once
+
+    # A call of one step for each variable ends before momentum begins.
+    assert steps_needed(5000) < 0.7 * steps_needed(500)
