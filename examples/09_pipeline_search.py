@@ -2,12 +2,12 @@
 
 import matplotlib.pyplot as plt
 from sklearn.datasets import make_moons
-from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.model_selection import train_test_split
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from sklearn_foundations import KernelSVC
+from sklearn_foundations import KernelSVC, PathSearchCV
 from sklearn_foundations.plots import MarginDisplay, SearchDisplay
 from sklearn_foundations.theory import generalization_report
 
@@ -18,7 +18,7 @@ Cs = {"svm__C": [0.1, 1, 10, 100]}
 searches = {}
 for svm, grid in ((KernelSVC(), Cs | {"svm__gamma": [0.01, 0.1, 1, 10, 100]}), (LinearSVC(), Cs)):
     # Inside the Pipeline, the scaler never sees a fold's validation rows.
-    search = GridSearchCV(Pipeline([("scale", StandardScaler()), ("svm", svm)]), grid, cv=3).fit(X, y)
+    search = PathSearchCV(Pipeline([("scale", StandardScaler()), ("svm", svm)]), grid, cv=3).fit(X, y)
     searches[name := type(svm).__name__] = search
     print(f"{name}: test accuracy {search.score(X_test, y_test):.3f} at {search.best_params_}")
 

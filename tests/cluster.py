@@ -12,8 +12,10 @@ from pathlib import Path
 import psutil
 from distributed import Client, LocalCluster
 from joblib import parallel_config
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
 
-from sklearn_foundations import KernelSVCCV
+from sklearn_foundations import KernelSVC, KernelSVCCV, PathSearchCV
 from tests.oracles import blobs
 
 X, y = blobs(0, n=400, d=4)
@@ -63,9 +65,29 @@ def search(folder, kill_at=None, others=()):
     }
 
 
+class Mortal(StandardScaler):
+    """A step whose first fit in a worker ends that worker."""
+
+    def __init__(self, witness=None):
+        super().__init__()
+        self.witness = witness
+
+    def fit(self, X, y=None):
+        if os.getpid() != self.witness.parent:
+            self.witness._die_once()
+        return super().fit(X, y)
+
+
+def pipeline_search(folder):
+    pipeline = Pipeline([("scale", Mortal(Witness(folder, None, ()))), ("svm", KernelSVC())])
+    fitted = PathSearchCV(pipeline, {"svm__C": GRID["Cs"], "svm__gamma": [0.1, 1]}).fit(X, y)
+    return fitted.cv_results_["mean_test_score"].tolist()
+
+
 def main(folder):
     warnings.filterwarnings("ignore", "The best candidate lies on the edge")
     report = {"local": KernelSVCCV(**GRID).fit(X, y).cv_results_["mean_test_score"].tolist()}
+    report["local pipeline"] = pipeline_search(folder)
     private = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(folder)}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=logging.CRITICAL, **private) as cluster,
@@ -77,6 +99,10 @@ def main(folder):
             time.sleep(0.1)
         # Whichever worker holds the data then dies, and is restarted with nothing in its memory.
         report["both at once"] = search(folder / "both", kill_at=1, others=list(pids.values()))
+        while len(client.run(os.getpid, on_error="ignore")) < 2:
+            time.sleep(0.1)
+        with parallel_config(backend="dask", wait_for_workers_timeout=120):
+            report["pipeline"] = {"scores": pipeline_search(folder), "killed": (folder / "killed").exists()}
     (folder / "report.json").write_text(json.dumps(report))
 
 

@@ -116,11 +116,10 @@ class Settings:
 
 
 class Method(StrEnum):
-    """What a solver can do. A plan is made of the first seven; the others are steps that those may take."""
+    """What a solver can do. A plan is made of the first six; the others are steps that those may take."""
 
     QP = "cvxopt"
     SMO = "SMO on all variables"
-    CROSSOVER = "Newton steps on the free variables"
     ON_FEATURES = "the linear SVM's plan"
     INTERIOR_POINT = "interior points on the features"
     FLOAT32_DECOMPOSITION = "working sets in float32"

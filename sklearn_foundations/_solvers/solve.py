@@ -12,7 +12,7 @@ from sklearn_foundations._solvers import strategy
 from sklearn_foundations._solvers.decomposition.float32 import decompose_in_float32
 from sklearn_foundations._solvers.decomposition.loop import decompose, smo_on_all
 from sklearn_foundations._solvers.kkt import violation
-from sklearn_foundations._solvers.linear.low_rank import crossover_on_features, interior_points_on_features
+from sklearn_foundations._solvers.linear.low_rank import interior_points_on_features
 from sklearn_foundations._solvers.linear.solve import solve_on_features
 from sklearn_foundations._solvers.optimality import certify, is_unbounded, residual_error
 from sklearn_foundations._solvers.problem import (
@@ -91,7 +91,7 @@ def _follow_plan(problem: DualProblem, start: Point, settings: Settings, budget:
     plan = strategy.plan(len(start.beta), problem.has_zero_sum, problem.matrix.traits, settings, **history)
     point, tol = start.moved_to(start.beta.copy(), start.residual.copy()), settings.tol
     for phase in plan.phases:
-        if not (budget.left and tol < violation(point) <= phase.most_violation):
+        if not (budget.left and violation(point) > tol):
             continue
         budget.record(phase.method)
         match phase.method:
@@ -99,8 +99,6 @@ def _follow_plan(problem: DualProblem, start: Point, settings: Settings, budget:
                 point = solve_by_qp(problem, point, tol, budget)
             case Method.SMO:
                 smo_on_all(problem, point, tol, budget, phase)
-            case Method.CROSSOVER:
-                point = crossover_on_features(problem, point, tol, phase.limit)
             case Method.ON_FEATURES:
                 point = solve_on_features(problem, point, tol, budget.part(phase.limit))
             case Method.INTERIOR_POINT:

@@ -43,8 +43,6 @@ class Phase:
     limit: int = 2**62
     #: It is skipped if more variables than this lie inside the margin.
     most_inside: float = inf
-    #: Or if the violation is greater than this.
-    most_violation: float = inf
     #: The share of `tol` that SMO aims for.
     aim: float = 0.9
     #: It ends when the problem has more support vectors, or a stage of SMO takes more multiply-adds.
@@ -100,8 +98,6 @@ def _on_few_features(n: int, d: int, is_small: bool, has_zero_sum: bool, is_warm
     step_cost = INTERIOR_POINT_OVERHEAD + n * (INTERIOR_POINT_ROW_COST + d * d)
     # SMO aims to be as exact as interior points.
     trials = [Phase(Method.SMO, aim=1e-4, smo_cost=8 * step_cost)]
-    # SMO zigzags between the rows on the margin long after it has found them.
-    trials.append(Phase(Method.CROSSOVER, 5, most_violation=0.01))
     if not is_small:
         # Working sets cost a few columns for each support vector, and the first shows how many there will be.
         most_support = max(min(9 * step_cost / (n * (d + 20)), 1200), SUPPORT_SHARE * n)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.utils import get_tags
+from sklearn.utils import check_array, get_tags
 
 from sklearn_foundations._core.types import Indices, Samples
 from sklearn_foundations._inputs.samples import count, take
@@ -45,6 +45,8 @@ class SearchData:
             return take(self.X, rows)
         matrix = self.X if sparse.issparse(self.X) else np.asarray(self.X)
         if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+            # A plainer fault, such as a missing value, is named first.
+            check_array(matrix, accept_sparse=True)
             raise ValueError(f"X must be a square matrix of kernel values; got the shape {matrix.shape}.")
         return matrix[np.ix_(rows, train)]
 

@@ -27,6 +27,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklearn_foundations._core.persistence import FORMAT_VERSION, VersionedEstimator
 from sklearn_foundations._core.types import Indices, Samples
+from sklearn_foundations._inputs.missing import refuse_missing
 from sklearn_foundations._inputs.parameters import check_count, check_flags
 from sklearn_foundations._inputs.samples import count
 from sklearn_foundations.search._data import SearchData, checked_splits, plain
@@ -151,12 +152,13 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
         """
         self._check_parameters()
         candidates, (X, y) = self._candidates(), indexable(X, y)
+        self._check_targets(y)
         data, splits = self._search_data(X, y, params)
         with started_search(
             data, candidates, splits, bool(self.verbose), "PathSearchCV", bool(self.refit)
         ) as search:
             found = search.run(plain(self.n_jobs), self.pre_dispatch)
-            self._report_failures(found)
+            cautions = self._failures(found)
             fitted = self._outcome(found)
             if self.refit:
                 started = time.perf_counter()
@@ -164,6 +166,9 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
                 fitted["refit_time_"] = time.perf_counter() - started
                 if hasattr(best, "feature_names_in_"):
                     fitted["feature_names_in_"] = best.feature_names_in_
+        # If the data is at fault, the refit has said so by now, and more plainly than these would.
+        for caution in cautions + _not_finite(fitted["cv_results_"]):
+            warnings.warn(caution, stacklevel=2)
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         self.__dict__.update(fitted, n_splits_=len(splits), _format_version=FORMAT_VERSION)
@@ -250,6 +255,13 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
         self._scorer()
         self._require_choice_among(list(self._named_scorers()))
 
+    def _check_targets(self, y: Any) -> None:
+        if y is None and get_tags(self.estimator).target_tags.required:
+            raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        if is_classifier(self.estimator) and (labels := np.asarray(y)).dtype.kind == "f":
+            # Stratified folds need every label.
+            refuse_missing(labels, "y")
+
     def _candidates(self) -> list[dict[str, Any]]:
         if self.n_iter is not None:
             require_few(int(self.n_iter))
@@ -320,17 +332,19 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
                 warnings.warn(unweighted(one), stacklevel=4)
         return {"sample_weight": params["sample_weight"]}
 
-    def _report_failures(self, found: Results) -> None:
-        n_fits, errors = len(found.rows) * len(found.rows[0]), found.fit_errors
+    def _failures(self, found: Results) -> list[Warning]:
+        """Return a warning for each kind of failure, or raise if no fit is left."""
+        n_fits, errors, cautions = len(found.rows) * len(found.rows[0]), found.fit_errors, list[Warning]()
         way_out = " To see where, pass error_score='raise'."
         if len(errors) == n_fits:
             raise AllFitsFailedError(f"All the {n_fits} fits failed.{way_out}{found.causes(errors)}")
         if errors:
             finding = f"{len(errors)} fits failed out of a total of {n_fits}, and score {self.error_score}."
-            warnings.warn(finding + way_out + found.causes(errors), FitFailedWarning, stacklevel=3)
+            cautions.append(FitFailedWarning(finding + way_out + found.causes(errors)))
         if errors := found.score_errors:
             finding = f"Scoring failed {len(errors)} times, and gave {self.error_score}."
-            warnings.warn(finding + way_out + found.causes(errors), UserWarning, stacklevel=3)
+            cautions.append(UserWarning(finding + way_out + found.causes(errors)))
+        return cautions
 
     def _outcome(self, found: Results) -> dict[str, Any]:
         """Return the fitted attributes that need no refit."""
@@ -339,11 +353,6 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
         if is_several := metrics != [None]:
             self._require_choice_among(metrics)
         table = found.table(np.nan if isinstance(self.error_score, str) else self.error_score, metrics)
-        for name in (name for name in table if name.startswith(("mean_test_", "mean_train_"))):
-            if n_bad := np.count_nonzero(~np.isfinite(table[name])):
-                side = name.split("_")[1]
-                finding = f"One or more of the {side} scores are non-finite: {name} of {n_bad} candidates."
-                warnings.warn(finding, UserWarning, stacklevel=3)
         fitted = {"cv_results_": table, "multimetric_": is_several, "scorer_": named or self._scorer()}
         if callable(self.refit):
             if not isinstance(best := self.refit(table), Integral):
@@ -356,6 +365,16 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
         else:
             return fitted
         return fitted | {"best_index_": best, "best_params_": found.candidates[best]}
+
+
+def _not_finite(table: dict[str, Any]) -> list[Warning]:
+    return [
+        UserWarning(
+            f"One or more of the {name.split('_')[1]} scores are non-finite: {name} of {n_bad} candidates."
+        )
+        for name, means in table.items()
+        if name.startswith(("mean_test_", "mean_train_")) and (n_bad := np.count_nonzero(~np.isfinite(means)))
+    ]
 
 
 class AllFitsFailedError(ValueError, TypeError):

@@ -10,10 +10,13 @@ from sklearn.metrics import get_scorer
 from sklearn_foundations._core.types import Indices, Samples
 from sklearn_foundations._inputs.missing import renumbered
 from sklearn_foundations._inputs.samples import count, take
-from sklearn_foundations.svm._one_vs_one_classifier import PairsClassifier
+from sklearn_foundations.linear import LinearSVMClassifier, LogisticClassifier
+from sklearn_foundations.svm import KernelNuSVC, KernelSVC
 
 Scorer = Callable[..., Any]
 
+#: Their `score` is the accuracy.
+CLASSIFIERS = (KernelSVC, KernelNuSVC, LinearSVMClassifier, LogisticClassifier)
 TAKES_NO_WEIGHTS = "unexpected keyword argument 'sample_weight'"
 
 
@@ -44,7 +47,7 @@ class Scoring:
         metadata = for_rows(self.metadata, rows, self.n_rows)
         truth = [] if self.y is None else [take(self.y, rows)]
         with renumbered(None if isinstance(rows, slice) else rows):
-            if self.is_accuracy and isinstance(model, PairsClassifier) and np.ndim(truth[0]) == 1:
+            if self.is_accuracy and type(model) in CLASSIFIERS and np.ndim(truth[0]) == 1:
                 # scikit-learn's scorer checks the labels anew, which takes as long as a small fit.
                 is_right = model.predict(X) == np.asarray(truth[0])
                 return np.average(is_right, weights=metadata.get("sample_weight"))

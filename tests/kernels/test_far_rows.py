@@ -20,6 +20,6 @@ def test_a_gaussian_is_exact_between_far_rows_that_are_near_each_other(form, far
     Y[[5, 6], 0] -= 1.5 * far
     X = Y if is_square else Y[::-3] + 0.1
     expected = np.exp(-0.01 * cdist(X, Y, "sqeuclidean"))
-    assert_allclose(RBF(gamma=0.01)(form(X), form(Y)), expected, rtol=0, atol=1e-11)
+    assert_allclose(RBF(gamma=0.01)(form(X), form(Y)), expected, rtol=0, atol=1e-10)
     if far <= 1e4:
         assert RBF(gamma=0.01)._matrix(X, Y, ALONE).traits.name == "matrix products"

@@ -7,6 +7,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.gaussian_process.kernels import Matern
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import sklearn_foundations as package
 from sklearn_foundations import (
@@ -138,6 +140,13 @@ def cases():
             "nu svm": (package.KernelNuSVC(tol=1e-8, probability=True, random_state=0), "dense", three),
             "one class": (package.KernelOneClassSVM(tol=1e-8, kernel=k.Spectrum(k=2)), "strings", None),
         }
+    if hasattr(package, "PathSearchCV"):
+        pipeline = make_pipeline(StandardScaler(), KernelSVC(tol=1e-8))
+        listed["search, pipeline"] = (
+            package.PathSearchCV(pipeline, {"kernelsvc__C": [1, 9]}, cv=2),
+            "dense",
+            two,
+        )
     return {
         name: (model, (holders[data][:24], *others), holders[data][24:])
         for name, (model, data, *others) in listed.items()
@@ -158,7 +167,7 @@ def plain(value):
     if isinstance(value, dict) or is_dataclass(value):
         items = (asdict(value) if is_dataclass(value) else value).items()
         return {name: plain(item) for name, item in items}
-    if isinstance(value, list):
+    if isinstance(value, list) or (isinstance(value, tuple) and isinstance(value[-1], BaseEstimator)):
         return list(map(plain, value))
     if isinstance(value, pd.DataFrame):
         return value.to_dict("list")

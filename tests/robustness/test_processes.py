@@ -24,6 +24,7 @@ from sklearn_foundations import (
     KernelSVCCV,
     LinearSVMClassifier,
     LogisticClassifier,
+    PathSearchCV,
     PLAClassifier,
     PocketClassifier,
 )
@@ -79,6 +80,7 @@ def test_a_forked_child_fits_even_while_its_parent_holds_the_threads():
     [
         KernelSVC(C=1e9, max_iter=10**9),
         KernelSVCCV(Cs=[1e9], max_iter=10**9),
+        PathSearchCV(KernelSVC(max_iter=10**9), {"C": [1e9]}),
         PLAClassifier(max_updates=10**15),
         PocketClassifier(max_updates=10**15),
         LogisticClassifier(solver="sgd", max_iter=10**15, tol=0),

@@ -40,3 +40,7 @@ def test_each_worker_receives_the_data_once(report):
 def test_killing_a_worker_does_not_change_the_result(report, moment):
     assert report[moment]["killed"]
     assert report[moment]["scores"] == report["local"]
+
+
+def test_a_pipelines_search_outlives_a_worker_that_dies_in_a_step(report):
+    assert report["pipeline"] == {"scores": report["local pipeline"], "killed": True}

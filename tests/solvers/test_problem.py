@@ -5,9 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.datasets import load_wine
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.preprocessing import scale
 from sklearn.svm import SVR, NuSVR, OneClassSVM
 
 from sklearn_foundations._core.threads import ALONE
@@ -141,15 +139,6 @@ def test_the_kkt_state_equals_its_definitions(n_groups):
     assert state.violation == violations.max()
     assert state.intercepts[0] == pytest.approx(residual[(beta == 0.5) & (groups == 0)].mean())
     assert np.array_equal(state.active, (violations >= 0).any(axis=0) | (violations >= 0).any(axis=1))
-
-
-@pytest.mark.parametrize("kind", [{"epsilon": 0.1}, {"nu": 0.5}], ids=str)
-def test_newton_steps_end_a_linear_problem_on_which_smo_zigzags(kind):
-    X, y = map(scale, load_wine(return_X_y=True))
-    problem = svr(Linear()._matrix(X, X, ALONE), y, 1.0, **kind)
-    solution = solve(problem, Settings(1e-4))
-    assert solution.methods == (Method.SMO, Method.CROSSOVER)
-    assert_optimal(problem, dot(X, X)[np.ix_(problem.rows, problem.rows)], solution, 1e-4)
 
 
 @pytest.mark.parametrize(("n", "method"), [(500, Method.COPY), (1200, Method.WHOLE_BLOCK)])

@@ -18,7 +18,7 @@ M = Method
         (20, 2, {}, [M.SMO], [M.DECOMPOSITION]),
         (20, 2, {"kernel": "linear"}, [M.SMO], [M.INTERIOR_POINT]),
         (20, 2, {"solver": "qp"}, [M.QP], [M.SMO, M.DECOMPOSITION]),
-        (100, 2, {"C": 1e4}, [M.SMO, M.DECOMPOSITION, M.SET_INTERIOR_POINT], []),
+        (100, 2, {"C": 1e5}, [M.SMO, M.DECOMPOSITION, M.SET_INTERIOR_POINT], []),
         (100, 2, {"kernel": "poly"}, [M.SMO], [M.COLUMN_CACHE]),
         (100, 2, {"kernel": gaussian}, ["calls of the kernel, stored in float64", M.SMO], [M.COLUMN_CACHE]),
         (600, 2, {"kernel": gaussian}, [M.DECOMPOSITION, M.COLUMN_CACHE], [M.SMO]),
@@ -81,8 +81,8 @@ def test_the_certificate_records_how_kernel_values_were_obtained(X, kernel, name
     ],
 )
 def test_small_pairs_and_folds_run_at_once_within_the_cache(model, n_tasks, is_shared_out, monkeypatch):
-    def run(workers, function, tasks, at_once=0):
-        seen.append((len(tasks), at_once > 1))
+    def run(workers, function, tasks, at_once=None):
+        seen.append((len(tasks), at_once is None or at_once > 1))
         for task in tasks:
             function(task)
 

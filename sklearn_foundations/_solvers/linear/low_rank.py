@@ -5,7 +5,6 @@ import numpy as np
 from sklearn_foundations._core.types import Indices, Vector
 from sklearn_foundations._gram.matrix import KernelMatrix
 from sklearn_foundations._solvers.interior_point.central_path import solve_by_interior_points
-from sklearn_foundations._solvers.interior_point.crossover import crossover
 from sklearn_foundations._solvers.interior_point.newton import DenseHessian, Hessian, Inverse
 from sklearn_foundations._solvers.problem import Budget, DualProblem, Point
 
@@ -13,13 +12,6 @@ from sklearn_foundations._solvers.problem import Budget, DualProblem, Point
 def interior_points_on_features(problem: DualProblem, start: Point, tol: float, budget: Budget) -> Point:
     hessian = LowRankHessian(problem.matrix, problem.rows, problem.diagonal)
     found = solve_by_interior_points(hessian, start, tol, budget)
-    return found if found.gain_over(start) > 0.0 else start
-
-
-def crossover_on_features(problem: DualProblem, start: Point, tol: float, n_rounds: int) -> Point:
-    """End a problem from a point whose free variables are nearly those of the optimum."""
-    hessian = LowRankHessian(problem.matrix, problem.rows, problem.diagonal)
-    found = crossover(hessian, start, start.beta, tol, n_rounds)
     return found if found.gain_over(start) > 0.0 else start
 
 

@@ -120,7 +120,7 @@ def test_among_many_free_variables_a_set_takes_all_that_violate_much():
 
 
 @pytest.mark.parametrize(
-    "form", [lambda K, y: svc(K, y, 300.0), lambda K, y: nu_svc(K, y, 0.3)], ids=["C", "nu"]
+    "form", [lambda K, y: svc(K, y, 300.0), lambda K, y: nu_svc(K, y, 0.45)], ids=["C", "nu"]
 )
 def test_momentum_keeps_the_sums_and_residuals_never_loses_and_saves_steps(form):
     rows, labels = blobs(1, n=500, d=4, shift=1.5)
