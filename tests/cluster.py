@@ -95,14 +95,14 @@ def main(folder):
     ):
         report["undisturbed"] = search(folder / "undisturbed")
         report["halfway"] = search(folder / "halfway", kill_at=1)
-        while len(pids := client.run(os.getpid, on_error="ignore")) < 2:
-            time.sleep(0.1)
-        # Whichever worker holds the data then dies, and is restarted with nothing in its memory.
-        report["both at once"] = search(folder / "both", kill_at=1, others=list(pids.values()))
         while len(client.run(os.getpid, on_error="ignore")) < 2:
             time.sleep(0.1)
         with parallel_config(backend="dask", wait_for_workers_timeout=120):
             report["pipeline"] = {"scores": pipeline_search(folder), "killed": (folder / "killed").exists()}
+        while len(pids := client.run(os.getpid, on_error="ignore")) < 2:
+            time.sleep(0.1)
+        # Whichever worker holds the data then dies, and is restarted with nothing in its memory.
+        report["both at once"] = search(folder / "both", kill_at=1, others=list(pids.values()))
     (folder / "report.json").write_text(json.dumps(report))
 
 

@@ -100,7 +100,7 @@ class KnownProducts:
 class Products(TiledMatrix):
     """Leaves dense dot products to BLAS and sparse ones to an inverted index, then applies the profile."""
 
-    _known: KnownProducts | None = None
+    _tiles: dict[tuple[bytes, bytes], Matrix] | None = None
 
     def __init__(self, form: DotProductForm, workers: Workers) -> None:
         super().__init__(workers)
@@ -113,13 +113,16 @@ class Products(TiledMatrix):
         else:
             self.max_tile_height, self.widening = max(256, self.tile_entries // form.X.shape[1]), 1
 
+    def can_read(self, known: KnownProducts) -> bool:
+        """A Gaussian centres its table, or does not, as its gamma requires."""
+        return known.table is self._form.X
+
     def keeping(self, known: KnownProducts) -> "Products":
         """Return this matrix of one table, which reads the known dot products and adds the others."""
-        table, kept = self._form.X, copy.copy(self)
-        # A Gaussian centres the table anew, or not at all, as its gamma requires.
-        if not (known.table is table or (not issparse(table) and np.array_equal(known.table, table))):
-            known.table, known.tiles = table, {}
-        kept._known = known
+        if not self.can_read(known):
+            known.table, known.tiles = self._form.X, {}
+        kept = copy.copy(self)
+        kept._tiles = known.tiles
         return kept
 
     def _tiler(self, columns: Indices) -> Tiler:
@@ -131,12 +134,12 @@ class Products(TiledMatrix):
             return index.dots(form.X, rows) if index else rows_at(form.X, rows) @ Y.T
 
         def tile_of(rows: Indices) -> Matrix:
-            if self._known is None:
+            if self._tiles is None:
                 dots = tile = dots_of(rows)
             else:
-                if (key := (rows.tobytes(), columns.tobytes())) not in self._known.tiles:
-                    self._known.tiles[key] = dots_of(rows)
-                tile = np.empty_like(dots := self._known.tiles[key])
+                if (key := (rows.tobytes(), columns.tobytes())) not in self._tiles:
+                    self._tiles[key] = dots_of(rows)
+                tile = np.empty_like(dots := self._tiles[key])
             _scale_and_shift(dots, form.scale, form.x_offsets[rows], y_offsets, tile)
             form.profile(tile.ravel())
             return tile

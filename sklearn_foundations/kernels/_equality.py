@@ -19,6 +19,8 @@ def are_equal(first: Any, second: Any, state_of: Callable[[Any], Mapping[str, An
         )
     if isinstance(first, list | tuple) and isinstance(second, list | tuple):
         return len(first) == len(second) and all(map(are_equal, first, second, [state_of] * len(first)))
+    if all(isinstance(one, np.ndarray) and one.dtype == object for one in (first, second)):
+        return first.shape == second.shape and are_equal(list(first.flat), list(second.flat), state_of)
     if any(hasattr(one, "shape") and not isinstance(one, np.ndarray | np.generic) for one in (first, second)):
         # Frames and sparse matrices.
         return bool(joblib.hash(first) == joblib.hash(second))

@@ -28,7 +28,8 @@ class Tube:
     def of(cls, estimator: Any, X: Samples, y: ArrayLike | None, user: str) -> "Tube":
         table, learner = stored_as(as_table(X, user), as_sparse=False), unwrap(estimator).learner
         if (epsilon := getattr(learner, "epsilon_", getattr(learner, "epsilon", None))) is None:
-            raise ValueError(f"{user} needs a classifier or an SVM; got {learner!r}.")
+            way_out = " Draw its regressor_, with the transformed targets." * hasattr(learner, "regressor_")
+            raise ValueError(f"{user} needs a classifier or an SVM; got {learner!r}.{way_out}")
         if table.shape[1] != 1:
             raise ValueError(f"{user} draws a regressor over 1 feature; got {table.shape[1]}. Fit it on one.")
         points = np.column_stack([table, as_single_target(y, len(table), user)])

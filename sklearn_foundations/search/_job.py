@@ -57,6 +57,9 @@ def _prepare(recorder: Recorder, branch: list[Setting], folds: list[Fold]) -> tu
     """Bring `folds` up to a branch's steps. Return those that succeed, and move out those that must wait."""
     data, ready, n_bytes = recorder.data, list[Fold](), 0
     candidates = [candidate for setting in branch for candidate in setting.candidates]
+    if branch[0].steps:
+        # A misspelt name is an error of the search, and no failure of a fit.
+        data.model(branch[0].params)
     for at in range(len(folds)):
         if n_bytes >= FOLD_BYTES:
             later, folds[at:] = folds[at:], []

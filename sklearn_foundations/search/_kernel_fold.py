@@ -23,7 +23,6 @@ from sklearn_foundations.search._plan import Setting, is_ample
 from sklearn_foundations.search._record import Recorder
 from sklearn_foundations.search._sharing import training_part
 from sklearn_foundations.search._turns import Path
-from sklearn_foundations.svm._certificate import convergence_warnings
 from sklearn_foundations.svm._folds import cross_validated_sigmoids
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_task import KernelTask
@@ -111,7 +110,7 @@ def fit_path(
         task = replace(task, settings=replace(task.settings, needs_every_residual=len(setting.path) > 1))
         task.require_feasible(rows)
         fits = task.solve(rows, gram, start, check)
-        recorder.findings.warn(convergence_warnings(fits, task.settings.tol, task.name, task.remedy))
+        recorder.findings.warn(task.cautions(gram, fits))
         is_pairs = isinstance(task, PairsTask)
         fitted = {"classes_": rows.classes} if is_pairs and is_known else task.attributes(rows, gram, fits)
         vars(learner).update(part.columns | fitted)

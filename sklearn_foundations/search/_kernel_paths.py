@@ -14,10 +14,12 @@ from scipy.linalg import norm
 from sklearn_foundations._core.threads import ALONE, Workers, borrow_blas_threads
 from sklearn_foundations._core.types import Samples
 from sklearn_foundations._gram.copies import int32_error
-from sklearn_foundations._inputs.samples import count
+from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations._solvers.strategy import Storage, runs_folds_at_once, storage
+from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.kernels._equality import are_equal
 from sklearn_foundations.kernels._formula import FormulaKernel, GammaKernel
+from sklearn_foundations.kernels._mercer import check_for_fit
 from sklearn_foundations.search._data import SearchData
 from sklearn_foundations.search._folds import Fold
 from sklearn_foundations.search._kernel_fold import KernelFold, fit_path
@@ -151,7 +153,7 @@ class _Scheduler:
                 yield
                 yield from self._path(run, shared)
 
-        path, needs_products = steps(), plan.products_bytes and not plan.rows.products.tiles
+        path, needs_products = steps(), plan.needs_products
         if needs_products or not self._waiting:
             self._finish()
             self._store.trim(plan)
@@ -181,7 +183,8 @@ class _Scheduler:
                 is_fixed &= task.kernel._is_built_in
                 kernel = task.kernel.resolve(None) if is_fixed else resolved_kernel(task.kernel, part.rows)[0]
                 gram = rows.gram(kernel, task.n_mercer_rows, self._workers)
-                return _Run(built, part, gram, self._storage(built, part, rows, gram))
+                if gram.is_mercer or not _passes_on(part, kernel, task):
+                    return _Run(built, part, gram, self._storage(built, part, rows, gram))
         return _Run(built, part, None, Storage.NONE)
 
     def _path(self, run: _Run, shared: Gram | None) -> Path:
@@ -218,6 +221,12 @@ class _Scheduler:
         paths, limits = [path for path, _ in self._waiting], [limit for _, limit in self._waiting]
         self._waiting = []
         take_turns(paths, self._workers, min(limits, default=1))
+
+
+def _passes_on(part: KernelFold, kernel: Kernel, task: KernelTask) -> bool:
+    """Only its training rows decide whether a fold's kernel is a Mercer kernel."""
+    report = check_for_fit(kernel, take(part.rows.samples, part.rows.originals), task.n_mercer_rows)
+    return report is None or report.passed
 
 
 def refit(

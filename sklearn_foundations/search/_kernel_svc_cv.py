@@ -374,6 +374,10 @@ def _require_readable(tasks: list[SVCTask], X: Samples) -> None:
 
 def _report_failures(found: Results, means: NDArray[Any]) -> None:
     """A fit and a score that fail count alike. Raise if no candidate is left."""
+    if any(found.metrics):
+        raise ValueError(
+            f"scoring must return one number; got {found.metrics}. For several, use PathSearchCV."
+        )
     if len(unscored := np.flatnonzero(np.isnan(means))) == 0:
         return
     causes = found.causes(found.fit_errors + found.score_errors) or "\nThe scorer returned NaN."

@@ -13,14 +13,13 @@ import numpy as np
 from sklearn import get_config
 from sklearn.base import MetaEstimatorMixin, is_classifier
 from sklearn.exceptions import FitFailedWarning
-from sklearn.metrics import check_scoring, get_scorer
+from sklearn.metrics import check_scoring
 from sklearn.model_selection import ParameterGrid, ParameterSampler, check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
     MethodMapping,
-    get_routing_for_object,
     process_routing,
 )
 from sklearn.utils.validation import check_is_fitted
@@ -283,6 +282,9 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
             return {name: name for name in self.scoring}
         return dict(self.scoring) if isinstance(self.scoring, Mapping) else {}
 
+    def _each_scorer(self) -> dict[str, Scorer]:
+        return {name: check_scoring(self.estimator, one) for name, one in self._named_scorers().items()}
+
     def _require_choice_among(self, metrics: list[Any]) -> None:
         if metrics and self.refit and not (callable(self.refit) or self.refit in metrics):
             raise ValueError(
@@ -315,7 +317,9 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
         scorers = self._named_scorers().values() or [self.scoring]
         only_predicts = is_plain and (self.scoring is None or all(map(is_sklearns, scorers)))
         is_accuracy = self.scoring in (None, "accuracy") and y is not None and not (is_routed and for_scorer)
-        scoring = Scoring(scorer, y, count(X), for_scorer, only_predicts, is_accuracy)
+        # Each metric then shows for itself whether it takes weights.
+        apart = self._each_scorer() if for_scorer and not is_routed else {}
+        scoring = Scoring(apart or scorer, y, count(X), for_scorer, only_predicts, is_accuracy)
         sides = ("test", "train") if self.return_train_score else ("test",)
         raises = self.error_score == "raise"
         return SearchData(self.estimator, X, y, for_fit, scoring, sides, raises), splits
@@ -327,9 +331,6 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
         if callable(self.scoring) and "sample_weight" not in inspect.signature(scorer).parameters:
             warnings.warn(unweighted(scorer), stacklevel=4)
             return {}
-        for one in filter(is_sklearns, self._named_scorers().values()):
-            if "sample_weight" not in get_routing_for_object(one := get_scorer(one)).score.requests:
-                warnings.warn(unweighted(one), stacklevel=4)
         return {"sample_weight": params["sample_weight"]}
 
     def _failures(self, found: Results) -> list[Warning]:
@@ -348,7 +349,7 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
 
     def _outcome(self, found: Results) -> dict[str, Any]:
         """Return the fitted attributes that need no refit."""
-        named = {name: check_scoring(self.estimator, one) for name, one in self._named_scorers().items()}
+        named = self._each_scorer()
         metrics: list[Any] = list(named) or found.metrics or [None]
         if is_several := metrics != [None]:
             self._require_choice_among(metrics)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,8 @@ def unweighted(scorer: object) -> Warning:
 class Scoring:
     """A scorer, with the targets and keyword arguments for all the user's rows."""
 
-    scorer: Scorer
+    #: Or one for each metric.
+    scorer: Scorer | dict[str, Scorer]
     y: Any
     n_rows: int
     metadata: Mapping[str, Any]
@@ -51,14 +53,22 @@ class Scoring:
                 # scikit-learn's scorer checks the labels anew, which takes as long as a small fit.
                 is_right = model.predict(X) == np.asarray(truth[0])
                 return np.average(is_right, weights=metadata.get("sample_weight"))
-            try:
-                return self.scorer(model, X, *truth, **metadata)
-            except TypeError as error:
-                if not (TAKES_NO_WEIGHTS in str(error) and "sample_weight" in metadata):
-                    raise
-                cautions.append(unweighted(self.scorer))
-                del metadata["sample_weight"]
-                return self.scorer(model, X, *truth, **metadata)
+            call = partial(_call, arguments=(model, X, *truth), metadata=metadata, cautions=cautions)
+            if isinstance(self.scorer, dict):
+                return {name: call(scorer) for name, scorer in self.scorer.items()}
+            return call(self.scorer)
+
+
+def _call(
+    scorer: Scorer, arguments: tuple[Any, ...], metadata: dict[str, Any], cautions: list[Warning]
+) -> Any:
+    try:
+        return scorer(*arguments, **metadata)
+    except TypeError as error:
+        if not (TAKES_NO_WEIGHTS in str(error) and "sample_weight" in metadata):
+            raise
+    cautions.append(unweighted(scorer))
+    return scorer(*arguments, **{name: value for name, value in metadata.items() if name != "sample_weight"})
 
 
 def as_number(score: Any) -> float:

@@ -79,6 +79,16 @@ class StoragePlan:
         return n_bytes if is_useful and n_bytes + 8 * self.size <= self.cache_bytes else 0
 
     @property
+    def needs_products(self) -> bool:
+        """Whether it would compute dot products to keep, in place of any that are kept now."""
+        matrix = self.gram.matrix
+        return (
+            isinstance(matrix, Products)
+            and self.products_bytes > 0
+            and not matrix.can_read(self.rows.products)
+        )
+
+    @property
     def most_at_once(self) -> int:
         return (self.cache_bytes - self.products_bytes) // (8 * self.size)
 

@@ -10,7 +10,6 @@ from sklearn_foundations._core.threads import borrow_blas_threads
 from sklearn_foundations._core.types import Samples
 from sklearn_foundations._inputs.columns import describe_columns, remember_columns
 from sklearn_foundations._inputs.training import TrainingRows
-from sklearn_foundations.svm._certificate import convergence_warnings
 from sklearn_foundations.svm._folds import cross_validated_sigmoids
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_task import KernelTask
@@ -36,7 +35,7 @@ def fit_model(model: Any, task: KernelTask, X: Samples, rows: TrainingRows, gram
                 random = check_random_state(model.random_state)
                 fitted["_sigmoids"] = cross_validated_sigmoids(task, rows, gram, solutions, random, advance)
             advance(note="; ".join(fitted["certificate_"]._methods))
-    _warn_of(convergence_warnings(solutions, task.settings.tol, task.name, task.remedy))
+    _warn_of(task.cautions(gram, solutions))
     for name in OPTIONAL_ATTRIBUTES:
         vars(model).pop(name, None)
     vars(model).update(fitted)

@@ -15,7 +15,7 @@ from sklearn_foundations.svm._probability import NEVER, fit_sigmoids
 from sklearn_foundations.svm._task import Batch, PairsTask
 
 N_FOLDS = 5
-#: A sigmoid cannot tell scores apart that differ by this much, so a fold is solved no further.
+#: A sigmoid cannot tell scores apart within this share of their spread, so a fold is solved no further.
 FOLD_TOL = 0.05
 
 
@@ -34,7 +34,6 @@ def cross_validated_sigmoids(
     n_classes, folds = len(rows.classes), _stratified_folds(rows, random)
     sizes = np.bincount(rows.labels[rows.loss_weights > 0.0], minlength=n_classes)[all_pairs(n_classes)]
     sigmoids = np.array([np.zeros(len(sizes)), NEVER * np.diff(np.sign(sizes))[:, 0]])
-    settings = replace(task.settings, tol=max(task.settings.tol, FOLD_TOL))
     is_validated = sizes.min(axis=1) >= N_FOLDS
 
     def calibrate(batch: Batch, advance: Callable[..., object]) -> None:
@@ -43,6 +42,9 @@ def cross_validated_sigmoids(
         problem = batch.problem(gram, fit.parameters[batch.pairs])
         point = problem.point(fit.beta[batch.places], fit.residual[batch.places])
         if is_validated[batch.pairs[0]]:
+            sums, starts = problem.linear_term - point.residual, ends[:-1]
+            spread = 0.5 * (np.maximum.reduceat(sums, starts) - np.minimum.reduceat(sums, starts)).min()
+            settings = replace(task.settings, tol=max(task.settings.tol, FOLD_TOL * min(float(spread), 1.0)))
             own = folds[variables.rows]
             scores = held_out_scores(problem, ends, point, own, settings, batch.n_steps, advance)
         else:
@@ -57,7 +59,9 @@ def cross_validated_sigmoids(
 
 
 def _stratified_folds(rows: TrainingRows, random: np.random.RandomState) -> Indices:
-    """Deal each class's rows out in a random order."""
+    """Deal each class out in a random order. All begin at one fold, so that equal classes stay equal."""
     members, folds = random.permutation(np.flatnonzero(rows.loss_weights)), np.zeros_like(rows.labels)
-    folds[members[np.argsort(rows.labels[members], kind="stable")]] = np.arange(len(members)) % N_FOLDS
+    members = members[np.argsort(rows.labels[members], kind="stable")]
+    labels = rows.labels[members]
+    folds[members] = (np.arange(len(members)) - np.searchsorted(labels, labels)) % N_FOLDS
     return folds

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_foundations._core.types import Samples, Vector
 from sklearn_foundations._inputs.labels import as_single_target
@@ -122,6 +123,16 @@ class OneClassTask(FunctionTask):
     def attributes(self, rows: TrainingRows, gram: Gram, solutions: Solutions) -> dict[str, Any]:
         return super().attributes(rows, gram, solutions) | {"offset_": -solutions.figures.intercept}
 
+    def cautions(self, gram: Gram, solutions: Solutions) -> list[Warning]:
+        found, has_margin = super().cautions(gram, solutions), solutions.figures.intercept[0] < 0.0
+        if found or has_margin or not gram.is_mercer:
+            return found
+        message = (
+            f"{self.name} found w = 0, so its predictions mean nothing: under this kernel the rows surround "
+            "the origin. Do not centre the features, or use kernel='rbf'."
+        )
+        return [ConvergenceWarning(message)]
+
     def _targets(self, y: ArrayLike | None, n_rows: int) -> Vector:
         return np.zeros(n_rows)
 
@@ -131,7 +142,9 @@ class OneClassTask(FunctionTask):
         weights, zeros = rows.weights, np.zeros(len(rows.weights))
         total = self.nu * float(weights.sum())
         # A bound far above the total can never hold, and would only cost the solver its sense of scale.
-        bounds, unit = np.minimum(weights, 2.0 * total), min(total, 1.0)
+        bounds = np.minimum(weights, 2.0 * total)
+        # Where all scores are far below 1, tol is relative to the greatest that there can be.
+        unit = min(total, 1.0) * min(float(np.abs(gram.diagonal).max()) or 1.0, 1.0)
         first = with_total(np.maximum(start.beta[0], 0.0) if start else zeros, bounds, total)
         problem = DualProblem(
             gram.matrix, gram.rows, gram.diagonal, zeros, zeros, bounds, zeros.astype(np.int8), first

@@ -18,6 +18,7 @@ from sklearn_foundations._solvers.batch import Solutions
 from sklearn_foundations._solvers.problem import Settings
 from sklearn_foundations._solvers.warm_start import WarmStart
 from sklearn_foundations.kernels import Kernel
+from sklearn_foundations.svm._certificate import convergence_warnings
 from sklearn_foundations.svm._gram import (
     Gram,
     gram_of,
@@ -128,6 +129,9 @@ class KernelTask(ABC):
             return replace(gram, matrix=CopiedGram(gram.matrix, gram.rows))
         n_steps = strategy.batch_steps(n_problems, size, gram.matrix.traits, self.settings)
         return without_copy(gram, samples, rows, is_batched=n_steps > 0)
+
+    def cautions(self, gram: Gram, solutions: Solutions) -> list[Warning]:
+        return convergence_warnings(solutions, self.settings.tol, self.name, self.remedy)
 
     def mercer_warnings(self, gram: Gram) -> list[Warning]:
         return mercer_warnings(gram, self.mercer, self.settings.uses_cvxopt)

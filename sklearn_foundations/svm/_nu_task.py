@@ -96,7 +96,8 @@ class NuSVCTask(PairsTask):
             found = solve(problem, settings, None, advance)
             margin, n_iter, methods = _margin(found), n_iter + found.n_iter, methods | set(found.methods)
             found = replace(found, n_iter=n_iter, methods=tuple(methods))
-            least = LEAST_MARGIN * residual_error(problem, found.beta)
+            # Without a linear term, no rounding is of the order of 1.
+            least = LEAST_MARGIN * typical_score * residual_error(problem, found.beta / typical_score)
             if margin + found.violation <= least:
                 return replace(found, outcome=Outcome.UNBOUNDED)
             if found.violation <= tol * margin:

@@ -102,6 +102,8 @@ class PairsClassifier(ClassifierMixin, KernelSVM):
     @cached_property
     def _sigmoids(self) -> Matrix:
         """`fit` sets them. In a search they wait until a scorer asks, since they take folds of their own."""
+        if not hasattr(self, "_calibrate"):
+            raise AttributeError("Only a model that was fitted with probability=True has sigmoids.")
         return self._calibrate()
 
     def _winners(self, decisions: Matrix) -> NDArray[np.intp]:

@@ -53,7 +53,9 @@ def fit_sigmoids(scores: Vector, is_first: Vector, weights: Vector, ends: Indice
 def _fit(scores: Vector, is_first: Vector, weights: Vector) -> tuple[float, float]:
     """Minimise the cross-entropy against Platt's targets, by Newton's method."""
     total, first = weights.sum(), (weights * is_first).sum()
-    targets = is_first * (first + 1.0) / (first + 2.0) + (1.0 - is_first) / (total - first + 2.0)
+    # Small weights, such as those that add up to 1, do not make a class's rows fewer.
+    n_first, n_second = max(first, is_first.sum()), max(total - first, len(scores) - is_first.sum())
+    targets = is_first * (n_first + 1.0) / (n_first + 2.0) + (1.0 - is_first) / (n_second + 2.0)
     shares = weights / total
     mean, prior = (shares * scores).sum(), (shares * targets).sum()
     flat = math.log((1.0 - prior) / prior) if prior < 1.0 else -NEVER

@@ -167,7 +167,8 @@ def plain(value):
     if isinstance(value, dict) or is_dataclass(value):
         items = (asdict(value) if is_dataclass(value) else value).items()
         return {name: plain(item) for name, item in items}
-    if isinstance(value, list) or (isinstance(value, tuple) and any(isinstance(item, BaseEstimator) for item in value)):
+    is_step = isinstance(value, tuple) and any(isinstance(item, BaseEstimator) for item in value)
+    if isinstance(value, list) or is_step:
         return list(map(plain, value))
     if isinstance(value, pd.DataFrame):
         return value.to_dict("list")

@@ -250,6 +250,7 @@ def never_called(A, B):
         ({"Cs": 10**9}, "the limit is"),
         ({"scoring": "acuracy"}, "acuracy"),
         ({"scoring": ["accuracy", "f1"]}, "scoring must"),
+        ({"scoring": lambda model, X, y: {"a": 1.0}, "kernel": "rbf"}, "must return one number"),
         ({"cv": []}, "cv must"),
     ],
 )

@@ -34,6 +34,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
     MaxAbsScaler,
+    MinMaxScaler,
     Normalizer,
     OneHotEncoder,
     StandardScaler,
@@ -270,7 +271,13 @@ def test_weights_count_as_repeats(learner):
 
 
 @pytest.mark.parametrize(
-    "scoring", [make_scorer(max_error), lambda model, X, y: 1.0, ["r2", "neg_max_error"]]
+    "scoring",
+    [
+        make_scorer(max_error),
+        lambda model, X, y: 1.0,
+        ["r2", "neg_max_error"],
+        {"a": "r2", "b": lambda model, X, y: 1.0},
+    ],
 )
 def test_a_scorer_without_weights_is_used_with_a_warning(scoring):
     with pytest.warns(UserWarning, match="takes no sample_weight"):
@@ -406,6 +413,7 @@ def test_a_new_fit_leaves_nothing_of_the_last():
     [
         ({"param_grid": {"svm__gama": [1]}}, "'gama'"),
         ({"param_grid": {"svn__C": [1]}}, "'svn'"),
+        ({"param_grid": [GRID, {"scale__men": [1]}]}, "^Invalid parameter 'men'"),
         ({"param_grid": []}, "no candidate"),
         ({"param_grid": {"svm__C": []}}, "svm__C"),
         ({"param_grid": {name: range(1, 2000) for name in GRID}}, "the limit is"),
@@ -428,3 +436,28 @@ def test_the_report_counts_every_candidate():
     search = PathSearchCV(scaled(KernelSVC(kernel="poly", coef0=1.0, C=0.01)), {"svm__degree": [1, 2]})
     # 1, four features, and their ten products.
     assert generalization_report(search.fit(X, y), X, y).d_vc == 15
+
+
+def test_gammas_that_centre_wide_rows_and_gammas_that_do_not_keep_their_dot_products_apart():
+    rows, labels = blobs(0, n=900, d=600, shift=0.2)
+    pipeline = Pipeline([("scale", MinMaxScaler()), ("svm", KernelSVC(tol=1e-7))])
+    both(pipeline, {"svm__gamma": [1e-3, 1e-2, 1, 0.1, 0.8]}, rows, labels, scoring=SPREAD, cv=3, refit=False)
+
+
+def test_ragged_sequences():
+    def kernel(A, B):
+        return gaussian(*(np.array([[one.mean()] for one in side]) for side in (A, B)))
+
+    ragged = np.array([row[: 2 + at % 3] for at, row in enumerate(X)], dtype=object)
+    settings = {"scoring": lambda model, X, y: SPREAD(model, X, y), "cv": 2, "return_train_score": True}
+    both(KernelSVC(kernel=kernel, tol=1e-8), {"C": [1, 10]}, ragged, y, **settings)
+
+
+def test_a_test_row_cannot_fail_the_mercer_check():
+    rows = np.abs(X) * np.where(np.arange(150) == 0, -1, 1)[:, None]
+    model = KernelSVC(
+        kernel=lambda A, B: np.minimum(A[:, None], B[None]).sum(axis=2), mercer="raise", tol=1e-8
+    )
+    both(
+        model, {"C": [1, 10]}, rows, y, cv=[(np.arange(20, 150), np.arange(20))], scoring=SPREAD, refit=False
+    )

@@ -217,3 +217,19 @@ def test_prices_converge_to_the_scaled_model_or_are_told_the_way_out(kind):
     assert_allclose(large.predict(X), 3e5 + 1e5 * small.predict(X), atol=0.1)
     with pytest.warns(ConvergenceWarning, match="TransformedTargetRegressor"):
         kind(C=1e15).fit(X, 1e15 * y)
+
+
+@pytest.mark.parametrize("kind", [KernelNuSVC, KernelOneClassSVM])
+@pytest.mark.parametrize("factor", [1e-6, 1e-18])
+def test_under_nu_tiny_kernel_values_give_the_same_model(kind, factor):
+    X, y = data_for(kind)
+    K, model = gaussian(X, X), kind(kernel="precomputed", tol=1e-6)
+    expected = model.fit(K, y).decision_function(K)
+    scale = factor if kind is KernelOneClassSVM else 1.0
+    assert_allclose(model.fit(factor * K, y).decision_function(factor * K) / scale, expected, atol=1e-4)
+
+
+def test_a_one_class_model_whose_rows_surround_the_origin_warns():
+    X, _ = blobs(0, n=100, d=3)
+    with pytest.warns(ConvergenceWarning, match="w = 0.*Do not centre"):
+        KernelOneClassSVM(kernel="linear").fit(X - X.mean(axis=0))

@@ -179,3 +179,19 @@ def test_the_search_fits_a_folds_probabilities_only_for_a_scorer_that_asks(monke
 def test_a_scorer_can_still_pickle_a_folds_model():
     search = KernelSVCCV(Cs=[1.0], cv=2, scoring=lambda model, X, y: len(pickle.dumps(model))).fit(*blobs(0))
     assert 0 < search.best_score_ < 10_000
+
+
+@each_kind
+def test_weights_that_add_up_to_one_leave_the_probabilities_as_they_are(kind):
+    X, y = clusters(0, n=150, n_classes=3)
+    model = kind(probability=True, random_state=0, tol=1e-6)
+    expected = model.fit(X, y).predict_proba(X)
+    model.set_params(**{"C": 150.0} if kind is KernelSVC else {}).fit(X, y, np.full(150, 1 / 150))
+    assert_allclose(model.predict_proba(X), expected, atol=0.03)
+
+
+@pytest.mark.parametrize("size", range(5, 13))
+def test_small_classes_that_lie_far_apart_are_told_apart_at_a_low_c(size):
+    X, y = blobs(0, n=2 * size, shift=14.0)
+    model = KernelSVC(C=0.01, probability=True, random_state=0).fit(X, y)
+    assert model.predict_proba(X)[y > 0, 1].mean() > 0.75

@@ -120,14 +120,14 @@ def test_among_many_free_variables_a_set_takes_all_that_violate_much():
 
 
 @pytest.mark.parametrize(
-    "form", [lambda K, y: svc(K, y, 300.0), lambda K, y: nu_svc(K, y, 0.45)], ids=["C", "nu"]
+    "form", [lambda K, y: svc(K, y, 300.0), lambda K, y: nu_svc(K, y, 0.05)], ids=["C", "nu"]
 )
 def test_momentum_keeps_the_sums_and_residuals_never_loses_and_saves_steps(form):
     rows, labels = blobs(1, n=500, d=4, shift=1.5)
     values = rbf_kernel(rows, gamma=0.25)
     problem = form(StoredGram(values, ALONE), labels)
     start = problem.point(problem.start, problem.residual(problem.start))
-    tol = 1e-6 * problem.upper.max() / 300
+    tol = 1e-10 * problem.upper.max()
 
     def steps_needed(n_at_once):
         point, block = (
