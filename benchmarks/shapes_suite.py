@@ -24,6 +24,8 @@ from benchmarks.objectives import cross_entropy, svm_dual
 
 SEEDS = range(60)
 PEER_LIMIT_SECONDS = 60.0
+#: The rest of the family is searched only for losses, so a peer stops at this many times our time.
+FAMILY_PATIENCE = 3.0
 PREDICTED_ROWS = (1, 8, 500)
 #: A fit, or a prediction, is a loss only if it is slower by more than this.
 FIT_MARGIN, PREDICT_MARGIN = 2e-3, 1e-4
@@ -82,8 +84,10 @@ def _fit(problem: shapes.Problem, peer: str = "SVC") -> tuple[dict[str, Any], di
     task, long_runs = problem.task, {}
     name = f"Kernel{peer}"
     models = contenders(lambda package: getattr(package, name)(**problem.parameters), needs=name)
+    limit = PEER_LIMIT_SECONDS
     for model in models.values():
-        model.fit(task.X, task.y)
+        seconds = _timed_fit(model, task)[1]
+        limit = limit if peer == "SVC" else min(limit, max(FAMILY_PATIENCE * seconds, 0.5))
         for n_rows in PREDICTED_ROWS:
             model.predict(task.X_test[:n_rows])
     if RUN.has_peers:
@@ -91,10 +95,11 @@ def _fit(problem: shapes.Problem, peer: str = "SVC") -> tuple[dict[str, Any], di
         with multiprocessing.Pool(1) as pool:
             try:
                 job = pool.apply_async(_timed_fit, (getattr(svm, peer)(**problem.parameters), task))
-                models[peer], seconds = job.get(PEER_LIMIT_SECONDS)
+                models[peer], seconds = job.get(limit)
             except multiprocessing.TimeoutError:
-                seconds = PEER_LIMIT_SECONDS
-        long_runs = {peer: Measurement(seconds, float("nan"))} if seconds > LONG_RUN_SECONDS else {}
+                seconds = limit
+        if seconds > LONG_RUN_SECONDS or peer not in models:
+            long_runs = {peer: Measurement(seconds, float("nan"))}
     calls = {
         label: partial(model.fit, task.X, task.y) for label, model in models.items() if label not in long_runs
     }

@@ -54,6 +54,8 @@ def fault(model, X, y, weights):
         if isinstance(model, KernelNuSVR) and epsilon > slack:
             sums.append(np.abs(beta).sum() - model.nu * bounds.sum())
     sizes = np.abs(beta)
+    # A prediction has a rounding error of its own.
+    slack += 4.0 * np.finfo(float).eps * sizes.sum() * np.abs(model.kernel_.diag(X)).max()
     if (sizes > bounds * (1.0 + 1e-9)).any() or np.abs(
         sums
     ).max() > 1e-9 * sizes.sum() + 1e-14 * bounds.sum():
