@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -19,7 +20,7 @@ from sklearn.exceptions import FitFailedWarning, NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import make_scorer, max_error
+from sklearn.metrics import get_scorer, make_scorer, max_error
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -250,7 +251,10 @@ def test_weights_and_groups_reach_the_steps_the_scorer_and_the_splitter():
         pipeline[0].set_fit_request(sample_weight="emphasis")
         pipeline[1].set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
         routed = {"emphasis": weights**3, "sample_weight": weights, **groups}
-        both(pipeline, GRID, X, y, metadata=routed, cv=GroupKFold(3))
+        # The oldest scikit-learn cannot route to a Pipeline's own score.
+        weighted = get_scorer("accuracy").set_score_request(sample_weight=True)
+        scoring = weighted if sklearn.__version__.startswith("1.6.") else None
+        both(pipeline, GRID, X, y, metadata=routed, cv=GroupKFold(3), scoring=scoring)
         scorer = make_scorer(lambda y, decisions, cost: cost @ decisions, response_method="decision_function")
         settings["scoring"] = scorer.set_score_request(cost=True)
         search, peer = both(pipeline, GRID, X, y, metadata=routed | {"cost": y * weights}, **settings)
