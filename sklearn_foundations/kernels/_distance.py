@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sklearn_foundations._core.threads import Workers
-from sklearn_foundations._core.types import EPSILON, Table, Vector
+from sklearn_foundations._core.types import EPSILON, Mask, Reals, Table, Vector
 from sklearn_foundations._gram.coordinates import DistanceMatrix
 from sklearn_foundations._gram.dot_products import DotProductForm, dot_product_matrix, suits_panels
 from sklearn_foundations._gram.far_rows import ProductsWithFarRows
@@ -49,11 +49,11 @@ class RBF(GammaKernel):
     def _table_tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
         gamma = self._fixed_gamma()
         if form := _gaussian_form(X, Y, gamma):
-            far = [-math.log(2.0) * offsets > GREATEST_REACH for offsets in (form.x_offsets, form.y_offsets)]
-            if not far[1].any():
+            if not _is_far(form.y_offsets.min()):
                 return dot_product_matrix(form, workers)
+            far = _is_far(form.x_offsets), _is_far(form.y_offsets)
             if not suits_panels(form) and far[1].mean() <= FAR_SHARE:
-                return ProductsWithFarRows(form, gamma, (far[0], far[1]), workers)
+                return ProductsWithFarRows(form, gamma, far, workers)
         return DistanceMatrix(X, Y, gamma, "sqeuclidean", workers)
 
     def _diagonal(self, X: Table) -> Vector:
@@ -90,6 +90,10 @@ def _gaussian_form(X: Table, Y: Table, gamma: float) -> DotProductForm | None:
         GAUSSIAN,
         EPSILON * min(max(reach, 1.0), GREATEST_REACH),
     )
+
+
+def _is_far(offsets: Reals) -> Mask:
+    return -math.log(2.0) * offsets > GREATEST_REACH
 
 
 def _centred(table: Table) -> Table:

@@ -27,7 +27,7 @@ from sklearn_foundations.svm._folds import cross_validated_sigmoids
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_task import KernelTask
 from sklearn_foundations.svm._one_vs_one_classifier import PairsClassifier
-from sklearn_foundations.svm._task import PairsTask, wants_probability
+from sklearn_foundations.svm._task import wants_probability
 
 
 class KernelFold:
@@ -35,8 +35,8 @@ class KernelFold:
 
     def __init__(self, data: SearchData, fold: Fold, setting: Setting, model: Any, task: KernelTask) -> None:
         self.fold, X = fold, fold.table(data, model, "fit", may_be_shared=True)
-        weights = {"sample_weight": None, **learner_metadata(data, fold, setting, model)}
-        self.rows = task.training_rows(X, data.targets(fold.train), **weights)
+        metadata = learner_metadata(data, fold, setting, model)
+        self.rows = task.training_rows(X, data.targets(fold.train), **metadata)
         self.columns = describe_columns(X, self.rows.samples)
         sides = filter(fold.has_table, data.sides)
         self.tables = {side: fold.table(data, model, side, may_be_shared=True) for side in sides}
@@ -91,7 +91,8 @@ def fit_path(
     if not (gram := recorder.fit(training_gram, setting.candidates, fold)):
         return
     start: WarmStart | None = None
-    labels = rows.labels if isinstance(template, PairsClassifier) else None
+    is_pairs = isinstance(template, PairsClassifier)
+    labels = rows.labels if is_pairs else None
     held_out = {
         side: HeldOut(gram, labels, shared.rows[part.places[side]], not recorder.data.scoring.is_accuracy)
         for side in part.tables
@@ -111,7 +112,6 @@ def fit_path(
         task.require_feasible(rows)
         fits = task.solve(rows, gram, start, check)
         recorder.findings.warn(task.cautions(gram, fits))
-        is_pairs = isinstance(task, PairsTask)
         fitted = {"classes_": rows.classes} if is_pairs and is_known else task.attributes(rows, gram, fits)
         vars(learner).update(part.columns | fitted)
         if is_pairs and wants_probability(learner):

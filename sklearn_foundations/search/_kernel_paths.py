@@ -72,11 +72,12 @@ def fit_kernel_paths(
     data, families = recorder.data, dict[Hashable, list[_Built]]()
     for setting in settings:
         model = data.model(setting.params)
-        tasks = [
+        # A setting's task is the same on every fold, so only a failure is met again, to record it.
+        tasks = (
             recorder.attempt(setting.learner_of(model)._task, setting.candidates, fold) for fold in folds
-        ]
-        if tasks[0]:
-            built = _Built(setting, model, tasks[0])
+        )
+        if task := next(filter(None, tasks), None):
+            built = _Built(setting, model, task)
             families.setdefault(built.reading, []).append(built)
     for family in families.values():
         with borrow_blas_threads(family[0].task.wants_threads, lambda: data.is_abandoned) as workers:
@@ -236,7 +237,7 @@ def refit(
     is_kernel_svm = SHARING.get(type(model)) is Sharing.STARTS_AND_KERNEL
     if is_kernel_svm and store.rows and not store.rows.kernel._is_built_in and store.rows.samples is data.X:
         task = model._task()
-        rows = task.training_rows(X, y, **{"sample_weight": None, **metadata})
+        rows = task.training_rows(X, y, **metadata)
         gram = store.rows.held(resolved_kernel(task.kernel, rows)[0], task.n_mercer_rows, ALONE)
         if shared := gram and store.held(gram):
             fit_model(model, task, X, rows, training_part(shared, np.arange(count(rows.samples)), rows))

@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import math
 import time
 import warnings
 from collections.abc import Callable, Mapping
@@ -31,7 +30,7 @@ from sklearn_foundations._inputs.parameters import check_count, check_flags
 from sklearn_foundations._inputs.samples import count
 from sklearn_foundations.search._data import SearchData, checked_splits, plain
 from sklearn_foundations.search._delegation import best_attribute, delegated, require_refit
-from sklearn_foundations.search._plan import require_few
+from sklearn_foundations.search._plan import grid_size, require_few
 from sklearn_foundations.search._results import Results
 from sklearn_foundations.search._scoring import Scorer, Scoring, is_sklearns, unweighted
 from sklearn_foundations.search._search import started_search
@@ -270,7 +269,7 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
             raise ValueError(
                 "param_grid is an empty list, so there is no candidate. To fit just one, pass {}."
             )
-        require_few(sum(math.prod(map(len, part.values())) for part in grid.param_grid))
+        require_few(grid_size(grid))
         return list(grid)
 
     def _scorer(self) -> Scorer:

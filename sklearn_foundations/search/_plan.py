@@ -9,6 +9,7 @@ from itertools import groupby
 from numbers import Number, Real
 from typing import Any
 
+from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
 from sklearn_foundations.kernels import Kernel
@@ -76,6 +77,11 @@ def require_few(n_candidates: int) -> None:
             f"The grid has {n_candidates:,} candidates; the limit is {MAX_CANDIDATES:,}. Use a coarser grid, "
             "or draw some of them with PathSearchCV's n_iter."
         )
+
+
+def grid_size(grid: ParameterGrid) -> int:
+    """Unlike `len`, this cannot overflow."""
+    return sum(math.prod(map(len, part.values())) for part in grid.param_grid)
 
 
 def plan(estimator: Any, candidates: Sequence[Params], metadata: Collection[str]) -> list[Setting]:

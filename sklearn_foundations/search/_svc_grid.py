@@ -13,7 +13,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn_foundations._core.types import Indices
 from sklearn_foundations._inputs.parameters import check_count, check_positive
 from sklearn_foundations.kernels._adapters import is_precomputed
-from sklearn_foundations.search._plan import require_few
+from sklearn_foundations.search._plan import grid_size, require_few
 from sklearn_foundations.svm._classifier import KernelSVC
 from sklearn_foundations.svm._task import SVCTask
 
@@ -52,7 +52,7 @@ def _checked_parts(kernel_grid: KernelGrid, n_Cs: int) -> list[Mapping[str, Sequ
         raise ValueError(f"kernel_grid must map names to non-empty lists of values. {error}") from error
     if len(whole.param_grid) == 0:
         raise ValueError("kernel_grid is an empty list. To search C alone, pass None.")
-    require_few(n_Cs * sum(math.prod(map(len, part.values())) for part in whole.param_grid))
+    require_few(n_Cs * grid_size(whole))
     for name in (name for part in whole.param_grid for name in part):
         if name in FIXED_NAMES or not isinstance(name, str):
             way_out = "Give its values as Cs." if name == "C" else "Leave it out."

@@ -30,7 +30,9 @@ ROUNDINGS = 16.0
 
 @dataclass(frozen=True)
 class FunctionTask(KernelTask, ABC):
-    def training_rows(self, X: Samples, y: ArrayLike | None, sample_weight: ArrayLike | None) -> TrainingRows:
+    def training_rows(
+        self, X: Samples, y: ArrayLike | None, sample_weight: ArrayLike | None = None
+    ) -> TrainingRows:
         samples = self.kernel._checked_for_fit(X)
         targets = self._targets(y, count(samples))
         return self.within_limits(rows_with_targets(samples, targets, sample_weight, self.can_merge))

@@ -65,7 +65,9 @@ class KernelTask(ABC):
     remedy: ClassVar[str] = "lower C"
 
     @abstractmethod
-    def training_rows(self, X: Samples, y: ArrayLike | None, sample_weight: ArrayLike | None) -> TrainingRows:
+    def training_rows(
+        self, X: Samples, y: ArrayLike | None, sample_weight: ArrayLike | None = None
+    ) -> TrainingRows:
         """Check the data, and merge equal rows."""
 
     @abstractmethod

@@ -67,7 +67,9 @@ class Batch:
 class PairsTask(KernelTask, ABC):
     class_weight: ClassWeight
 
-    def training_rows(self, X: Samples, y: ArrayLike | None, sample_weight: ArrayLike | None) -> TrainingRows:
+    def training_rows(
+        self, X: Samples, y: ArrayLike | None, sample_weight: ArrayLike | None = None
+    ) -> TrainingRows:
         rows = training_rows(self.kernel._checked_for_fit(X), y, sample_weight, self.name, self.can_merge)
         return self.within_limits(rows).weighted(self.class_weight, self.name)
 
