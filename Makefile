@@ -13,10 +13,13 @@ demo: $(VENV)/.installed
 	$(BIN)/python examples/quickstart.py
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest $(IN_PARALLEL)
+	$(BIN)/python -m sklearn_foundations.precompile
+	$(BIN)/python -m pytest --precompiled $(IN_PARALLEL)
 
+test-oldest: export NUMBA_CACHE_DIR = $(abspath $(OLDEST))/numba
 test-oldest: $(OLDEST)/.installed
-	NUMBA_CACHE_DIR=$(abspath $(OLDEST))/numba $(OLDEST)/bin/python -m pytest $(IN_PARALLEL)
+	$(OLDEST)/bin/python -m sklearn_foundations.precompile
+	$(OLDEST)/bin/python -m pytest --precompiled $(IN_PARALLEL)
 
 stress: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.stress $(ARGS)

@@ -1,38 +1,55 @@
-"""The `startup` suite: the first fit in a process, with and without compiled code on disk."""
+"""The `startup` suite: a new process, with and without compiled code on disk, in units of an import."""
 
 import os
+import pickle
 import subprocess
 import sys
+from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
-from benchmarks.contenders import COMMITS, contenders
+from sklearn.datasets import load_iris
 
-IMPORT_PEER = (
-    "import time; start = time.perf_counter(); import sklearn.svm; print(time.perf_counter() - start)"
-)
-FIRST_FIT = """
+from benchmarks.contenders import COMMITS, RUN
+
+PROGRAM = """
 import time
-import numpy as np
-from {} import KernelSVC
-X = np.random.default_rng(0).normal(size=(1000, 10))
 start = time.perf_counter()
-KernelSVC().fit(X, X[:, 0] > 0)
-print(time.perf_counter() - start)
+import sklearn.svm
+unit = time.perf_counter() - start
+import pickle
+import numpy as np
+from sklearn.datasets import load_iris
+X, y = load_iris(return_X_y=True)
+tall = np.random.default_rng(0).normal(size=(1000, 10))
+start = time.perf_counter()
+import {package} as sf
+{work}
+print((time.perf_counter() - start) / unit, unit)
 """
+WORK = {
+    "load, and predict 1 and 100 rows": "model = pickle.load(open('model', 'rb'))\n"
+    "model.predict(X[:1]), model.predict(X[:100])",
+    "fit iris": "sf.KernelSVC().fit(X, y)",
+    "fit 1,000 rows": "sf.KernelSVC().fit(tall, tall[:, 0] > 0)",
+}
 
 
 def startup(chosen: tuple[str, ...]) -> None:
-    with TemporaryDirectory() as cache:
+    for label, package in RUN.versions.items():
+        model = pickle.dumps(package.KernelSVC().fit(*load_iris(return_X_y=True)))
+        for name, work in WORK.items():
+            runs = [
+                _cold_and_warm(PROGRAM.format(package=package.__name__, work=work), model) for _ in range(3)
+            ]
+            cold, unit, warm, _ = map(median, zip(*runs, strict=True))
+            print(f"{label}: import, {name}: {cold:.2f} cold, {warm:.2f} warm; a unit is {unit:.2f} s")
 
-        def seconds(program: str) -> float:
-            environment = os.environ | {"NUMBA_CACHE_DIR": cache, "PYTHONPATH": str(COMMITS)}
-            return float(subprocess.check_output([sys.executable, "-c", program], env=environment))
 
-        unit = min(seconds(IMPORT_PEER) for _ in range(3))
-        print(f"import sklearn.svm takes {unit:.2f} s.")
-        for label, program in contenders(lambda package: FIRST_FIT.format(package.__name__)).items():
-            first, later = seconds(program), min(seconds(program) for _ in range(3))
-            print(
-                f"{label}: the first fit after an install takes {first:.2f} s ({first / unit:.1f}×), "
-                f"and the first in a process {later:.2f} s ({later / unit:.1f}×)."
-            )
+def _cold_and_warm(program: str, model: bytes) -> list[float]:
+    with TemporaryDirectory() as folder:
+        Path(folder, "model").write_bytes(model)
+        environment = os.environ | {"NUMBA_CACHE_DIR": folder, "PYTHONPATH": str(COMMITS)}
+        command = [sys.executable, "-c", program]
+        outputs = [subprocess.check_output(command, env=environment, cwd=folder) for _ in range(2)]
+    return [float(figure) for output in outputs for figure in output.split()]

@@ -9,8 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from sklearn_foundations._core import code_cache
+from tests.promises.models import cases, observe
+
 ROOT = Path(__file__).parents[1]
 PACKAGE = "sklearn_foundations"
+NOT_SOURCES = (".*", "__pycache__", "*.egg-info", "build", "dist", "venv")
 #: Runs each script that it is given, and renders what the script would show.
 RUN_LESSONS = """
 import runpy, sys, warnings
@@ -33,19 +37,44 @@ def python(*arguments, **options):
 
 
 @pytest.fixture(scope="module")
-def elsewhere(tmp_path_factory):
+def sdist(tmp_path_factory):
+    """The unpacked source distribution of a copy of this tree."""
+    source, unpacked = tmp_path_factory.mktemp("source") / "tree", tmp_path_factory.mktemp("sdist")
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(*NOT_SOURCES))
+    python("-m", "build", "--sdist", "--no-isolation", cwd=source)
+    python("-m", "tarfile", "--filter", "data", "--extract", next(source.glob("dist/*.tar.gz")), unpacked)
+    return next(unpacked.iterdir())
+
+
+@pytest.fixture(scope="module")
+def elsewhere(sdist, tmp_path_factory):
     """Where to run the examples: in a copy of their folder, with the package from a wheel."""
-    source, site, examples = map(tmp_path_factory.mktemp, ("source", "site", "examples"))
-    shutil.copytree(ROOT / PACKAGE, source / PACKAGE, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.rst"):
-        shutil.copy(ROOT / name, source)
-    python("-m", "build", "--wheel", "--no-isolation", cwd=source)
-    shutil.unpack_archive(next(source.glob("dist/*.whl")), site, "zip")
+    site, examples = map(tmp_path_factory.mktemp, ("site", "examples"))
+    python("-m", "build", "--wheel", "--no-isolation", "--outdir", site, cwd=sdist)
+    shutil.unpack_archive(next(site.glob("*.whl")), site, "zip")
+    # As in an image, this spares compiling, as far as the cache is filled.
+    shutil.copytree(
+        code_cache.folders()[0],
+        site / PACKAGE / "__pycache__",
+        ignore=shutil.ignore_patterns("*.pyc", "*.tmp"),
+    )
     shutil.copytree(ROOT / "examples", examples, dirs_exist_ok=True)
 
-    place = {"cwd": examples, "env": os.environ | {"PYTHONPATH": str(site)}}
+    place = {"cwd": examples, "env": os.environ | {"PYTHONPATH": str(site), "NUMBA_CACHE_DIR": ""}}
     assert python("-c", f"import {PACKAGE}; print({PACKAGE}.__file__)", **place).startswith(str(site))
     return place
+
+
+def test_the_sdist_holds_what_the_tests_need(sdist):
+    def files(root):
+        paths = (path for name in (PACKAGE, "tests", "docs", "examples") for path in (root / name).rglob("*"))
+        return {
+            path.relative_to(root) for path in paths if path.is_file() and "__pycache__" not in path.parts
+        }
+
+    assert files(sdist) == files(ROOT)
+    chosen = ("tests/promises", "README.rst", "-k", "loads_whole or README")
+    assert re.search(r"\d\d passed", python("-m", "pytest", "-q", *chosen, cwd=sdist))
 
 
 def test_quickstart_runs_from_a_wheel_outside_the_checkout(elsewhere):
@@ -112,3 +141,14 @@ for solver in ("auto", "qp"):
     print("cvxopt" in sys.modules)
 """
     assert python("-c", program).split() == ["False", "True"]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore:The best candidate")
+def test_all_but_the_qp_solver_works_without_cvxopt(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cvxopt", None)
+    for model, given, new in cases().values():
+        if getattr(model, "solver", None) == "qp":
+            with pytest.raises(ImportError, match=r"needs cvxopt.*default solver"):
+                model.fit(*given)
+        else:
+            assert observe(model.fit(*given), new)["outputs"]

@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
 from numba import njit
 from numba.extending import overload, register_jitable
+from numpy.typing import DTypeLike
 
 from sklearn_foundations._core.code_cache import keep_on_disk
+from sklearn_foundations._core.types import Reals
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -37,6 +40,16 @@ def inlined(function: Function) -> Function:
 def compiled_in_any_order(function: Function) -> Function:
     """Also let sums be reordered, so that they vectorise."""
     return compiled(function, fastmath={"contract", "reassoc"})
+
+
+def read_only(array: Reals, dtype: DTypeLike | None = None) -> Reals:
+    """Return the one type of array in which compiled code gets a user's numbers, copied only if need be.
+
+    Numba compiles anew for each layout, and for an array that cannot be written, such as a memory map.
+    """
+    view = np.require(array, dtype, ["C", "A", "E"]).view()
+    view.flags.writeable = False
+    return view
 
 
 def implements(generic: Callable[..., Any], kind: type) -> Callable[[Function], Function]:

@@ -9,7 +9,12 @@ from functools import partial
 import numpy as np
 from scipy.sparse import issparse
 
-from sklearn_foundations._core.compilation import compiled, compiled_in_any_order, compiled_with_fma
+from sklearn_foundations._core.compilation import (
+    compiled,
+    compiled_in_any_order,
+    compiled_with_fma,
+    read_only,
+)
 from sklearn_foundations._core.prefetch import prefetch
 from sklearn_foundations._core.types import Indices, Matrix, Table, Vector
 
@@ -21,10 +26,16 @@ ENTRIES_PER_CALL = 2**24
 LEAST_PREFETCHED, MOST_PREFETCHED = 32, 256
 
 
+def sparse_rows(table: Table) -> SparseRows:
+    # SciPy may use wider indices than it needs, and each width would be compiled apart.
+    index = np.int32 if max(table.nnz, *table.shape) < 2**31 else np.int64
+    return read_only(table.data), read_only(table.indices, index), read_only(table.indptr, index)
+
+
 def as_rows(table: Table) -> Rows:
     if issparse(table):
-        return table.data, table.indices, table.indptr
-    return table.ravel(), None, np.arange(len(table) + 1) * table.shape[1]
+        return sparse_rows(table)
+    return read_only(table.ravel()), None, np.arange(len(table) + 1) * table.shape[1]
 
 
 def rows_per_call(table: Table) -> int:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sklearn_foundations._core.compilation import compiled
+from sklearn_foundations._core.compilation import compiled, read_only
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Matrix, Vector
 from sklearn_foundations._gram.matrix import KernelMatrix, Traits
@@ -44,7 +44,9 @@ class CachedMatrix(KernelMatrix):
     def matvec(self, rows: Indices, columns: Indices, coefficients: Vector) -> Vector:
         self._admit(np.unique(columns))
         held, total = self._slot_of[columns] >= 0, np.zeros(len(self._rows))
-        add_rows(self._store, self._slot_of[columns[held]], coefficients[held], total, self.workers)
+        add_rows(
+            read_only(self._store), self._slot_of[columns[held]], coefficients[held], total, self.workers
+        )
         return total[self._position_of[rows]] + self._matrix.matvec(rows, columns[~held], coefficients[~held])
 
     def _admit(self, columns: Indices) -> None:

@@ -10,9 +10,9 @@ from sklearn_foundations._core.compilation import compiled
 from sklearn_foundations._core.prefetch import CACHE_LINE_BYTES, prefetch
 from sklearn_foundations._core.threads import Workers, spans
 from sklearn_foundations._core.types import Indices, Matrix, Table, Vector
-from sklearn_foundations._gram.dot_products import is_large_and_dense
+from sklearn_foundations._gram.dot_products import Panels, is_large_and_dense
 from sklearn_foundations._gram.features import Features
-from sklearn_foundations._gram.linear import LinearMatrix
+from sklearn_foundations._gram.linear import LinearMatrix, linear_form
 from sklearn_foundations._gram.matrix import KernelMatrix, RowSource, Traits
 from sklearn_foundations._inputs.scatter import LEAST_STRIP_ROWS, sum_over
 
@@ -48,7 +48,7 @@ class CentredMatrix(KernelMatrix):
 
     def row_source(self, rows: Indices, in_float32: bool) -> RowSource:
         copy = self._copy(rows)
-        return LinearMatrix(copy, copy, self.workers).row_source(np.arange(len(rows)), in_float32)
+        return Panels(linear_form(copy, copy), self.workers).row_source(np.arange(len(rows)), in_float32)
 
     def features(self, rows: Indices) -> Features:
         return _CentredFeatures(self._table, self.workers, places=self._order[rows], centre=self._centre)
@@ -75,14 +75,14 @@ class _CentredFeatures(Features):
         places = np.arange(len(self.table)) if is_whole else self.places
         dots = np.full(len(places), self.x0 * weights[-1])
         self.workers.run(
-            lambda span: _add_dots(self.table.ravel(), places[span], self.centre, weights, dots[span]),
+            lambda span: _add_dots(self.rows[0], places[span], self.centre, weights, dots[span]),
             spans(len(places), ROWS_PER_TASK),
         )
         return dots[self.places] if is_whole else dots
 
     def combine(self, factors: Vector) -> Vector:
         def add(span: slice, total: Vector) -> None:
-            _add_rows(self.table.ravel(), self.places[span], self.centre, factors[span], total)
+            _add_rows(self.rows[0], self.places[span], self.centre, factors[span], total)
 
         total = sum_over(spans(len(self.places), ROWS_PER_TASK), add, (self.width,), self.workers)
         total[-1] = self.x0 * factors.sum()

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from sklearn_foundations._core.compilation import compiled
 from sklearn_foundations._core.threads import spans
-from sklearn_foundations._core.types import Indices, Matrix, Reals, Vector
+from sklearn_foundations._core.types import Indices, Reals, Vector
 from sklearn_foundations._gram.features import Features
+from sklearn_foundations._gram.few_rows import MOST_FITTED_ROWS
 from sklearn_foundations._gram.matrix import KernelMatrix, RowSource
 from sklearn_foundations._gram.stored import StoredGram
 
@@ -77,26 +77,14 @@ def _fill(values: Reals, matrix: KernelMatrix, rows: Indices, unit: float) -> No
     def fill_band(band: slice) -> None:
         for top in range(band.start, len(rows), TILE_LENGTH):
             tile = matrix.block(rows[top : top + TILE_LENGTH], rows[band])
-            _write_with_mirror(
-                tile, 1.0 / unit if values.dtype == np.int32 else None, top, band.start, values
-            )
+            tile = np.rint(tile * (1.0 / unit)).astype(np.int32) if values.dtype == np.int32 else tile
+            if top == band.start:
+                # Only entries below the diagonal are used, because rounding may leave K a little asymmetric.
+                square = tile[: tile.shape[1]]
+                square[:] = np.where(np.tri(len(square), dtype=bool), square, square.T)
+            values[top : top + len(tile), band], values[band, top : top + len(tile)] = tile, tile.T
 
     height = min(BAND_ROWS, -(-len(rows) // LEAST_BANDS))
-    bands = spans(len(rows), max(height, 128) if matrix.traits.is_thread_safe else height)
+    bands = spans(len(rows), max(height, MOST_FITTED_ROWS) if matrix.traits.is_thread_safe else height)
     cost = len(rows) ** 2 * (matrix.traits.entry_cost + GATHERING_COST)
     matrix.workers.run(fill_band, bands, at_once=len(bands) if cost > THREAD_COST else 1)
-
-
-@compiled
-def _write_with_mirror(tile: Matrix, per_unit: float | None, top: int, left: int, values: Reals) -> None:
-    """Only entries on or below the diagonal are used, because rounding may leave K a little asymmetric."""
-    for i in range(len(tile)):
-        row = values[top + i, left:]
-        for j in range(min(tile.shape[1], top + i - left + 1)):
-            row[j] = tile[i, j] if per_unit is None else np.rint(per_unit * tile[i, j])
-    # A few rows of the tile at a time stay in the nearest cache while their columns are read.
-    for first in range(0, len(tile), 16):
-        for j in range(tile.shape[1]):
-            row = values[left + j, top:]
-            for i in range(np.uintp(max(first, left + j - top)), np.uintp(min(first + 16, len(tile)))):
-                row[i] = tile[i, j] if per_unit is None else np.rint(per_unit * tile[i, j])

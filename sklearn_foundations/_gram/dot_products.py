@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
@@ -23,6 +23,7 @@ from sklearn_foundations._core.types import (
     Vector,
 )
 from sklearn_foundations._gram import panels
+from sklearn_foundations._gram.few_rows import has_few_rows
 from sklearn_foundations._gram.inverted_index import InvertedIndex
 from sklearn_foundations._gram.lanes import LANES_BYTES
 from sklearn_foundations._gram.matrix import Traits
@@ -38,8 +39,8 @@ MAX_ROW_SOURCE_FEATURES = 1000
 TERMS_PER_TILE, TERMS_PER_PROFILE = 2**21, 20
 #: A sparse table gets an inverted index if it is this wide, and a typical feature is in so few rows.
 WIDE, RARE_FEATURE_ROWS = 10_000, 20
-#: Laying out a panel costs as much as this many rows against it.
-ROWS_WORTH_A_PANEL = 32
+#: Against so few rows, a product is limited by reading the columns, so a tile may be as wide as they are.
+ROWS_IN_CACHE = 32
 #: A panel multiplies a higher power out too slowly.
 MAX_PANEL_DEGREE = 16
 #: A larger table is read where it lies, and rounded to float32 as it is read, which is a little slower.
@@ -51,6 +52,13 @@ def is_large_and_dense(copy: Samples, table: Samples) -> bool:
     return not (issparse(copy) or issparse(table)) and copy.nbytes > MAX_COPIED_BYTES
 
 
+class Profile(NamedTuple):
+    """Two ways to apply one function to a flat array, in place."""
+
+    in_numpy: Callable[[Vector], object]
+    compiled: Callable[[Vector], object]
+
+
 @dataclass(frozen=True)
 class DotProductForm:
     """K[i, j] = profile(scale · X[i]·Y[j] + x_offsets[i] + y_offsets[j]), with X and Y stored alike."""
@@ -60,8 +68,7 @@ class DotProductForm:
     scale: float
     x_offsets: Reals
     y_offsets: Reals
-    #: Works in place on a flat array.
-    profile: Callable[[Vector], object]
+    profile: Profile
     #: If the profile is a whole power, that; `GAUSSIAN` if it is 2ˣ; and otherwise 0.
     degree: int
     precision: float = EPSILON
@@ -81,8 +88,7 @@ def suits_panels(form: DotProductForm) -> bool:
         is_narrow = n_features <= WIDE or form.Y.nnz >= RARE_FEATURE_ROWS * n_features
     else:
         is_narrow = n_features <= MAX_PANEL_FEATURES
-    is_worthwhile = form.X is form.Y or form.X.shape[0] > ROWS_WORTH_A_PANEL
-    return is_narrow and is_worthwhile and 0 != form.degree <= MAX_PANEL_DEGREE
+    return is_narrow and not has_few_rows(form.X, form.Y) and 0 != form.degree <= MAX_PANEL_DEGREE
 
 
 @dataclass
@@ -108,7 +114,7 @@ class Products(TiledMatrix):
         self.traits = Traits(name, max(form.X.size // form.X.shape[0], 1), form.precision)
         if issparse(form.X):
             self.tile_width = 2**20
-        elif form.X.shape[0] <= ROWS_WORTH_A_PANEL:
+        elif form.X.shape[0] <= ROWS_IN_CACHE:
             self.tile_width = max(self.tile_width, 2**22 // form.X.shape[1])
         else:
             self.max_tile_height, self.widening = max(256, self.tile_entries // form.X.shape[1]), 1
@@ -128,10 +134,11 @@ class Products(TiledMatrix):
     def _tiler(self, columns: Indices) -> Tiler:
         form, Y = self._form, rows_at(self._form.Y, columns)
         index, y_offsets = derived(InvertedIndex, Y) if issparse(Y) else None, form.y_offsets[columns]
+        in_numpy = has_few_rows(form.X, form.Y)
 
         @np.errstate(over="ignore", invalid="ignore")
         def dots_of(rows: Indices) -> Matrix:
-            return index.dots(form.X, rows) if index else rows_at(form.X, rows) @ Y.T
+            return index.dots(form.X, rows, in_numpy) if index else rows_at(form.X, rows) @ Y.T
 
         def tile_of(rows: Indices) -> Matrix:
             if self._tiles is None:
@@ -140,11 +147,21 @@ class Products(TiledMatrix):
                 if (key := (rows.tobytes(), columns.tobytes())) not in self._tiles:
                     self._tiles[key] = dots_of(rows)
                 tile = np.empty_like(dots := self._tiles[key])
-            _scale_and_shift(dots, form.scale, form.x_offsets[rows], y_offsets, tile)
-            form.profile(tile.ravel())
+            shift = _scale_and_shift_in_numpy if in_numpy else _scale_and_shift
+            shift(dots, form.scale, form.x_offsets[rows], y_offsets, tile)
+            (form.profile.in_numpy if in_numpy else form.profile.compiled)(tile.ravel())
             return tile
 
         return tile_of
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _scale_and_shift_in_numpy(
+    dots: Matrix, scale: float, x_offsets: Vector, y_offsets: Vector, tile: Matrix
+) -> None:
+    np.multiply(dots, scale, out=tile)
+    tile += x_offsets[:, None]
+    tile += y_offsets
 
 
 @compiled
@@ -185,7 +202,7 @@ class Panels(TiledMatrix):
     def _float32(self) -> tuple["Panels", Vector]:
         form, offsets = self._form, self._form.x_offsets.astype(np.float32)
         table, scale = form.X, form.scale
-        if 8 * table.size <= MAX_COPIED_BYTES or not 1e-20 < scale < 1e20:
+        if issparse(table) or 8 * table.size <= MAX_COPIED_BYTES or not 1e-20 < scale < 1e20:
             table, scale = (scale**0.5 * table).astype(np.float32), 1.0
         most_terms = np.diff(table.indptr).max() if issparse(table) else table.shape[1]
         # The terms of an argument add up to at most twice its offsets, and K ≤ 1 has a slope below 1.

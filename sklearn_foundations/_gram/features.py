@@ -14,6 +14,7 @@ from sklearn_foundations._core.rows import (
     add_rows,
     as_rows,
     products,
+    sparse_rows,
     squared_rows,
     write_transpose,
 )
@@ -74,9 +75,7 @@ class Features:
             starts = np.append(0, np.cumsum(self.column_sizes.entries))
             starts = starts.astype(np.int32 if starts[-1] < 2**31 else np.int64)
             data, indices = np.full(starts[-1], self.x0), np.empty(starts[-1], dtype=starts.dtype)
-            write_transpose(
-                self.table.data, self.table.indices, self.table.indptr, starts[:-1].copy(), data, indices
-            )
+            write_transpose(*sparse_rows(self.table), starts[:-1].copy(), data, indices)
             columns = sparse.csr_array((data, indices, starts), shape)
         else:
             columns = np.concatenate([self.table.T, np.full((1, shape[1]), self.x0)], out=np.empty(shape))
@@ -92,7 +91,7 @@ class Features:
 
     def times(self, weights: Vector) -> Vector:
         """Return X @ weights."""
-        scores = np.zeros(self.table.shape[0])
+        scores, weights = np.zeros(self.table.shape[0]), np.ascontiguousarray(weights)
         if weights[:-1].any():
             self.workers.run(
                 lambda span: products(*self._strips[span.start], weights, scores[span]), self._spans

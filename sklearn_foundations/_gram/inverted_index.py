@@ -1,10 +1,14 @@
 """Dot products of sparse rows, at a cost that follows the features they share, and never their width."""
 
+from functools import cached_property
+
 import numpy as np
+from scipy.sparse import csr_array
 
 from sklearn_foundations._core.compilation import compiled
-from sklearn_foundations._core.rows import SparseRows
+from sklearn_foundations._core.rows import SparseRows, sparse_rows
 from sklearn_foundations._core.types import Indices, Matrix, Table
+from sklearn_foundations._gram.tiled import rows_at
 
 
 class InvertedIndex:
@@ -13,15 +17,30 @@ class InvertedIndex:
     def __init__(self, table: Table) -> None:
         order, self._n_rows = np.argsort(table.indices, kind="stable"), table.shape[0]
         starts = np.flatnonzero(np.diff(table.indices[order], prepend=-1, append=-1))
-        owners = np.repeat(np.arange(self._n_rows, dtype=np.uint32), np.diff(table.indptr))
+        owners = np.repeat(np.arange(self._n_rows, dtype=np.int32), np.diff(table.indptr))
         self._features = table.indices[order[starts[:-1]]].astype(np.int64)
         self._lists: SparseRows = table.data[order], owners[order], starts
 
-    def dots(self, X: Table, rows: Indices) -> Matrix:
+    def dots(self, X: Table, rows: Indices, in_scipy: bool = False) -> Matrix:
         """Return the dot products of some rows of X with all those of the table."""
+        if in_scipy and len(self._features):
+            return self._dots_in_scipy(rows_at(X, rows))
         products = np.zeros((len(rows), self._n_rows))
-        _add_products((X.data, X.indices, X.indptr), rows, self._features, self._lists, products)
+        if len(self._features):
+            _add_products(sparse_rows(X), rows, self._features, self._lists, products)
         return products
+
+    def _dots_in_scipy(self, X: Table) -> Matrix:
+        places = np.searchsorted(self._features[:-1], X.indices)
+        data = X.data * (self._features[places] == X.indices)
+        parts = data, places.astype(X.indices.dtype), X.indptr
+        return (csr_array(parts, (X.shape[0], len(self._features))) @ self._transposed).toarray()
+
+    @cached_property
+    def _transposed(self) -> Table:
+        values, owners, starts = self._lists
+        starts = starts.astype(np.int32 if starts[-1] < 2**31 else np.int64)
+        return csr_array((values, owners, starts), (len(self._features), self._n_rows))
 
 
 @compiled
@@ -36,6 +55,6 @@ def _add_products(X: SparseRows, rows: Indices, features: Indices, lists: Sparse
                 half = length // 2
                 place += half * (features[place + half] <= indices[entry])
                 length -= half
-            if place < len(features) and features[place] == indices[entry]:
+            if features[place] == indices[entry]:
                 for k in range(np.uintp(starts[place]), np.uintp(starts[place + 1])):
-                    products[owners[k]] += data[entry] * values[k]
+                    products[np.uint32(owners[k])] += data[entry] * values[k]

@@ -6,10 +6,16 @@ import numpy as np
 
 from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import Indices, Matrix, Table
-from sklearn_foundations._gram.dot_products import DotProductForm, dot_product_matrix
+from sklearn_foundations._gram.dot_products import DotProductForm, Profile, dot_product_matrix
 from sklearn_foundations._gram.features import Features
 from sklearn_foundations._gram.matrix import RowSource
 from sklearn_foundations._gram.tiled import TiledMatrix, Tiler, rows_at
+
+IDENTITY = Profile(lambda values: None, lambda values: None)
+
+
+def linear_form(X: Table, Y: Table) -> DotProductForm:
+    return DotProductForm(X, Y, 1.0, np.zeros(X.shape[0]), np.zeros(Y.shape[0]), IDENTITY, 1)
 
 
 class LinearMatrix(TiledMatrix):
@@ -20,8 +26,7 @@ class LinearMatrix(TiledMatrix):
     def __init__(self, X: Table, Y: Table, workers: Workers) -> None:
         super().__init__(workers)
         self._X, self._Y = X, Y
-        form = DotProductForm(X, Y, 1.0, np.zeros(X.shape[0]), np.zeros(Y.shape[0]), lambda values: None, 1)
-        self._entries = dot_product_matrix(form, workers)
+        self._entries = dot_product_matrix(linear_form(X, Y), workers)
         self.max_tile_height = self._entries.max_tile_height
         self.traits = replace(self._entries.traits, n_features=X.shape[1])
 

@@ -30,6 +30,7 @@ class Traits:
     n_features: int | None = None
     has_row_source: bool = False
     has_float32: bool = False
+    is_small: bool = False
 
 
 class KernelMatrix(ABC):
@@ -53,6 +54,10 @@ class KernelMatrix(ABC):
 
     def features(self, rows: Indices) -> Features:
         """Return a table X such that K[rows, rows] = XXᵀ."""
+        raise NotImplementedError
+
+    def whole(self) -> Matrix:
+        """Return all of a small matrix, which must not be changed."""
         raise NotImplementedError
 
     def row_source(self, rows: Indices, in_float32: bool) -> RowSource:

@@ -215,6 +215,15 @@ def exp2_in_place(values: Vector) -> None:
         values[i] = rest[i - n_in_lanes]
 
 
+def exp2_in_numpy(values: Vector) -> None:
+    """Likewise, with the same zeros, which also spare NumPy its slow way through an underflow."""
+    if values.min(initial=0.0) > LEAST_EXPONENT:
+        np.exp2(values, out=values)
+    else:
+        is_kept = values > LEAST_EXPONENT
+        np.multiply(np.exp2(np.where(is_kept, values, 0.0)), is_kept, out=values)
+
+
 @inlined
 def _exp2(x: Lanes) -> Lanes:
     """Return 2ˣ, to the precision of x. The library's exp is scalar under Numba, and several times slower."""

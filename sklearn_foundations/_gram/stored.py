@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_foundations._core.compilation import compiled_with_fma, implements
+from sklearn_foundations._core.compilation import compiled_with_fma, implements, read_only
 from sklearn_foundations._core.threads import Workers, spans
-from sklearn_foundations._core.types import EPSILON, Indices, Reals, Vector
+from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Reals, Vector
+from sklearn_foundations._gram.few_rows import has_few_rows
 from sklearn_foundations._gram.matrix import RowSource, Traits, restricted, write_row
 from sklearn_foundations._gram.tiled import TiledMatrix, Tiler
 
@@ -33,13 +34,23 @@ class StoredGram(StoredMatrix):
     def __init__(
         self, values: Reals, workers: Workers, precision: float = EPSILON, unit: float = 1.0
     ) -> None:
-        super().__init__(values.T if values.flags.f_contiguous else values, workers, unit)
-        self.traits = Traits(f"values stored in {values.dtype}", 0.0, precision, has_row_source=True)
+        values, is_small = values.T if values.flags.f_contiguous else values, has_few_rows(values, values)
+        self.traits = Traits(
+            f"values stored in {values.dtype}", 0.0, precision, has_row_source=True, is_small=is_small
+        )
+        if is_small:
+            values, unit = np.multiply(values, unit, dtype=np.float64), 1.0
+        super().__init__(read_only(values), workers, unit)
 
     def matvec(self, rows: Indices, columns: Indices, coefficients: Vector) -> Vector:
+        if self.traits.is_small:
+            return (coefficients @ self._values[columns])[rows]
         total = np.zeros(len(self._values))
         add_rows(self._values, columns, self._unit * coefficients, total, self.workers)
         return total[rows]
+
+    def whole(self) -> Matrix:
+        return self._values
 
     def row_source(self, rows: Indices, in_float32: bool) -> RowSource:
         return StoredRows(self._values, rows, self._unit)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sklearn_foundations._core.compilation import compiled
+from sklearn_foundations._core.rows import sparse_rows
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Mask, Samples, Table, Vector
 from sklearn_foundations._inputs.samples import is_two_dimensional
@@ -79,9 +80,7 @@ def _hashes(table: Table) -> Hashes:
     """Hash each row as a sum over its columns, to which zeros add nothing: dense and sparse then agree."""
     n_rows, n_features = table.shape
     if sparse.issparse(table):
-        return _sparse_hashes(
-            table.data.astype(np.float64, copy=False), table.indices, table.indptr, RANDOM_BITS
-        )
+        return _sparse_hashes(*sparse_rows(table.astype(np.float64, copy=False)), RANDOM_BITS)
     multipliers = _multipliers(np.arange(n_features))
     passes = spans(n_rows, max(1, ENTRIES_PER_PASS // max(n_features, 1)))
     return np.concatenate([_bits(table[span]) @ multipliers for span in passes])
@@ -111,8 +110,8 @@ def _differ(table: Table, rows: Indices, others: Indices) -> Mask:
     """Compare pairs of rows by their bits, as which NaN equals NaN."""
     if not sparse.issparse(table):
         return (_bits(table[rows]) != _bits(table[others])).any(axis=1)
-    bits = table.data.astype(np.float64, copy=False).view(np.uint64)
-    return _sparse_differ(bits, table.indices, table.indptr, rows, others)
+    data, indices, starts = sparse_rows(table.astype(np.float64, copy=False))
+    return _sparse_differ(data.view(np.uint64), indices, starts, rows, others)
 
 
 @compiled

@@ -1,21 +1,22 @@
-"""Many small problems on one matrix, solved and certified in one compiled call.
+"""Many small problems on one matrix, solved in one compiled call and certified together.
 
 Each would otherwise spend far longer in Python than in its solver.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sklearn_foundations._core.compilation import compiled
-from sklearn_foundations._core.types import Indices, Matrix, Vector
+from sklearn_foundations._core.types import Indices, Mask, Matrix, Vector
 from sklearn_foundations._gram.matrix import ROW_PADDING, RowSource, restricted, write_row
 from sklearn_foundations._solvers.decomposition.loop import SHARE_OF_TOL
 from sklearn_foundations._solvers.decomposition.smo import smo
-from sklearn_foundations._solvers.optimality import evaluate
-from sklearn_foundations._solvers.problem import DualProblem, Method, Outcome, Settings, Solution
+from sklearn_foundations._solvers.optimality import Evaluation, evaluate
+from sklearn_foundations._solvers.plain_smo import plain_smo
+from sklearn_foundations._solvers.problem import DualProblem, Method, Outcome, Point, Settings, Solution
 from sklearn_foundations._solvers.solve import SMALL_GAP, TIGHTENINGS, caps_of, loose_gap, solve
 from sklearn_foundations._solvers.warm_start import WarmStart
 
@@ -59,7 +60,7 @@ class Solutions:
 
     def complete(self, ends: Indices, solve_one: Callable[[slice], "Solutions"]) -> None:
         """Solve each problem that has not converged by itself."""
-        for index in np.flatnonzero(self.figures.outcome != _CONVERGED):
+        for index in np.flatnonzero(self.figures.outcome != Outcome.CONVERGED):
             one = solve_one(span := slice(ends[index], ends[index + 1]))
             self.beta[span], self.residual[span] = one.beta, one.residual
             self.table[index], self.parameters[index] = one.table[0], one.parameters[0]
@@ -104,115 +105,105 @@ def smo_on_each(
     Those with two sums are ν-SVCs: `tol` is relative to the margin, whose inverse is returned as the cost.
     """
     found = Solutions.blank(beta.copy(), problem.linear_term.copy(), len(ends) - 1)
-    traits = problem.matrix.traits
-    if n_steps and not caps_of(problem):
-        source = problem.matrix.row_source(problem.rows[:0], in_float32=False)
-        variables = (
-            problem.rows,
-            problem.diagonal,
-            problem.linear_term,
-            problem.lower,
-            problem.upper,
-            problem.groups,
+    if not n_steps or caps_of(problem):
+        return found
+    traits, has_two_sums, tol = problem.matrix.traits, problem.n_groups == 2, settings.tol
+    run, greatest_gap = plain_smo if traits.is_small else _vectorised_smo, loose_gap(traits, tol)
+    found.methods.update([Method.BATCHED_SMO, *[Method.PLAIN_SMO] * traits.is_small])
+    # Until a solution shows the margin, the most that one variable adds to a score stands in for it.
+    margins = np.maximum.reduceat(np.abs(beta * problem.diagonal), ends[:-1]) if has_two_sums else 1.0
+    problems, places = np.arange(len(ends) - 1), np.arange(len(beta))
+    point = problem.point(found.beta, found.residual)
+    for aim in (SHARE_OF_TOL, *TIGHTENINGS):
+        is_solved = run(problem, ends, point, np.full(len(problems), aim * tol * margins), n_steps)
+        figures = evaluate(problem, point, ends)
+        if has_two_sums:
+            margins = 0.5 * (figures.intercepts[1] - figures.intercepts[0])
+            is_solved &= margins > figures.violation
+        elif _lengthen(problem, point, ends, _is_loose(figures, greatest_gap) * figures.violation):
+            figures = evaluate(problem, point, ends)
+        is_done = is_solved & (figures.violation <= tol * margins) & ~_is_loose(figures, greatest_gap)
+        found.beta[places], found.residual[places] = point.beta, point.residual
+        found.table[problems, :-2] = np.transpose([figures.intercepts.mean(axis=0), *figures[1:]])
+        found.table[problems[is_done], -2:] = 1.0, Outcome.CONVERGED
+        if has_two_sums:
+            found.parameters[problems[is_done]] = 1.0 / np.extract(is_done, margins)
+        if not (is_open := is_solved & ~is_done).any():
+            break
+        kept, ends = np.repeat(is_open, np.diff(ends)), np.append(0, np.cumsum(np.diff(ends)[is_open]))
+        problem, point, problems, places = (
+            problem.part(kept),
+            point.take(kept),
+            problems[is_open],
+            places[kept],
         )
-        limits = settings.tol, loose_gap(traits, settings.tol), traits.precision
-        _smo_on_each(
-            source,
-            ends,
-            variables,
-            limits,
-            n_steps,
-            found.beta,
-            found.residual,
-            found.table,
-            found.parameters,
-        )
-        found.methods.add(Method.BATCHED_SMO)
-        advance(int(found.figures.n_iter.sum()))
+        margins, greatest_gap = np.extract(is_open, margins) if has_two_sums else 1.0, SMALL_GAP
+    advance(int(found.figures.n_iter.sum()))
     return found
 
 
-_CONVERGED, _AIMS = float(Outcome.CONVERGED), (SHARE_OF_TOL, *TIGHTENINGS)
+def _is_loose(figures: Evaluation, relative_gap: float) -> Mask:
+    return ~(figures.primal - figures.dual <= relative_gap * np.abs(figures.dual))
+
+
+def _lengthen(problem: DualProblem, point: Point, ends: Indices, shares: Vector) -> bool:
+    """Lengthen w by a share if the bounds allow, as `solve` does, so that C has no loss left to magnify."""
+    if not shares.any():
+        return False
+    longer = np.repeat(1.0 + shares, np.diff(ends)) * point.beta
+    shares = shares * np.logical_and.reduceat((point.lower <= longer) & (longer <= point.upper), ends[:-1])
+    own = np.repeat(shares, np.diff(ends))
+    point.beta[:] *= 1.0 + own
+    point.residual[:] -= own * (problem.linear_term - point.residual)
+    return bool(shares.any())
+
+
+def _vectorised_smo(problem: DualProblem, ends: Indices, point: Point, goals: Vector, n_steps: int) -> Mask:
+    """As `plain_smo`, on rows that are computed when they are first needed."""
+    source, is_solved = problem.matrix.row_source(problem.rows[:0], False), np.zeros(len(goals), dtype=bool)
+    variables: Any = problem.rows, problem.diagonal, problem.linear_term, *vars(point).values()
+    largest = int(np.diff(ends).max())
+    _smo_on_each(
+        source, ends, variables, goals, n_steps, np.empty(largest * (largest + ROW_PADDING)), is_solved
+    )
+    return is_solved
 
 
 @compiled
 def _smo_on_each(
     source: RowSource,
     ends: Indices,
-    variables: tuple[Indices, Vector, Vector, Vector, Vector, Indices],
-    limits: tuple[float, float, float],
+    variables: tuple[Indices, Vector, Vector, Vector, Vector, Vector, Vector, Indices],
+    goals: Vector,
     n_steps: int,
-    all_beta: Vector,
-    all_residual: Vector,
-    table: Matrix,
-    costs: Vector,
+    memory: Vector,
+    is_solved: Mask,
 ) -> None:
-    """Fill in the row of `table` for each problem that meets `tol` with a small enough gap."""
-    (rows, diagonal, linear_term, lower, upper, all_groups), (tol, first_gap, precision) = variables, limits
-    largest = 0
-    for index in range(len(table)):
-        largest = max(largest, ends[index + 1] - ends[index])
-    memory, intercepts = np.empty(largest * (largest + ROW_PADDING)), np.empty(2)
-    for index in range(len(table)):
-        span, n = slice(ends[index], ends[index + 1]), ends[index + 1] - ends[index]
+    rows, diagonal, linear_term, all_beta, all_residual, lower, upper, groups = variables
+    for index in range(len(goals)):
+        span = slice(ends[index], ends[index + 1])
         beta, residual, p = all_beta[span], all_residual[span], linear_term[span]
-        low, high, lengths = lower[span], upper[span], diagonal[span]
-        width, part = -(-n // ROW_PADDING) * ROW_PADDING, restricted(source, rows[span])
-        block, slot_of = memory[: n * width].reshape(n, width), np.full(n, -1)
-        groups, start = all_groups[span], beta.copy()
-        greatest_gap, has_two_sums = first_gap, groups[n - 1] > 0
-        typical_score = load_start(part, block, slot_of, beta, lengths)
-        margin = typical_score if has_two_sums else 1.0
+        part, block, slot_of = block_of(source, rows[span], beta, memory)
         _rescore(block, slot_of, beta, p, residual)
-        for aim in _AIMS:
-            if not smo(
-                part, block, slot_of, lengths, beta, residual, low, high, groups, aim * tol * margin, n_steps
-            ):
-                break
-            _rescore(block, slot_of, beta, p, residual)
-            norm, primal, dual, violation = evaluate(
-                beta, residual, p, low, high, groups, start, lengths, precision, intercepts
-            )
-            intercept = intercepts[0]
-            if has_two_sums:
-                margin = 0.5 * (intercepts[1] - intercepts[0])
-                intercept += margin
-                if not margin > violation:
-                    break
-            elif primal - dual > greatest_gap * abs(dual) and _lengthen(beta, low, high, 1.0 + violation):
-                _rescore(block, slot_of, beta, p, residual)
-                norm, primal, dual, violation = evaluate(
-                    beta, residual, p, low, high, groups, start, lengths, precision, intercepts
-                )
-                intercept = intercepts[0]
-            if violation <= tol * margin and primal - dual <= greatest_gap * abs(dual):
-                for k, figure in enumerate((intercept, norm, primal, dual, violation, 1.0, _CONVERGED)):
-                    table[index, k] = figure
-                costs[index] = 1.0 / margin
-                break
-            greatest_gap = SMALL_GAP
+        box = lower[span], upper[span], groups[span]
+        is_solved[index] = smo(
+            part, block, slot_of, diagonal[span], beta, residual, *box, goals[index], n_steps
+        )
+        _rescore(block, slot_of, beta, p, residual)
 
 
 @compiled
-def load_start(source: RowSource, block: Matrix, slot_of: Indices, beta: Vector, diagonal: Vector) -> float:
-    """Write the rows of the variables that are not zero, and return the most that one adds to a score."""
-    n_held, largest = 0, 0.0
+def block_of(
+    source: RowSource, rows: Indices, beta: Vector, memory: Vector
+) -> tuple[RowSource, Matrix, Indices]:
+    """Return the first arguments of `smo`, with the rows of the variables that are not zero written."""
+    part, width = restricted(source, rows), -(-len(rows) // ROW_PADDING) * ROW_PADDING
+    block, slot_of, n_held = memory[: len(rows) * width].reshape(len(rows), width), np.full(len(rows), -1), 0
     for k in range(len(beta)):
         if beta[k] != 0.0:
-            slot_of[k], n_held, largest = n_held, n_held + 1, max(largest, abs(beta[k] * diagonal[k]))
-            write_row(source, k, block[slot_of[k]])
-    return largest
-
-
-@compiled
-def _lengthen(beta: Vector, lower: Vector, upper: Vector, factor: float) -> bool:
-    """Lengthen w if the bounds allow, as `solve` does, so that no loss is left for C to magnify."""
-    for k in range(len(beta)):
-        if not lower[k] <= factor * beta[k] <= upper[k]:
-            return False
-    for k in range(len(beta)):
-        beta[k] *= factor
-    return True
+            slot_of[k], n_held = n_held, n_held + 1
+            write_row(part, k, block[slot_of[k]])
+    return part, block, slot_of
 
 
 @compiled

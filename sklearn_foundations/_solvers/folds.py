@@ -6,11 +6,11 @@ import numpy as np
 
 from sklearn_foundations._core.compilation import compiled
 from sklearn_foundations._core.types import Indices, Mask, Vector
-from sklearn_foundations._gram.matrix import ROW_PADDING, RowSource, restricted
-from sklearn_foundations._solvers.batch import load_start
+from sklearn_foundations._gram.matrix import ROW_PADDING, RowSource
+from sklearn_foundations._solvers.batch import block_of
 from sklearn_foundations._solvers.decomposition.smo import smo
 from sklearn_foundations._solvers.kkt import scan
-from sklearn_foundations._solvers.optimality import round_to_bounds
+from sklearn_foundations._solvers.optimality import negligible_steps
 from sklearn_foundations._solvers.problem import DualProblem, Point, Settings
 from sklearn_foundations._solvers.solve import caps_of, solve
 from sklearn_foundations._solvers.warm_start import WarmStart
@@ -33,7 +33,8 @@ def held_out_scores(
     if n_steps and not caps_of(problem):
         source = problem.matrix.row_source(problem.rows[:0], in_float32=False)
         variables = problem.rows, problem.diagonal, problem.linear_term, fit.lower, fit.upper, fit.groups
-        _smo_on_folds(source, ends, variables, fit.beta, fit.residual, folds, settings.tol, n_steps, scores)
+        solution = fit.beta, fit.residual, negligible_steps(problem, fit.beta, ends)
+        _smo_on_folds(source, ends, variables, solution, folds, settings.tol, n_steps, scores)
         advance(len(ends) - 1)
     for index in np.flatnonzero(np.isnan(np.add.reduceat(scores, ends[:-1]))):
         span = slice(ends[index], ends[index + 1])
@@ -61,8 +62,7 @@ def _smo_on_folds(
     source: RowSource,
     ends: Indices,
     variables: tuple[Indices, Vector, Vector, Vector, Vector, Indices],
-    fitted_beta: Vector,
-    fitted_residual: Vector,
+    solution: tuple[Vector, Vector, Vector],
     folds: Indices,
     tol: float,
     n_steps: int,
@@ -70,14 +70,12 @@ def _smo_on_folds(
 ) -> None:
     """A problem's folds share its kernel rows. A held variable has both bounds at 0, and keeps a residual."""
     rows, diagonal, linear_term, lower, upper, all_groups = variables
-    largest = np.diff(ends).max()
+    (fitted_beta, fitted_residual, rounding), largest = solution, np.diff(ends).max()
     memory, levels = np.empty(largest * (largest + ROW_PADDING)), np.empty((3, 2))
     for index in range(len(ends) - 1):
         span, n = slice(ends[index], ends[index + 1]), ends[index + 1] - ends[index]
-        width, part = -(-n // ROW_PADDING) * ROW_PADDING, restricted(source, rows[span])
-        block, slot_of = memory[: n * width].reshape(n, width), np.full(n, -1)
         fitted, lengths, groups = fitted_beta[span], diagonal[span], all_groups[span]
-        load_start(part, block, slot_of, fitted, lengths)
+        part, block, slot_of = block_of(source, rows[span], fitted, memory)
         for fold in range(folds[span].max() + 1):
             is_held = folds[span] == fold
             beta, residual = _without(is_held, fitted), fitted_residual[span].copy()
@@ -91,7 +89,9 @@ def _smo_on_folds(
                         residual[k] -= change * row[k]
             if not smo(part, block, slot_of, lengths, beta, residual, low, high, groups, tol, n_steps):
                 break
-            round_to_bounds(beta, low, high, lengths)
+            for i in range(n):
+                if min(beta[i] - low[i], high[i] - beta[i]) <= rounding[span.start + i]:
+                    beta[i] = low[i] if beta[i] - low[i] < high[i] - beta[i] else high[i]
             scan(beta, residual, low, high, groups, levels, np.zeros(n, np.bool_))
             for i in range(n):
                 if is_held[i]:

@@ -11,7 +11,7 @@ from sklearn_foundations._solvers.problem import Point
 
 @dataclass(frozen=True)
 class KKTState:
-    """One pass over a point, shared by stopping, shrinking, selection and the certificate."""
+    """One pass over a point, shared by stopping, shrinking and selection."""
 
     #: For each group: the greatest residual that can rise, and the least that can fall.
     highest: Vector
@@ -34,7 +34,20 @@ class KKTState:
 
 
 def violation(point: Point) -> float:
-    return KKTState.of(point).violation
+    highest, lowest = extremes(point, np.zeros(1, np.intp), int(point.groups.max()) + 1)
+    return max(float((highest - lowest).max()), 0.0) if np.isfinite(point.residual).all() else np.inf
+
+
+def extremes(point: Point, firsts: Indices, n_groups: int) -> Matrix:
+    """Return `highest` and `lowest` by group and problem. A problem's variables start at one of `firsts`."""
+    found = np.empty((2, n_groups, len(firsts)))
+    for group in range(n_groups):
+        can_rise, can_fall = point.beta < point.upper, point.beta > point.lower
+        if n_groups > 1:
+            can_rise, can_fall = can_rise & (point.groups == group), can_fall & (point.groups == group)
+        found[0, group] = np.maximum.reduceat(np.where(can_rise, point.residual, -np.inf), firsts)
+        found[1, group] = np.minimum.reduceat(np.where(can_fall, point.residual, np.inf), firsts)
+    return found
 
 
 @compiled

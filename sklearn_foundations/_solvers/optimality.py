@@ -1,27 +1,37 @@
 """The certificate: every solver's result is checked here, in float64, over all variables."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_foundations._core.compilation import compiled, subroutine
-from sklearn_foundations._core.types import EPSILON, Indices, Vector
-from sklearn_foundations._solvers.kkt import scan
+from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Vector
+from sklearn_foundations._solvers.kkt import extremes
 from sklearn_foundations._solvers.problem import Budget, DualProblem, Outcome, Point, Solution
 
 #: A squared margin this small, relative to the samples' squared length, is lost in the rounding of K.
 LEAST_SQUARED_MARGIN = 1e-13
 #: A step this small beside the variables is rounding, provided that it moves no score by more than that.
 NEGLIGIBLE_STEP = 1e-13
+#: That of a residual near 1.
+LEAST_ERROR = 4.0 * EPSILON
+
+
+class Evaluation(NamedTuple):
+    """One entry for each problem; of the intercepts, a row for each group."""
+
+    intercepts: Matrix
+    squared_norm: Vector
+    primal: Vector
+    dual: Vector
+    violation: Vector
 
 
 def certify(problem: DualProblem, point: Point, tol: float, budget: Budget) -> Solution:
     """Turn the point where a solver stopped into its result, under the problem's own bounds."""
-    point, intercepts = problem.point(point.beta.copy(), point.residual), np.empty(2)
-    data = problem.linear_term, problem.lower, problem.upper, problem.groups, problem.start, problem.diagonal
-    squared_norm, primal, dual, violation = evaluate(
-        point.beta, point.residual, *data, problem.matrix.traits.precision, intercepts
-    )
+    point = problem.point(point.beta.copy(), point.residual)
+    found = evaluate(problem, point, np.array([0, len(point.beta)]))
+    intercepts, (squared_norm, primal, dual, violation) = found[0][:, 0], (one.item() for one in found[1:])
     if problem.is_hard_margin:
         # The model is feasible once it is divided by its least functional margin.
         least_margin = 1.0 - float((problem.linear_term * (point.residual - intercepts[0])).max())
@@ -32,67 +42,61 @@ def certify(problem: DualProblem, point: Point, tol: float, budget: Budget) -> S
         outcome = Outcome.CONVERGED
     else:
         outcome = Outcome.ROUNDING if budget.left else Outcome.BUDGET_SPENT
-    intercepts = intercepts[: problem.n_groups]
     return Solution(point.beta, point.residual, intercepts, squared_norm, primal, dual, violation, outcome)
 
 
-@subroutine
-def evaluate(
-    beta: Vector,
-    residual: Vector,
-    linear_term: Vector,
-    lower: Vector,
-    upper: Vector,
-    groups: Indices,
-    start: Vector,
-    diagonal: Vector,
-    precision: float,
-    intercepts: Vector,
-) -> tuple[float, float, float, float]:
-    """Write the intercepts, and return ‖w‖², the primal and dual objectives, and the violation."""
-    round_to_bounds(beta, lower, upper, diagonal)
-    levels = np.zeros((3, 2))
-    violation, _ = scan(beta, residual, lower, upper, groups, levels, np.zeros(len(beta), np.bool_))
-    intercepts[0], intercepts[1] = levels[2, 0], levels[2, 1]
+@np.errstate(invalid="ignore", over="ignore", divide="ignore")
+def evaluate(problem: DualProblem, point: Point, ends: Indices) -> Evaluation:
+    """Check the variables between each two `ends` as a problem of their own. β is rounded to its bounds."""
+    firsts, sizes, beta, residual = ends[:-1], ends[1:] - ends[:-1], point.beta, point.residual
+    rounding = negligible_steps(problem, beta, ends)
+    np.copyto(beta, point.upper, where=point.upper - beta <= rounding)
+    np.copyto(beta, point.lower, where=beta - point.lower <= rounding)
+    highest, lowest = extremes(point, firsts, problem.n_groups)
+
+    # An intercept is the mean residual of the free variables; with none, the middle of its range.
+    is_free = point.free & (point.groups == np.arange(problem.n_groups)[:, None])
+    n_free, total = np.add.reduceat([is_free, is_free * residual], firsts, axis=-1)
+    middle = np.where(highest == -np.inf, lowest, np.where(lowest == np.inf, highest, (highest + lowest) / 2))
+    intercepts = np.where(n_free > 0, total / n_free, middle)
+
+    # The primal is ½‖w‖², plus each error times the bound on its side, plus each intercept times its sum.
+    own = intercepts.repeat(sizes, axis=1)
+    own = own[0] if problem.n_groups == 1 else np.where(point.groups, own[1], own[0])
+    errors, lengths = residual - own, np.abs(problem.diagonal)
+    terms = (
+        beta * (problem.linear_term - residual),
+        beta * problem.linear_term,
+        errors * np.where(errors > 0.0, point.upper, point.lower) + own * problem.start,
+        lengths * beta * beta,
+    )
+    squared_norm, linear, losses, uncancelled = (np.add.reduceat(term, firsts) for term in terms)
+
     # A violation cannot be known to be smaller than the error of the residuals that show it.
-    violation = max(violation, rounding_error(precision, diagonal, beta))
-    norm, primal, dual = _objectives(beta, residual, linear_term, lower, upper, groups, start, intercepts)
-    return norm, primal, dual, violation
+    scale = np.sqrt(np.maximum.reduceat(lengths, firsts)) * np.sqrt(uncancelled)
+    error = problem.matrix.traits.precision * scale + LEAST_ERROR
+    # A residual that is not finite spoils the total, and must not pass for an optimum.
+    violation = np.where(np.isfinite(total[0]), np.maximum((highest - lowest).max(axis=0), error), np.inf)
+    half = 0.5 * squared_norm
+    return Evaluation(intercepts, squared_norm, half + losses, linear - half, violation)
 
 
-@compiled
-def _objectives(
-    beta: Vector,
-    residual: Vector,
-    linear_term: Vector,
-    lower: Vector,
-    upper: Vector,
-    groups: Indices,
-    start: Vector,
-    intercepts: Vector,
-) -> tuple[float, float, float]:
-    """The primal is ½‖w‖², plus each error times the bound on its side, plus each intercept times its sum."""
-    squared_norm = linear = losses = 0.0
-    for k in range(len(beta)):
-        error = residual[k] - intercepts[groups[k]]
-        squared_norm += beta[k] * (linear_term[k] - residual[k])
-        linear += beta[k] * linear_term[k]
-        losses += error * (upper[k] if error > 0.0 else lower[k]) + intercepts[groups[k]] * start[k]
-    return squared_norm, 0.5 * squared_norm + losses, linear - 0.5 * squared_norm
+def negligible_steps(problem: DualProblem, beta: Vector, ends: Indices) -> Vector:
+    """A variable that only so little keeps from its bound would pin the intercept to an end of its range."""
+    largest, longest = (np.maximum.reduceat(np.abs(one), ends[:-1]) for one in (beta, problem.diagonal))
+    scales = np.minimum(largest, 1.0 / np.where(longest > 0.0, longest, 1.0))
+    return NEGLIGIBLE_STEP * np.minimum(problem.upper - problem.lower, scales.repeat(ends[1:] - ends[:-1]))
 
 
 def residual_error(problem: DualProblem, beta: Vector, positions: slice | np.ndarray = slice(None)) -> float:
     return rounding_error(problem.matrix.traits.precision, problem.diagonal[positions], beta)
 
 
-@compiled
 def rounding_error(precision: float, diagonal: Vector, beta: Vector) -> float:
     """Estimate the worst rounding error in p − Kβ, from |Kᵢⱼ| ≤ √(Kᵢᵢ Kⱼⱼ) and independent errors."""
-    longest = uncancelled = 0.0
-    for k in range(len(beta)):
-        longest = max(longest, abs(diagonal[k]))
-        uncancelled += abs(diagonal[k]) * beta[k] * beta[k]
-    return precision * math.sqrt(longest) * math.sqrt(uncancelled) + 4.0 * EPSILON
+    lengths = np.abs(diagonal)
+    uncancelled = np.einsum("i,i,i->", lengths, beta, beta)
+    return precision * math.sqrt(lengths.max(initial=0.0)) * math.sqrt(uncancelled) + LEAST_ERROR
 
 
 def is_unbounded(problem: DualProblem, point: Point) -> bool:
@@ -110,18 +114,3 @@ def is_unbounded(problem: DualProblem, point: Point) -> bool:
     return (
         float(point.beta @ (problem.linear_term - point.residual)) <= resolution * uncancelled * uncancelled
     )
-
-
-@compiled
-def round_to_bounds(beta: Vector, lower: Vector, upper: Vector, diagonal: Vector) -> None:
-    """A variable that only rounding keeps from its bound would pin the intercept to an end of its range."""
-    largest = longest = 0.0
-    for k in range(len(beta)):
-        largest, longest = max(largest, abs(beta[k])), max(longest, abs(diagonal[k]))
-    scale = min(largest, 1.0 / longest if longest > 0.0 else 1.0)
-    for k in range(len(beta)):
-        rounding = NEGLIGIBLE_STEP * min(upper[k] - lower[k], scale)
-        if beta[k] - lower[k] <= rounding:
-            beta[k] = lower[k]
-        elif upper[k] - beta[k] <= rounding:
-            beta[k] = upper[k]

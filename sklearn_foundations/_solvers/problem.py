@@ -32,7 +32,7 @@ class Point:
     def free(self) -> Mask:
         return (self.lower < self.beta) & (self.beta < self.upper)
 
-    def take(self, positions: Indices | slice) -> "Point":
+    def take(self, positions: Indices | Mask | slice) -> "Point":
         """Return some of the variables: a copy, unless they are a slice."""
         return Point(*(values[positions] for values in vars(self).values()))
 
@@ -116,9 +116,10 @@ class Settings:
 
 
 class Method(StrEnum):
-    """What a solver can do. A plan is made of the first six; the others are steps that those may take."""
+    """What a solver can do. A plan is made of the first seven; the others are steps that those may take."""
 
     QP = "cvxopt"
+    PLAIN_SMO = "plain SMO"
     SMO = "SMO on all variables"
     ON_FEATURES = "the linear SVM's plan"
     INTERIOR_POINT = "interior points on the features"

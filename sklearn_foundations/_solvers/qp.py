@@ -22,7 +22,12 @@ def solve_by_qp(problem: DualProblem, start: Point, tol: float, budget: Budget) 
     cvxopt's status misleads both ways, so it is not read: the certificate checks the result.
     """
     # Imported here because cvxopt is under the GPL: a program that never asks for it never loads it.
-    from cvxopt import matrix, solvers, spmatrix
+    try:
+        from cvxopt import matrix, solvers, spmatrix
+    except ImportError as error:
+        raise ImportError(
+            "solver='qp' needs cvxopt. Install it, or use the default solver, which finds the same optimum."
+        ) from error
 
     size, A = len(problem.rows), memberships(problem.groups)
     gram = problem.matrix.block(problem.rows, problem.rows)

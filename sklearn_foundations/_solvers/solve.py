@@ -11,10 +11,12 @@ from sklearn_foundations._gram.matrix import Traits
 from sklearn_foundations._solvers import strategy
 from sklearn_foundations._solvers.decomposition.float32 import decompose_in_float32
 from sklearn_foundations._solvers.decomposition.loop import decompose, smo_on_all
+from sklearn_foundations._solvers.decomposition.subproblem import STAGE_SHARE, stages
 from sklearn_foundations._solvers.kkt import violation
 from sklearn_foundations._solvers.linear.low_rank import interior_points_on_features
 from sklearn_foundations._solvers.linear.solve import solve_on_features
 from sklearn_foundations._solvers.optimality import certify, is_unbounded, residual_error
+from sklearn_foundations._solvers.plain_smo import plain_smo
 from sklearn_foundations._solvers.problem import (
     Budget,
     DualProblem,
@@ -25,6 +27,7 @@ from sklearn_foundations._solvers.problem import (
     Solution,
 )
 from sklearn_foundations._solvers.qp import solve_by_qp
+from sklearn_foundations._solvers.strategy import Phase
 from sklearn_foundations._solvers.warm_start import WarmStart
 
 LEAST_AUTOMATIC_BUDGET = 1000
@@ -97,6 +100,8 @@ def _follow_plan(problem: DualProblem, start: Point, settings: Settings, budget:
         match phase.method:
             case Method.QP:
                 point = solve_by_qp(problem, point, tol, budget)
+            case Method.PLAIN_SMO:
+                _by_plain_smo(problem, point, tol, budget, phase)
             case Method.SMO:
                 smo_on_all(problem, point, tol, budget, phase)
             case Method.ON_FEATURES:
@@ -108,6 +113,14 @@ def _follow_plan(problem: DualProblem, start: Point, settings: Settings, budget:
             case Method.DECOMPOSITION:
                 decompose(problem, point, tol, budget.part(phase.limit), plan, phase)
     return point
+
+
+def _by_plain_smo(problem: DualProblem, point: Point, tol: float, budget: Budget, phase: Phase) -> None:
+    ends = np.array([0, n := len(point.beta)])
+    for goal in stages(violation(point), phase.aim * tol, budget):
+        n_steps = strategy.plain_steps(n, is_needed=goal > STAGE_SHARE * tol)
+        if not plain_smo(problem, ends, point, np.array([goal]), n_steps)[0]:
+            break
 
 
 def caps_of(problem: DualProblem) -> list[float]:

@@ -9,6 +9,7 @@ from enum import Enum, auto
 from math import inf
 
 from sklearn_foundations._core.types import Indices
+from sklearn_foundations._gram.few_rows import MOST_FITTED_ROWS
 from sklearn_foundations._gram.matrix import Traits
 from sklearn_foundations._solvers.problem import Method, Settings
 
@@ -32,6 +33,8 @@ SUPPORT_SHARE = 1 / 12
 LINEAR_STEPS = 300
 #: On a working set, this many steps of SMO for each variable take about as long as interior points do.
 SMO_STEPS_PER_VARIABLE = 200
+#: Plain SMO ends ordinary small problems in fewer steps than this for each variable.
+PLAIN_STEPS_PER_VARIABLE = 10
 #: SMO runs in float32 while its error, expected and then seen, is under this share of the violation.
 FLOAT32_ERROR_SHARE = 0.1
 
@@ -79,6 +82,8 @@ def plan(
     elif traits.has_float32 and n >= LEAST_FLOAT32_VARIABLES:
         is_allowed = not (is_warm or is_capped or settings.needs_every_residual)
         first = (Phase(Method.FLOAT32_DECOMPOSITION),) if is_allowed else ()
+    if traits.is_small:
+        first = (Phase(Method.PLAIN_SMO, aim=first[0].aim), *first)
     # A cheaper entry repays its storing only if a long fit reads it many times.
     is_cached_late = traits.entry_cost > READING_COST and 4 * n * n <= settings.cache_bytes
     is_cached = is_worth_caching(traits) or (is_cached_late and not (traits.has_float32 or traits.n_features))
@@ -119,6 +124,11 @@ def smo_steps(cost: float, n: int) -> int:
     return int(cost / (SMO_STEP_COST * (n + 100)))
 
 
+def plain_steps(n: int, is_needed: bool = True) -> int:
+    """Return the steps of plain SMO in one stage. A problem that outlasts them repays quicker methods."""
+    return PLAIN_STEPS_PER_VARIABLE * (n + 100) if is_needed else 2 * (n + 100)
+
+
 def polishing_steps(n: int) -> int:
     """Below `tol`, a stage of SMO is worth only as long as one step of interior points."""
     return smo_steps(INTERIOR_POINT_OVERHEAD, n)
@@ -154,14 +164,14 @@ def is_quicker_whole(traits: Traits, moving_share: float = 1.0) -> bool:
 
 def batch_size(n: int) -> int:
     """Return how many problems of up to n variables to solve in one call: enough to spread its cost."""
-    return max(min(2**19 // n**2, 128), 2**15 // n**2, 1)
+    return max(2**13 // n, 1)
 
 
 def batch_steps(n_problems: int, n: int, traits: Traits, settings: Settings) -> int:
     """Return SMO's steps for each problem of a batch, which last as long as interior points; or 0."""
     if n_problems == 1 or n > MOST_SMO_VARIABLES or settings.uses_cvxopt or not traits.has_row_source:
         return 0
-    return max(smo_steps(30 * INTERIOR_POINT_OVERHEAD, n), 20 * n)
+    return plain_steps(n) if traits.is_small else max(smo_steps(30 * INTERIOR_POINT_OVERHEAD, n), 20 * n)
 
 
 def is_worth_copying(
@@ -216,6 +226,7 @@ def storage(
     n_rows: int, is_common: bool, traits: Traits, cache_bytes: int, is_int32_accurate: bool
 ) -> Storage:
     """`is_common` says that the matrix serves every fold, and not just one path."""
+    is_int32_accurate = is_int32_accurate and n_rows > MOST_FITTED_ROWS
     n_bytes = (4 if is_int32_accurate else 8) * (n_rows**2 + 1)
     # A cheap entry is computed about as often as it would be written, and one path leaves threads idle.
     is_cheap = traits.has_row_source and traits.entry_cost <= READING_COST

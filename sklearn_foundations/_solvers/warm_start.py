@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_foundations._core.compilation import compiled
 from sklearn_foundations._core.types import EPSILON, Indices, Vector
 from sklearn_foundations._solvers.problem import DualProblem, Point
 
@@ -63,18 +62,15 @@ def with_total(sizes: Vector, bounds: Vector, total: float) -> Vector:
     return np.where(added >= (1.0 - 1e-12) * (bounds - sizes), bounds, sizes + added)
 
 
-@compiled
 def first_parts(amounts: Vector, run_lengths: Indices, totals: Vector) -> Vector:
     """In each run, take the amounts in their order until they add up to its total."""
-    taken, first = np.zeros(len(amounts)), 0
-    for run in range(len(totals)):
-        left = totals[run]
-        for k in range(first, first + run_lengths[run]):
-            if left > 1e-13 * totals[run]:
-                taken[k] = amounts[k] if left > (1.0 - 1e-12) * amounts[k] else left
-                left -= taken[k]
-        first += run_lengths[run]
-    return taken
+    # A row for each run, so that no sum carries the rounding of another run's.
+    is_used = np.arange(run_lengths.max()) < run_lengths[:, None]
+    by_run = np.zeros((len(totals), is_used.shape[1] + 1))
+    by_run[:, 0], by_run[:, 1:][is_used] = totals, amounts
+    left = np.subtract.accumulate(by_run, axis=1)[:, :-1][is_used]
+    taken = np.where(left > (1.0 - 1e-12) * amounts, amounts, left)
+    return np.where(left > 1e-13 * totals.repeat(run_lengths), taken, 0.0)
 
 
 def _balanced(beta: Vector) -> Vector:

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import EPSILON, Mask, Reals, Table, Vector
 from sklearn_foundations._gram.coordinates import DistanceMatrix
-from sklearn_foundations._gram.dot_products import DotProductForm, dot_product_matrix, suits_panels
+from sklearn_foundations._gram.dot_products import DotProductForm, Profile, dot_product_matrix, suits_panels
 from sklearn_foundations._gram.far_rows import ProductsWithFarRows
-from sklearn_foundations._gram.panels import GAUSSIAN, exp2_in_place
+from sklearn_foundations._gram.panels import GAUSSIAN, exp2_in_numpy, exp2_in_place
 from sklearn_foundations._gram.tiled import FEW_ROWS, TiledMatrix
 from sklearn_foundations._inputs.derived import derived
 from sklearn_foundations._inputs.parameters import check_choice
@@ -86,7 +86,7 @@ def _gaussian_form(X: Table, Y: Table, gamma: float) -> DotProductForm | None:
         2.0 * scale,
         x_offsets,
         y_offsets,
-        exp2_in_place,
+        Profile(exp2_in_numpy, exp2_in_place),
         GAUSSIAN,
         EPSILON * min(max(reach, 1.0), GREATEST_REACH),
     )

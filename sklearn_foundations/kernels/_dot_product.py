@@ -6,7 +6,7 @@ import numpy as np
 
 from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import Table, Vector
-from sklearn_foundations._gram.dot_products import DotProductForm, dot_product_matrix
+from sklearn_foundations._gram.dot_products import DotProductForm, Profile, dot_product_matrix
 from sklearn_foundations._gram.linear import LinearMatrix
 from sklearn_foundations._gram.panels import tanh_in_place
 from sklearn_foundations._gram.tiled import TiledMatrix
@@ -38,7 +38,7 @@ class _AffineKernel(GammaKernel):
     coef0: float
 
     @abstractmethod
-    def _apply_profile(self, values: Vector) -> None: ...
+    def _profile(self) -> Profile: ...
 
     def _power(self) -> int:
         """Return the power that the profile is, or 0 if it is none."""
@@ -50,15 +50,13 @@ class _AffineKernel(GammaKernel):
 
     def _table_tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
         x_offsets, y_offsets = np.zeros(X.shape[0]), np.full(Y.shape[0], float(self.coef0))
-        form = DotProductForm(
-            X, Y, self._fixed_gamma(), x_offsets, y_offsets, self._apply_profile, self._power()
-        )
+        form = DotProductForm(X, Y, self._fixed_gamma(), x_offsets, y_offsets, self._profile(), self._power())
         return dot_product_matrix(form, workers)
 
     def _diagonal(self, X: Table) -> Vector:
         with np.errstate(over="ignore", invalid="ignore"):
             values = self._fixed_gamma() * squared_lengths(X) + float(self.coef0)
-        self._apply_profile(values)
+        self._profile().in_numpy(values)
         return values
 
 
@@ -92,7 +90,10 @@ class Polynomial(_AffineKernel):
         super()._check_parameters()
         check_count(self.degree, "degree", least=0)
 
-    def _apply_profile(self, values: Vector) -> None:
+    def _profile(self) -> Profile:
+        return Profile(self._raise_to_degree, self._raise_to_degree)
+
+    def _raise_to_degree(self, values: Vector) -> None:
         # By repeated squaring, which is many times as quick as NumPy's power.
         base = values.copy()
         with np.errstate(over="ignore", invalid="ignore"):
@@ -133,8 +134,8 @@ class Sigmoid(_AffineKernel):
         self.gamma = gamma
         self.coef0 = coef0
 
-    def _apply_profile(self, values: Vector) -> None:
-        tanh_in_place(values)
+    def _profile(self) -> Profile:
+        return Profile(lambda values: np.tanh(values, out=values), tanh_in_place)
 
     def _formula_is_mercer(self) -> bool:
         return False

@@ -11,6 +11,8 @@ from sklearn.utils import check_random_state
 
 from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import Indices, Samples
+from sklearn_foundations._gram.copies import CopiedGram
+from sklearn_foundations._gram.few_rows import MOST_FITTED_ROWS
 from sklearn_foundations._inputs.columns import describe_columns
 from sklearn_foundations._inputs.samples import take
 from sklearn_foundations._solvers.batch import Solutions
@@ -98,6 +100,9 @@ def fit_path(
         for side in part.tables
         if shared and side in part.places
     }
+    if shared and not gram.is_mercer and len(gram.rows) <= MOST_FITTED_ROWS:
+        # The method chooses among local optima, so it must be that of a fit on these rows alone.
+        gram = replace(gram, matrix=CopiedGram(gram.matrix, gram.rows), rows=np.arange(len(gram.rows)))
     # Such a scorer asks only about the rows whose decisions are known.
     is_known = recorder.data.scoring.only_predicts and len(held_out) == len(recorder.data.sides)
 

@@ -14,6 +14,7 @@ from sklearn_foundations._core.persistence import VersionedEstimator
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Matrix, Samples, Table, Vector
 from sklearn_foundations._gram.called import require_finite
+from sklearn_foundations._gram.few_rows import has_few_rows
 from sklearn_foundations._gram.inverted_index import InvertedIndex
 from sklearn_foundations._inputs.derived import derived, keep_derived
 from sklearn_foundations._inputs.missing import renumbered
@@ -77,7 +78,7 @@ class KernelSVM(VersionedEstimator):
                 beta = np.ascontiguousarray(self.dual_coef_.T)
                 sums = expand(kernel, samples, centers, beta, partial(pair_sums, self.n_support_))
             sums += self.intercept_
-            return np.ascontiguousarray(sums)
+            return sums
 
         def summary(batch: slice) -> NDArray[Any]:
             with renumbered(range(batch.start, batch.stop)):
@@ -99,4 +100,4 @@ def _products(table: Table, coef: Table) -> Matrix:
     if not (issparse(table) and issparse(coef)):
         return table @ coef.T
     keep_derived(coef)
-    return derived(InvertedIndex, coef).dots(table, np.arange(table.shape[0]))
+    return derived(InvertedIndex, coef).dots(table, np.arange(table.shape[0]), has_few_rows(table, coef))

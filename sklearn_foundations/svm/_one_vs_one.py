@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from scipy import sparse
 
-from sklearn_foundations._core.compilation import compiled_in_any_order, compiled_with_fma
-from sklearn_foundations._core.types import Indices, Mask, Matrix
+from sklearn_foundations._core.types import Indices, Mask, Matrix, Table
 from sklearn_foundations._gram.tiled import TiledMatrix
 
-#: With fewer rows, or fewer support vectors in a class, a call of BLAS costs more than it saves.
-LEAST_SIDE_FOR_BLAS = 24
+#: With fewer rows, or fewer support vectors in a class, a call of BLAS for each class costs more than one
+#: sparse product, unless the classes are few.
+LEAST_SIDE_FOR_BLAS, FEW_CLASSES = 16, 5
 
 
 @cache
@@ -53,13 +54,13 @@ class Classes:
 @cache
 def pair_of(n_classes: int) -> Indices:
     """Return the position among the pairs, for each class and slot."""
-    positions, (first, second) = np.empty((n_classes, n_classes - 1), np.intp), all_pairs(n_classes).T
+    positions, (first, second) = np.empty((n_classes, n_classes - 1), np.int32), all_pairs(n_classes).T
     positions[first, second - 1] = positions[second, first] = np.arange(len(first))
     return positions
 
 
 def require_layout(sizes: Indices, n_vectors: int, dual_coef: Matrix, n_classes: int) -> None:
-    """Compiled code checks no bounds, and a user may have pruned the model."""
+    """A sparse product checks no bounds, and a user may have pruned the model."""
     if (len(sizes), sizes.sum(), dual_coef.shape) != (n_classes, n_vectors, (n_classes - 1, n_vectors)):
         raise ValueError(
             "n_support_, support_vectors_ and dual_coef_ disagree in size. Change them together."
@@ -69,49 +70,47 @@ def require_layout(sizes: Indices, n_vectors: int, dual_coef: Matrix, n_classes:
 def pair_sums(sizes: Indices, matrix: TiledMatrix, rows: Indices, columns: Indices, beta: Matrix) -> Matrix:
     """Return Σ β K for each row and pair. β is by column and slot, and a class has a run of the columns."""
     ends, pairs = np.append(0, np.cumsum(sizes)), pair_of(len(sizes))
-    sums = np.zeros((len(rows), pairs.size // 2))
+    sums = np.zeros((pairs.size // 2, len(rows)))
+    is_sparse = min(len(rows), len(columns) // len(sizes)) < LEAST_SIDE_FOR_BLAS and len(sizes) > FEW_CLASSES
 
+    @np.errstate(over="ignore", invalid="ignore")
     def add(span: slice, at: slice, tile: Matrix) -> None:
-        bounds = np.minimum(np.maximum(ends, at.start), at.stop) - at.start
-        if min(len(tile), len(columns) // len(sizes)) < LEAST_SIDE_FOR_BLAS:
-            return _add_runs(np.ascontiguousarray(tile), beta[at], bounds, pairs, sums[span])
-        with np.errstate(over="ignore", invalid="ignore"):
-            for label in np.flatnonzero(np.diff(bounds)):
-                run = slice(bounds[label], bounds[label + 1])
-                sums[span, pairs[label]] += tile[:, run] @ beta[at][run]
+        bounds, own = np.minimum(np.maximum(ends, at.start), at.stop) - at.start, beta[at]
+        counts = bounds[1:] - bounds[:-1]
+        if is_sparse:
+            starts = np.arange(0, own.size + 1, own.shape[1], dtype=np.int32)
+            parts = own.ravel(), pairs.repeat(counts, axis=0).ravel(), starts
+            sums[:, span] += sparse.csc_array(parts, (len(sums), len(own))) @ tile.T
+            return
+        for label in counts.nonzero()[0]:
+            run = slice(bounds[label], bounds[label + 1])
+            sums[pairs[label], span] += own[run].T @ tile[:, run].T
 
     matrix.each_tile(rows, columns, add)
-    return sums
+    return sums.T
 
 
-@compiled_with_fma
-def _add_runs(tile: Matrix, beta: Matrix, bounds: Indices, pairs: Indices, sums: Matrix) -> None:
-    by_slot = np.zeros(beta.shape[1])
-    for row in range(len(tile)):
-        for label in range(len(pairs)):
-            for column in range(np.uintp(bounds[label]), np.uintp(bounds[label + 1])):
-                value = tile[row, column]
-                for slot in range(len(by_slot)):
-                    by_slot[slot] += value * beta[column, slot]
-            for slot in range(len(by_slot) if bounds[label] < bounds[label + 1] else 0):
-                sums[row, np.uintp(pairs[label, slot])] += by_slot[slot]
-                by_slot[slot] = 0.0
+def signs_of(n_classes: int) -> Matrix:
+    """Return 1 where a class is the first of its pair, and otherwise −1, for each class and slot."""
+    return np.where(np.arange(n_classes - 1) < np.arange(n_classes)[:, None], -1.0, 1.0)
 
 
-@compiled_in_any_order
+@cache
+def _sides(n_classes: int) -> Table:
+    """Return those signs for each class and pair."""
+    starts = np.arange(n_classes + 1) * (n_classes - 1)
+    by_class = sparse.csr_array((signs_of(n_classes).ravel(), pair_of(n_classes).ravel(), starts))
+    return by_class.toarray() if n_classes <= 4 * FEW_CLASSES else by_class
+
+
 def class_scores(decisions: Matrix, n_classes: int, break_ties: bool) -> Matrix:
     """Return each class's votes, plus if asked its summed confidence, squeezed into (−⅓, ⅓)."""
-    scores = np.zeros((len(decisions), n_classes))
-    for row in range(len(decisions)):
-        votes, confidence, pair = scores[row], np.zeros(n_classes), np.uintp(0)
-        for first in range(n_classes):
-            n_wins, total = votes[first], confidence[first]
-            for second in range(np.uintp(first + 1), np.uintp(n_classes)):
-                decision, pair = decisions[row, pair], pair + np.uintp(1)
-                # As in SVC, a decision of 0 counts for the first class in scores, and the second in votes.
-                win = 1.0 if (decision > 0.0) | (break_ties & (decision == 0.0)) else 0.0
-                n_wins, total = n_wins + win, total + decision
-                votes[second] += 1.0 - win
-                confidence[second] -= decision
-            votes[first] = n_wins + (total / (3.0 * (abs(total) + 1.0)) if break_ties else 0.0)
-    return scores
+    by_pair = np.ascontiguousarray(decisions.T)
+    # As in SVC, a decision of 0 counts for the first class in scores, and the second in votes.
+    wins = by_pair >= 0.0 if break_ties else by_pair > 0.0
+    # Class k is second in k pairs, and has their votes unless the first wins.
+    scores = (_sides(n_classes) @ wins.astype(np.float64)).T + np.arange(n_classes)
+    if break_ties:
+        confidence = (_sides(n_classes) @ by_pair).T
+        scores += confidence / (3.0 * (np.abs(confidence) + 1.0))
+    return np.ascontiguousarray(scores)

@@ -49,7 +49,7 @@ class PairsClassifier(ClassifierMixin, KernelSVM):
         if n_classes == 2:
             return self._decide(X, np.ravel)
         if self.decision_function_shape == "ovo":
-            return self._decide(X, np.asarray)
+            return self._decide(X, np.ascontiguousarray)
         return self._decide(X, lambda decisions: class_scores(decisions, n_classes, True))
 
     def predict(self, X: Samples) -> NDArray[Any]:

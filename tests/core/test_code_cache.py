@@ -33,7 +33,7 @@ def package(tmp_path):
     """A package of two compiled functions, and our code to compile them."""
     folder = tmp_path / "package"
     (folder / "_core").mkdir(parents=True)
-    for name in ("_core/compilation.py", "_core/code_cache.py"):
+    for name in ("_core/compilation.py", "_core/code_cache.py", "_core/types.py"):
         source = (Path(sklearn_foundations.__file__).parent / name).read_text(encoding="utf-8")
         (folder / name).write_text(source.replace("sklearn_foundations", "package"), encoding="utf-8")
     (folder / "callee.py").write_text(CALLEE)
@@ -83,6 +83,16 @@ def test_a_failed_write_stops_nothing_and_leaves_nothing(package):
         False,
     )
     assert files(package) == set()
+
+
+def test_code_is_read_from_a_folder_that_cannot_be_written(package):
+    # Permissions do not bind every user, so the calls that would write are made to fail.
+    read_only = "import os, tempfile; os.mkdir = os.open = os.replace = tempfile.TemporaryFile = None; "
+    assert [run(package, before=read_only), run(package), run(package, before=read_only)] == [
+        ("42", False),
+        ("42", False),
+        ("42", True),
+    ]
 
 
 def test_two_first_processes_cannot_take_each_others_code(package):

@@ -6,11 +6,23 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from sklearn_foundations._core.threads import ALONE, borrow_blas_threads
 from sklearn_foundations._gram.cache import CachedMatrix
+from sklearn_foundations._gram.centred import CentredMatrix
 from sklearn_foundations._gram.copies import CopiedGram
 from sklearn_foundations._gram.panels import exp2_in_place
 from sklearn_foundations._gram.stored import StoredGram
+from sklearn_foundations._solvers.decomposition.block import Block, BlockMemory
 from sklearn_foundations.kernels import RBF, FunctionKernel, Laplacian, Linear, Polynomial
 from tests.oracles import dot, gaussian
+from tests.solvers.problems import origin
+
+
+def test_a_table_that_is_read_in_place_serves_rows_of_a_small_working_set():
+    X, rows = np.random.default_rng(0).normal(size=(300, 40)), np.arange(20)
+    matrix = CentredMatrix(X, np.arange(300), X[0], Linear()._matrix(X, X, ALONE).traits, ALONE)
+    K, y = dot(X[:20] - X[0], X[:20] - X[0]), np.resize([1, -1], 20)
+    point = origin(y, 1.0)
+    assert Block(matrix, rows, K.diagonal(), BlockMemory()).smo(point, 1e-6, 10_000)
+    assert_allclose(point.residual, y - K @ point.beta, atol=1e-12)
 
 
 def test_compiled_exponential_is_right_to_rounding():
@@ -48,7 +60,7 @@ def test_pieces_that_span_several_tiles_equal_the_whole_matrix(kernel, naive, de
 )
 def test_every_way_to_a_gaussian_tile_is_right_to_its_ragged_edges(n_features, density, n_columns):
     rng = np.random.default_rng(0)
-    X = sparse.random_array((60, n_features), density=density, format="csr", random_state=rng)
+    X = sparse.random_array((260, n_features), density=density, format="csr", random_state=rng)
     X, gamma = X.toarray() if density == 1.0 else X, 1.0 / (n_features * density)
     rows, columns = rng.integers(60, size=37), rng.integers(60, size=n_columns)
     expected, coefficients = rbf_kernel(X, gamma=gamma)[np.ix_(rows, columns)], rng.normal(size=n_columns)
@@ -133,7 +145,7 @@ def test_the_precision_of_a_users_kernel_is_known_before_it_is_used(dtype):
 
 @pytest.mark.parametrize(("n_features", "is_recomputed"), [(5, True), (50, False)])
 def test_a_copy_leaves_cheap_float32_rows_to_its_original(n_features, is_recomputed):
-    X = np.random.default_rng(0).normal(size=(30, n_features))
-    copy = CopiedGram(RBF(gamma=0.1)._matrix(X, X, ALONE), np.arange(30))
+    X = np.random.default_rng(0).normal(size=(230, n_features))
+    copy = CopiedGram(RBF(gamma=0.1)._matrix(X, X, ALONE), np.arange(230))
     sources = [type(copy.row_source(np.arange(9), in_float32)).__name__ for in_float32 in (True, False)]
     assert sources == ["PanelRows" if is_recomputed else "StoredRows", "StoredRows"]

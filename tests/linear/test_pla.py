@@ -112,3 +112,14 @@ def test_homework_1_shuffled(homework, rate):
     X, y = homework("hw1_15_train")
     model = PLAClassifier(order="shuffled", learning_rate=rate, random_state=np.random.RandomState(0))
     assert np.mean([model.fit(X, y).n_updates_ for _ in range(2000)]) == pytest.approx(40, abs=1)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_near_tie_is_decided_alike_for_few_rows_and_for_many(form):
+    X = np.random.default_rng(0).integers(-3, 4, (900, 40)) / 10
+    model = PLAClassifier().fit(np.eye(2, 40), [0, 1])
+    model.coef_[:], model.intercept_[:] = 0.1, 0.0
+    few, many = (model.decision_function(form(X[:n]))[:300] for n in (300, 900))
+    is_near = np.abs(many) < 1e-12
+    assert many[is_near].any()
+    assert np.array_equal(few[is_near], many[is_near])

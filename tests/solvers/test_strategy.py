@@ -15,12 +15,14 @@ M = Method
 @pytest.mark.parametrize(
     ("n", "d", "settings", "ran", "skipped"),
     [
-        (20, 2, {}, [M.SMO], [M.DECOMPOSITION]),
-        (20, 2, {"kernel": "linear"}, [M.SMO], [M.INTERIOR_POINT]),
+        (20, 2, {}, [M.PLAIN_SMO], [M.SMO, M.DECOMPOSITION]),
+        (300, 2, {}, [M.SMO], [M.PLAIN_SMO, M.DECOMPOSITION]),
+        (20, 2, {"kernel": "linear"}, [M.PLAIN_SMO], [M.SMO, M.INTERIOR_POINT]),
+        (300, 2, {"kernel": "linear"}, [M.SMO], [M.INTERIOR_POINT]),
         (20, 2, {"solver": "qp"}, [M.QP], [M.SMO, M.DECOMPOSITION]),
         (100, 2, {"C": 1e5}, [M.SMO, M.DECOMPOSITION, M.SET_INTERIOR_POINT], []),
-        (100, 2, {"kernel": "poly"}, [M.SMO], [M.COLUMN_CACHE]),
-        (100, 2, {"kernel": gaussian}, ["calls of the kernel, stored in float64", M.SMO], [M.COLUMN_CACHE]),
+        (300, 2, {"kernel": "poly"}, [M.SMO], [M.COLUMN_CACHE]),
+        (300, 2, {"kernel": gaussian}, ["calls of the kernel, stored in float64", M.SMO], [M.COLUMN_CACHE]),
         (600, 2, {"kernel": gaussian}, [M.DECOMPOSITION, M.COLUMN_CACHE], [M.SMO]),
         (1200, 200, {}, ["matrix products, stored in float64", M.SMO], [M.COLUMN_CACHE]),
         (1600, 200, {}, [M.DECOMPOSITION, M.COLUMN_CACHE], [M.SMO]),
@@ -61,7 +63,8 @@ def test_the_trial_ends_a_tall_linear_problem_with_few_support_vectors(n, d, dis
     ("X", "kernel", "name"),
     [
         (np.eye(4), "laplacian", "sums over coordinates, stored in float64"),
-        (np.eye(8) + 1, "rbf", "panels"),
+        (np.eye(8) + 1, "rbf", "matrix products, stored in float64"),
+        (np.arange(1.0, 300.0)[:, None], "rbf", "panels"),
         (np.eye(8, 200) + 1, "rbf", "matrix products, stored in float64"),
         (sparse.eye_array(8, 10**5, format="csr"), "rbf", "an inverted index, stored in float64"),
         (np.eye(8), "precomputed", "values stored in float64"),
@@ -74,8 +77,8 @@ def test_the_certificate_records_how_kernel_values_were_obtained(X, kernel, name
 @pytest.mark.parametrize(
     ("model", "n_tasks", "is_shared_out"),
     [
-        (KernelSVC(), 6, True),
-        (KernelSVC(cache_size=5), 6, False),
+        (KernelSVC(), 2, True),
+        (KernelSVC(cache_size=5), 2, False),
         (KernelSVCCV(Cs=[1], gamma=1.0), 5, True),
         (KernelSVCCV(Cs=[1], kernel=gaussian, cache_size=0.05), 5, False),
     ],
@@ -88,7 +91,7 @@ def test_small_pairs_and_folds_run_at_once_within_the_cache(model, n_tasks, is_s
 
     seen = []
     monkeypatch.setattr(threads.Workers, "run", run)
-    model.fit(*clusters(0, n=1200 if n_tasks == 6 else 120, n_classes=4))
+    model.fit(*clusters(0, n=2900 if n_tasks == 2 else 120, n_classes=4))
     assert ((n_tasks, True) in seen) == is_shared_out
 
 
@@ -102,5 +105,5 @@ def test_pairs_that_cannot_share_a_copy_each_make_their_own():
     X, y = clusters(0, n=400, d=150, n_classes=8)
     shared, apart = KernelSVC().fit(X, y), KernelSVC(cache_size=0.5).fit(X, y)
     assert shared.certificate_._methods == ("matrix products, stored in float64", M.BATCHED_SMO)
-    assert apart.certificate_._methods == ("matrix products", M.SMO, M.COPY)
+    assert apart.certificate_._methods == ("matrix products", M.PLAIN_SMO, M.COPY)
     assert apart.certificate_.dual == pytest.approx(shared.certificate_.dual, rel=1e-5)

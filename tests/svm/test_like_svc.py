@@ -115,4 +115,4 @@ def test_verbose_shows_a_progress_bar_and_silence_is_the_default(capfd):
     model = KernelSVC(verbose=True).fit(*blobs(0))
     shown = capfd.readouterr().err
     assert f"KernelSVC: {model.n_iter_[0]}it" in shown
-    assert "SMO on all variables" in shown
+    assert "plain SMO" in shown

@@ -9,7 +9,6 @@ from sklearn.svm import SVC
 
 from sklearn_foundations import KernelSVC
 from sklearn_foundations._solvers.problem import Method
-from sklearn_foundations.svm import _one_vs_one
 from tests.oracles import clusters, dual_objective, each_pair, kkt_violation, primal_objective
 
 
@@ -29,11 +28,13 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
-def test_every_pair_of_a_batch_is_optimal_and_certified(kernel, form):
-    X, y = clusters(0, n=130, n_classes=26)
+@pytest.mark.parametrize("n_rows", [130, 260])
+def test_every_pair_of_a_batch_is_optimal_and_certified(n_rows, kernel, form):
+    X, y = clusters(0, n=n_rows, n_classes=26)
     weights, table = np.random.default_rng(0).integers(1, 4, len(y)), FORMS[form](X)
     model = KernelSVC(kernel=kernel, gamma=0.3, C=2).fit(table, y, weights)
     assert Method.BATCHED_SMO in model.certificate_._methods
+    assert (Method.PLAIN_SMO in model.certificate_._methods) == (n_rows == 130)
     K = pairwise_kernels(X, metric=kernel, gamma=0.3, coef0=0, filter_params=True)
     primal = dual = worst = 0.0
     for (rows, signs, beta), intercept in zip(each_pair(model, y), model.intercept_, strict=True):
@@ -56,8 +57,10 @@ def test_a_pair_that_a_batch_cannot_end_is_solved_alone():
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
-@pytest.mark.parametrize(("n_classes", "n_rows"), [(3, 1), (3, 8), (3, 300), (40, 1), (40, 300)])
-def test_predictions_are_those_of_svc_on_any_number_of_rows(n_classes, n_rows, kernel, form, monkeypatch):
+@pytest.mark.parametrize(
+    ("n_classes", "n_rows"), [(3, 1), (3, 8), (3, 500), (7, 300), (40, 1), (40, 300), (40, 500)]
+)
+def test_predictions_are_those_of_svc_on_any_number_of_rows(n_classes, n_rows, kernel, form):
     X, y = clusters(0, n=300, n_classes=n_classes)
     X, settings = (
         FORMS[form](X),
@@ -66,8 +69,6 @@ def test_predictions_are_those_of_svc_on_any_number_of_rows(n_classes, n_rows, k
     ours, peer = KernelSVC(**settings, break_ties=False).fit(X, y), SVC(**settings).fit(X, y)
     # Where a whole interval of intercepts is optimal, the two may choose differently.
     ours.intercept_ = peer.intercept_
-    add_runs, calls = _one_vs_one._add_runs, []
-    monkeypatch.setattr(_one_vs_one, "_add_runs", lambda *given: calls.append(add_runs(*given)))
-    assert_allclose(ours.decision_function(X[:n_rows]), peer.decision_function(X[:n_rows]), atol=1e-4)
-    assert_array_equal(ours.predict(X[:n_rows]), peer.predict(X[:n_rows]))
-    assert bool(calls) == (kernel == "rbf" and (n_classes, n_rows) != (3, 300))
+    new = X[np.arange(n_rows) % 300]
+    assert_allclose(ours.decision_function(new), peer.decision_function(new), atol=1e-4)
+    assert_array_equal(ours.predict(new), peer.predict(new))

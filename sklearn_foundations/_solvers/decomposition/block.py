@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_foundations._core.compilation import read_only
 from sklearn_foundations._core.types import Indices, Matrix, Reals, Vector
 from sklearn_foundations._gram.matrix import ROW_PADDING, KernelMatrix
 from sklearn_foundations._gram.stored import StoredRows
@@ -58,7 +59,10 @@ class Block:
             out = self._memory.array(self.size, self.size, np.float64)
             self._rows = self._matrix.block(self._indices, self._indices, out)
             self._slot_of = np.arange(self.size)
-            self._source, self._diagonal = StoredRows(out, self._slot_of, 1.0), out.diagonal().copy()
+            self._source, self._diagonal = (
+                StoredRows(read_only(out), self._slot_of, 1.0),
+                out.diagonal().copy(),
+            )
             self._is_whole = True
         return self._rows
 

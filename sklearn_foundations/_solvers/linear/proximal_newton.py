@@ -66,7 +66,9 @@ def proximal_newton(
         gradient = np.array([features.transposed.times(np.append(row, 0.0)) for row in terms.slopes])
         gradient += penalty.l2 * weights
         violations = np.abs(least_subgradient(gradient, weights, penalty.l1))
-        by_score, by_column = chosen = np.nonzero(_working_set(weights, violations))
+        by_score, by_column = chosen = np.divmod(
+            np.flatnonzero(_working_set(weights, violations)), weights.shape[1]
+        )
         l1, l2, damped = penalty.l1[by_column], penalty.l2[by_column], _damped(terms, damping)
         model = Lasso(features, damped, by_score, by_column, weights[chosen], gradient[chosen], l1, l2)
         scaled = (violations[chosen] / np.sqrt(model.diagonal)).max()

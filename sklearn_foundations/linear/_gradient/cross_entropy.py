@@ -12,6 +12,7 @@ from itertools import combinations
 
 import numpy as np
 
+from sklearn_foundations._core.compilation import read_only
 from sklearn_foundations._core.types import Indices, Matrix, Table, Vector
 from sklearn_foundations._inputs.scatter import scatter
 from sklearn_foundations.linear._base import scores_of, signs_for
@@ -163,7 +164,7 @@ class CrossEntropy:
                 factors = np.sqrt(shares * errors * (1.0 - errors))[None]
             else:
                 factors = np.sqrt(shares) * _softmax(strip, here.weights, self.labels[span])[0]
-            copies = scaled_copies(strip, float(self.fit_intercept), factors)
+            copies = scaled_copies(read_only(strip), float(self.fit_intercept), factors)
             total += copies.T @ copies
 
         return self.strips.sum_of_squares(add, here.weights.size).reshape(here.weights.shape * 2)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from scipy.sparse import issparse
 
@@ -41,8 +42,13 @@ class Strips:
 
     def rows(self, span: slice) -> Rows:
         if self.is_sparse:
-            return self.table.data, self.table.indices, self.table.indptr[span.start : span.stop + 1]
+            data, indices, starts = self._rows
+            return data, indices, starts[span.start : span.stop + 1]
         return as_rows(self[span])
+
+    @cached_property
+    def _rows(self) -> Rows:
+        return as_rows(self.table)
 
     def sum(self, add: Callable[[slice, Matrix], None], shape: tuple[int, ...], n_scores: int = 1) -> Matrix:
         """Sum what `add` adds to a total of this shape, at the cost of this many scores for each row."""

@@ -4,14 +4,16 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.sparse import coo_array
 
 from sklearn_foundations._core.rows import as_rows, rows_per_call
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Matrix, Table, Vector
+from sklearn_foundations._gram.few_rows import has_few_rows
 from sklearn_foundations._inputs.missing import refuse_missing
 from sklearn_foundations._inputs.tables import stored_as
 from sklearn_foundations.linear._base import LinearClassifier
-from sklearn_foundations.linear._perceptrons.loops import all_products, pla_sweep, wrong_rows
+from sklearn_foundations.linear._perceptrons.loops import NEAR_TIE, all_products, pla_sweep, wrong_rows
 from sklearn_foundations.linear._visits import Visits
 
 REPLAY_ENTRIES = 2**20
@@ -23,7 +25,17 @@ class PerceptronClassifier(LinearClassifier):
     """Predicts by the sums that it trained by, so that a row found right in training stays right."""
 
     def _products(self, table: Table) -> Matrix:
-        return perceptron_products(table, np.column_stack([self.coef_, self.intercept_]))
+        if not has_few_rows(table, self.coef_):
+            return perceptron_products(table, np.column_stack([self.coef_, self.intercept_]))
+        products, sizes = table @ self.coef_.T, abs(table) @ np.abs(self.coef_.T)
+        is_near_tie = np.abs(products + self.intercept_) < NEAR_TIE * sizes
+        for score in np.flatnonzero(is_near_tie.any(axis=0)):
+            # bincount adds from left to right.
+            near = coo_array(table[is_near_tie[:, score]])
+            products[is_near_tie[:, score], score] = np.bincount(
+                near.row, near.data * self.coef_[score, near.col]
+            )
+        return products
 
 
 def perceptron_products(table: Table, weights: Matrix) -> Matrix:

@@ -21,9 +21,9 @@ from sklearn_foundations.kernels import RBF
 from tests.oracles import blobs, dual_objective, kkt_violation, multipliers, peak_bytes
 from tests.solvers.problems import nu_svc, origin, svc
 
-X, LABELS = blobs(0, n=150, d=4, shift=2.0)
-X_SPARSE = sparse.csr_array(np.hstack([X, np.zeros((150, 20))]))
-ROWS = np.random.default_rng(0).permutation(150)[:101]
+X, LABELS = blobs(0, n=250, d=4, shift=2.0)
+X_SPARSE = sparse.csr_array(np.hstack([X, np.zeros((250, 20))]))
+ROWS = np.random.default_rng(0).permutation(250)[:101]
 WHOLE_K = rbf_kernel(X, gamma=0.25)
 K, y = WHOLE_K[np.ix_(ROWS, ROWS)], LABELS[ROWS]
 EXPECTED = multipliers(SVC(kernel="precomputed", C=3.0, tol=1e-9).fit(K, y), 101)

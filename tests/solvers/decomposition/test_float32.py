@@ -23,6 +23,7 @@ TABLES = {
 }
 
 
+@pytest.mark.compiles
 @pytest.mark.parametrize("name", TABLES)
 def test_float32_entries_and_residuals_are_within_their_bounds(name):
     table, gamma = TABLES[name]

@@ -1,0 +1,128 @@
+"""Fill the cache of compiled code, as a step of an image build: ``python -m sklearn_foundations.precompile``.
+
+It fits a problem of each kind that needs machine code of its own. The test suite checks that none is missing.
+"""
+
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+from scipy import sparse
+from tqdm import tqdm
+
+import sklearn_foundations as sf
+from sklearn_foundations._core import code_cache
+from sklearn_foundations._gram.dot_products import MAX_COPIED_BYTES
+
+__all__: list[str] = []
+
+
+def _problem(
+    n_rows: int, width: int, is_sparse: bool = False, n_classes: int = 2, density: float = 0.1
+) -> tuple[Any, Any]:
+    """Return classes that overlap a little, with one row repeated. Tall problems get easier ones."""
+    random, y = np.random.default_rng(0), np.arange(n_rows) % n_classes
+    X = random.normal(size=(n_rows, width))
+    X[:, :2] += (2.0 + n_rows / 5000) * y[:, None]
+    X[:, 2:] *= random.random((n_rows, width - 2)) < (density if is_sparse else 1.0)
+    X[-1], y[-1] = X[0], y[0]
+    return sparse.csr_array(X) if is_sparse else X, y
+
+
+def _fit(model: Any, X: Any, y: Any) -> None:
+    model.fit(X, y).predict(X[:500])
+
+
+def _panels(is_sparse: bool) -> None:
+    _fit(sf.KernelSVC(probability=True), *_problem(600, 30, is_sparse, n_classes=3))
+    _fit(sf.KernelSVC(kernel="poly"), *_problem(600, 30, is_sparse))
+    _fit(sf.KernelSVC(), *_problem(3000, 30, is_sparse))
+
+
+def _large_table() -> None:
+    """It is read where it lies."""
+    X, y = _problem(1 + MAX_COPIED_BYTES // (8 * 90) + 10, 90)
+    _fit(sf.KernelSVC(gamma=1e-3), X, y)
+    _fit(sf.KernelSVC(kernel="linear"), X, y)
+
+
+def _stored_values(dtype: type) -> None:
+    X, y = _problem(1800, 5, n_classes=3)
+    K: Any = sf.kernels.RBF(gamma=0.2)(X, X).astype(dtype)
+    _fit(sf.KernelSVC(kernel="precomputed", probability=True), K, y)
+    _fit(sf.KernelSVC(kernel="precomputed", C=0.1), K, y > 0)
+
+
+def _searches() -> None:
+    X, y = _problem(2400, 40, n_classes=3)
+    sf.KernelSVCCV(Cs=[0.1], cv=2, gamma=0.02, probability=True, scoring="neg_log_loss").fit(X[:900], y[:900])
+    sf.KernelSVCCV(Cs=[0.1], cv=4, gamma=0.02).fit(X, y > 0)
+
+
+def _other_kernels() -> None:
+    _fit(sf.KernelSVC(), *_problem(100, 5))
+    _fit(sf.KernelSVC(), *_problem(2000, 200))
+    _fit(sf.KernelSVC(), *_problem(2600, 1100, is_sparse=True, density=0.02))
+    for kernel in ("sigmoid", "laplacian"):
+        _fit(sf.KernelSVC(kernel=kernel), *_problem(600, 5))
+        _fit(sf.KernelSVC(kernel=kernel), sparse.eye_array(600, format="csr"), np.arange(600) % 2)
+
+
+def _linear_svms(is_sparse: bool) -> None:
+    for n_rows, width, density in ((2000, 30, 0.1), (2000, 100, 0.3), (100, 300, 0.1), (1500, 1000, 0.1)):
+        X, y = _problem(n_rows, width, is_sparse, density=density)
+        for C in (0.001, 1.0):
+            _fit(sf.LinearSVMClassifier(C=C), X, y)
+            _fit(sf.LinearSVMClassifier(C=C, loss="hinge"), X, y)
+            _fit(sf.LinearSVMClassifier(C=10 * C, penalty="l1"), X, y)
+    X, y = _problem(600, 30, is_sparse, n_classes=3)
+    _fit(sf.LinearSVMRegressor(), X, y)
+    _fit(sf.LogisticClassifier(l1_ratio=1.0), X, y)
+
+
+def _linear_learners(is_sparse: bool) -> None:
+    for n_classes in (2, 3):
+        X, y = _problem(600, 30, is_sparse, n_classes)
+        for order in ("cyclic", "shuffled", "random"):
+            _fit(sf.PLAClassifier(order=order, max_updates=50), X, y)
+        for solver in ("auto", "newton", "lbfgs", "gd", "sgd"):
+            _fit(sf.LogisticClassifier(solver=solver, max_iter=20), X, y)
+        _fit(sf.PLAClassifier(), X[:9], y[:9])
+        _fit(sf.PocketClassifier(max_updates=50), X, y)
+        _fit(sf.LeastSquaresClassifier(), X, y)
+
+
+def _run(job: Callable[..., None], *arguments: object) -> None:
+    with warnings.catch_warnings():
+        # Only the code is wanted, so most budgets are too short to converge.
+        warnings.simplefilter("ignore")
+        job(*arguments)
+
+
+def _main() -> None:
+    try:
+        probe = code_cache.write("probe", b"")
+    except OSError as error:
+        sys.exit(str(error))
+    probe.unlink(missing_ok=True)
+    # Neighbours run at once, so they should have little code in common.
+    jobs: list[tuple[Any, ...]] = [
+        (job, is_sparse) for is_sparse in (False, True) for job in (_panels, _linear_svms, _linear_learners)
+    ]
+    jobs += [
+        (_stored_values, np.float64),
+        (_stored_values, np.float32),
+        (_searches,),
+        (_other_kernels,),
+        (_large_table,),
+    ]
+    done = Parallel(n_jobs=-1, return_as="generator_unordered")(delayed(_run)(*job) for job in jobs)
+    list(tqdm(done, "Compiling", len(jobs)))
+    print(f"The compiled code is in {probe.parent}")
+
+
+if __name__ == "__main__":
+    _main()
