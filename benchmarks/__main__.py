@@ -15,6 +15,8 @@ from benchmarks import (
     startup_suite,
     strings_suite,
     tune_suite,
+    wide_suite,
+    workers_suite,
 )
 from benchmarks.chart import save_chart, save_shapes_chart
 from benchmarks.contenders import RUN, import_commit
@@ -29,6 +31,10 @@ SUITES = {
     "sparse": other_suites.sparse,
     "callable": other_suites.python_kernels,
     "scale": other_suites.scale,
+    "wide": wide_suite.wide,
+    "fashion": wide_suite.fashion,
+    "million": wide_suite.million,
+    "workers": workers_suite.workers,
     "memory": other_suites.memory,
     "startup": startup_suite.startup,
     "linear": linear_suite.linear,

@@ -1,5 +1,6 @@
 """The tasks: public data from FOUNDATIONS_DATA, or else bundled and generated data."""
 
+import gzip
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ KERNEL_SETS = ("spam", "magic", "letter", "shuttle", "mnist10k", "a9a")
 LINEAR_SETS = ("spam", "magic", "a9a", "mnist10k", "w8a", "sms_spam")
 DENSE_SETS = ("spam", "magic", "a9a", "mnist10k", "sentences", "letters")
 SPARSE_SETS = ("w8a", "sms_spam", "imdb", "reuters")
+FASHION = Path("/usr/share/datasets/fashion-mnist")
 
 
 @dataclass(frozen=True)
@@ -116,11 +118,53 @@ def for_pipelines() -> dict[str, dict[str, Task]]:
     }
 
 
+def fashion_mnist() -> Task | None:
+    """Return it over 255 and in float32, if Debian's dataset-fashion-mnist is installed."""
+    if not FASHION.exists():
+        return None
+
+    def read(name: str, header: int) -> Any:
+        return np.frombuffer(
+            gzip.decompress((FASHION / f"{name}-ubyte.gz").read_bytes()), np.uint8, offset=header
+        )
+
+    parts = [
+        (read(f"{part}-images-idx3", 16).reshape(-1, 784) / np.float32(255), read(f"{part}-labels-idx1", 8))
+        for part in ("train", "t10k")
+    ]
+    return Task(*parts[0], *parts[1])
+
+
+def shirts(n_rows: int) -> Task | None:
+    whole = fashion_mnist()
+    return whole and Task(whole.X[:n_rows], whole.y[:n_rows] == 6, whole.X_test, whole.y_test == 6)
+
+
+def wide_rows() -> tuple[dict[str, Task], dict[str, Task]]:
+    """Return problems in float32: those of two classes, and those of ten."""
+    if root := folder():
+        mnist = _archive(root / "mnist10k.npz")
+        binary = {"sentences": _archive(root / "sentences.npz")}
+        many = {"mnist10k": Task(StandardScaler().fit_transform(mnist.X), mnist.y)}
+    else:
+        X, y = datasets.make_classification(8000, 400, n_informative=40, n_classes=10, random_state=0)
+        binary, many = {"clusters": Task(X, y < 5)}, {"clusters": Task(X, y)}
+    binary, many = (
+        {name: Task(task.X.astype(np.float32), task.y) for name, task in one.items()}
+        for one in (binary, many)
+    )
+    return binary | ({"shirts": task} if (task := shirts(20_000)) else {}), many
+
+
+def checkerboard(rng: np.random.Generator, n_rows: int, flipped: float) -> Task:
+    X = rng.uniform(0, 4, (n_rows, 2))
+    return Task(X, (X.astype(int).sum(axis=1) % 2 == 0) ^ (rng.random(n_rows) < flipped))
+
+
 def large(n_rows: int) -> dict[str, Task]:
     """A 4 × 4 checkerboard with 5% of its labels flipped, and skin if it is at hand; both shuffled."""
     rng = np.random.default_rng(0)
-    X = rng.uniform(0, 4, (n_rows, 2))
-    named = {"checkerboard": Task(X, (X.astype(int).sum(axis=1) % 2 == 0) ^ (rng.random(n_rows) < 0.05))}
+    named = {"checkerboard": checkerboard(rng, n_rows, 0.05)}
     if root := folder():
         skin = _archive(root / "skin.npz")
         rows = rng.permutation(len(skin.y))[:n_rows]

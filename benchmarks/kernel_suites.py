@@ -22,7 +22,7 @@ Fits = tuple[dict[str, Any], dict[str, Measurement]]
 
 
 def fit(chosen: tuple[str, ...]) -> None:
-    _peers()
+    kernel_peers()
     table = Table("fit", "dual", "accuracy", "× n × n_SV")
     for name, task, C, (models, took) in _fitted(chosen):
         results = {
@@ -35,7 +35,7 @@ def fit(chosen: tuple[str, ...]) -> None:
 
 
 def predict(chosen: tuple[str, ...]) -> None:
-    _peers()
+    kernel_peers()
     table = Table("predict", "one row, ms", "off ours by")
     for name, task, C, (models, _) in _fitted(chosen):
         X = (task.X if task.X_test is None else task.X_test)[:PREDICTED_ROWS]
@@ -56,7 +56,7 @@ def predict(chosen: tuple[str, ...]) -> None:
 
 
 @cache
-def _peers() -> dict[str, type]:
+def kernel_peers() -> dict[str, type]:
     if find_spec("sklearnex") is None:
         print("scikit-learn-intelex is not installed (it runs only on x86), so it is left out.")
         return {"SVC": SVC}
@@ -71,7 +71,7 @@ _FITS: dict[tuple[str, float], Fits] = {}
 
 
 def _fitted(chosen: tuple[str, ...]) -> Iterator[tuple[str, Task, float, Fits]]:
-    kinds = contenders(lambda package: package.KernelSVC, _peers())
+    kinds = contenders(lambda package: package.KernelSVC, kernel_peers())
     for name, task in tasks(KERNEL_SETS, chosen):
         for C in CS:
             if (name, C) not in _FITS:

@@ -14,7 +14,8 @@ from benchmarks.data import Task
 
 def svm_dual(model: Any, task: Task) -> float:
     """Compute Σα − ½ βᵀKβ from the multipliers, summed over the pairs of classes."""
-    X, vectors = task.X, task.X[model.support_]
+    X = task.X.astype(np.float64, copy=False)
+    vectors = X[model.support_]
     beta = model.dual_coef_.toarray() if issparse(model.dual_coef_) else model.dual_coef_
     variance = X.multiply(X).mean() - X.mean() ** 2 if issparse(X) else X.var()
     gamma = 1.0 / (X.shape[1] * variance) if model.gamma == "scale" else model.gamma

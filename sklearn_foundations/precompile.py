@@ -64,7 +64,10 @@ def _searches() -> None:
 
 def _other_kernels() -> None:
     _fit(sf.KernelSVC(), *_problem(100, 5))
-    _fit(sf.KernelSVC(), *_problem(2000, 200))
+    for is_sparse in (False, True):
+        X, y = _problem(2000, 500, is_sparse, density=0.3)
+        _fit(sf.KernelSVC(), X, y)
+        _fit(sf.KernelSVC(kernel="poly"), X, y)
     _fit(sf.KernelSVC(), *_problem(2600, 1100, is_sparse=True, density=0.02))
     for kernel in ("sigmoid", "laplacian"):
         _fit(sf.KernelSVC(kernel=kernel), *_problem(600, 5))

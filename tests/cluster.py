@@ -1,4 +1,4 @@
-"""Search on a two-process Dask cluster, and write down what happened: python -m tests.cluster FOLDER."""
+"""Search and fit on a two-process Dask cluster, and note what happened: python -m tests.cluster FOLDER."""
 
 import json
 import logging
@@ -8,6 +8,7 @@ import time
 import uuid
 import warnings
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 from distributed import Client, LocalCluster
@@ -16,7 +17,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sklearn_foundations import KernelSVC, KernelSVCCV, PathSearchCV
+from sklearn_foundations._core import processes
 from tests.oracles import blobs
+from tests.slow_kernel import SlowKernel
 
 X, y = blobs(0, n=400, d=4)
 GRID = {"Cs": [0.1, 1, 10], "kernel_grid": {"gamma": [0.03, 0.1, 0.3, 1, 3, 10]}}
@@ -84,6 +87,30 @@ def pipeline_search(folder):
     return fitted.cv_results_["mean_test_score"].tolist()
 
 
+def wide_fit(**settings):
+    model = KernelSVC(**settings).fit(*blobs(0, n=3500, d=200, shift=0.14))
+    return {"dual": model.certificate_.dual, "methods": model.certificate_._methods}
+
+
+def fits(folder, client):
+    """One fit on both workers. A built-in kernel is too quick here to leave this process by itself."""
+    report, table = {"wide, local": wide_fit()}, blobs(0, n=700)
+    with parallel_config(backend="dask"):
+        report["small"] = wide_fit(n_jobs=2)
+        with patch.multiple(processes, START_SECONDS=0.0, STEP_SECONDS=0.0):
+            report["wide"], report["no jobs"] = wide_fit(n_jobs=2), wide_fit()
+        for fault in (None, "die", "raise", "interrupt"):
+            kernel = SlowKernel(folder / f"fit {fault}", fault)
+            try:
+                result = KernelSVC(kernel=kernel, n_jobs=-1).fit(*table).certificate_.dual
+            except (ZeroDivisionError, KeyboardInterrupt) as error:
+                result = repr(error)
+            report[f"fit, {fault}"] = {"result": result, "is idle": kernel.is_idle(), **kernel.report()}
+            while len(client.run(os.getpid, on_error="ignore")) < 2:
+                time.sleep(0.1)
+    return report
+
+
 def main(folder):
     warnings.filterwarnings("ignore", "The best candidate lies on the edge")
     report = {"local": KernelSVCCV(**GRID).fit(X, y).cv_results_["mean_test_score"].tolist()}
@@ -93,6 +120,7 @@ def main(folder):
         LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=logging.CRITICAL, **private) as cluster,
         Client(cluster) as client,
     ):
+        report |= fits(folder, client)
         report["undisturbed"] = search(folder / "undisturbed")
         report["halfway"] = search(folder / "halfway", kill_at=1)
         while len(client.run(os.getpid, on_error="ignore")) < 2:

@@ -1,9 +1,10 @@
 """The fast paths for kernels that are a function of a dot product."""
 
 import copy
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,8 +23,10 @@ from sklearn_foundations._core.types import (
     Table,
     Vector,
 )
-from sklearn_foundations._gram import panels
+from sklearn_foundations._gram import gauss_transform, panels
+from sklearn_foundations._gram.dense_dots import DenseDots
 from sklearn_foundations._gram.few_rows import has_few_rows
+from sklearn_foundations._gram.float32_products import Float32Products, float32_errors
 from sklearn_foundations._gram.inverted_index import InvertedIndex
 from sklearn_foundations._gram.lanes import LANES_BYTES
 from sklearn_foundations._gram.matrix import Traits
@@ -43,6 +46,10 @@ WIDE, RARE_FEATURE_ROWS = 10_000, 20
 ROWS_IN_CACHE = 32
 #: A panel multiplies a higher power out too slowly.
 MAX_PANEL_DEGREE = 16
+#: Beyond this γ‖x‖², a float32 dot product of wide rows leaves an entry too few digits.
+GREATEST_FLOAT32_REACH = 1000
+#: In entries: what a Gauss transform costs besides its rows and columns.
+TRANSFORM_OVERHEAD = 2**18
 #: A larger table is read where it lies, and rounded to float32 as it is read, which is a little slower.
 MAX_COPIED_BYTES = 2**26
 
@@ -111,13 +118,29 @@ class Products(TiledMatrix):
     def __init__(self, form: DotProductForm, workers: Workers) -> None:
         super().__init__(workers)
         self._form, name = form, "an inverted index" if issparse(form.X) else "matrix products"
-        self.traits = Traits(name, max(form.X.size // form.X.shape[0], 1), form.precision)
+        self._dots = DenseDots(form.X, form.Y, kept=True)
+        is_gaussian_gram = form.degree == panels.GAUSSIAN and form.X is form.Y and not issparse(form.X)
+        has_float32 = is_gaussian_gram and form.precision <= GREATEST_FLOAT32_REACH * EPSILON
+        self.traits = Traits(
+            name, max(form.X.size // form.X.shape[0], 1), form.precision, has_float32=has_float32
+        )
         if issparse(form.X):
             self.tile_width = 2**20
         elif form.X.shape[0] <= ROWS_IN_CACHE:
             self.tile_width = max(self.tile_width, 2**22 // form.X.shape[1])
         else:
             self.max_tile_height, self.widening = max(256, self.tile_entries // form.X.shape[1]), 1
+            if form.X.shape[1] > MAX_PANEL_FEATURES:
+                # BLAS lays out both sides of each tile anew, which a larger tile repays better.
+                self.tile_width, self.tile_entries, self.max_tile_height = 1024, 2**19, 512
+                self.has_costly_tiles = True
+
+    def in_float32(self) -> tuple[Float32Products, Vector]:
+        return self._float32, self._float32.errors
+
+    @cached_property
+    def _float32(self) -> Float32Products:
+        return Float32Products(self._form.X, self._form.scale, self.workers)
 
     def can_read(self, known: KnownProducts) -> bool:
         """A Gaussian centres its table, or does not, as its gamma requires."""
@@ -132,13 +155,14 @@ class Products(TiledMatrix):
         return kept
 
     def _tiler(self, columns: Indices) -> Tiler:
-        form, Y = self._form, rows_at(self._form.Y, columns)
-        index, y_offsets = derived(InvertedIndex, Y) if issparse(Y) else None, form.y_offsets[columns]
+        form, y_offsets = self._form, self._form.y_offsets[columns]
         in_numpy = has_few_rows(form.X, form.Y)
-
-        @np.errstate(over="ignore", invalid="ignore")
-        def dots_of(rows: Indices) -> Matrix:
-            return index.dots(form.X, rows, in_numpy) if index else rows_at(form.X, rows) @ Y.T
+        if issparse(form.Y):
+            dots_of: Tiler = partial(
+                derived(InvertedIndex, rows_at(form.Y, columns)).dots, form.X, in_scipy=in_numpy
+            )
+        else:
+            dots_of = self._dots.tiler(columns)
 
         def tile_of(rows: Indices) -> Matrix:
             if self._tiles is None:
@@ -188,7 +212,20 @@ class Panels(TiledMatrix):
         self.tile_entries = max(TERMS_PER_TILE // (n_terms + TERMS_PER_PROFILE), 2**15)
         has_source = n_features <= MAX_ROW_SOURCE_FEATURES and n_terms <= MAX_PANEL_FEATURES
         abilities: Any = {"has_row_source": has_source, "has_float32": form.degree == panels.GAUSSIAN}
+        is_narrow = n_features <= gauss_transform.MAX_FEATURES and not issparse(form.Y)
+        if is_narrow and form.degree == panels.GAUSSIAN and form.x_offsets.dtype == np.float64:
+            self._transform = gauss_transform.GaussTransform(form.Y, 0.5 * math.log(2.0) * form.scale)
+            abilities["transform_cost"] = self._transform.cost
         self.traits = Traits("panels", n_terms, form.precision, **abilities)
+
+    def matvec(self, rows: Indices, columns: Indices, coefficients: Matrix) -> Matrix:
+        cost, form = 1.5 * self.traits.transform_cost * (len(rows) + len(columns)), self._form
+        if coefficients.ndim > 1 or not cost + TRANSFORM_OVERHEAD < len(rows) * len(columns):
+            return super().matvec(rows, columns, coefficients)
+        rows, columns = (rows, columns) if form.order is None else (form.order[rows], form.order[columns])
+        return self._transform.matvec(
+            rows_at(form.X, rows), rows_at(form.Y, columns), coefficients, self.workers
+        )
 
     def in_place_of(self, copy: Samples, table: Samples, order: Indices) -> "Panels":
         if self._form.X is not copy or not is_large_and_dense(copy, table):
@@ -205,9 +242,7 @@ class Panels(TiledMatrix):
         if issparse(table) or 8 * table.size <= MAX_COPIED_BYTES or not 1e-20 < scale < 1e20:
             table, scale = (scale**0.5 * table).astype(np.float32), 1.0
         most_terms = np.diff(table.indptr).max() if issparse(table) else table.shape[1]
-        # The terms of an argument add up to at most twice its offsets, and K ≤ 1 has a slope below 1.
-        # The rest covers the series, the coefficients, and the sum of the lanes.
-        errors = FLOAT32_ROUNDOFF * (1.5 * (most_terms + 4) * np.abs(form.x_offsets) + 10.0)
+        errors = float32_errors(form.x_offsets, most_terms)
         precision = FLOAT32_ROUNDOFF * (1.0 + float(np.abs(form.x_offsets).mean()))
         rounded = replace(form, X=table, Y=table, scale=scale, x_offsets=offsets, y_offsets=offsets)
         return Panels(replace(rounded, precision=precision), self.workers), errors

@@ -1,7 +1,7 @@
 """All that a solver may know of a kernel matrix: two operations, and a record of what else it can do."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 from typing import Any
 
@@ -23,6 +23,8 @@ class Traits:
     name: str
     #: The multiply-adds that an entry costs: 0 if it is read from memory, ∞ if it is slow or unknown.
     entry_cost: float = inf
+    #: What a row or a column costs in a large product, in entries, if there is a quicker way than by entries.
+    transform_cost: float = field(default=inf, kw_only=True)
     #: The rounding error of an entry, relative to the diagonal.
     precision: float = EPSILON
     is_thread_safe: bool = True
@@ -48,6 +50,10 @@ class KernelMatrix(ABC):
     def matvec(self, rows: Indices, columns: Indices, coefficients: Vector) -> Vector:
         """Return K[rows, columns] @ coefficients."""
 
+    def symmetric_matvec(self, rows: Indices, coefficients: Vector) -> Vector:
+        """Return K[rows, rows] @ coefficients, for which half of the entries may do."""
+        return self.matvec(rows, rows, coefficients)
+
     def in_place_of(self, copy: Samples, table: Samples, order: Indices) -> "KernelMatrix":
         """Return this matrix of `copy`, which is `table[order]`. It may read `table`, to free the copy."""
         return self
@@ -65,7 +71,7 @@ class KernelMatrix(ABC):
         raise NotImplementedError
 
     def in_float32(self) -> tuple["KernelMatrix", Vector]:
-        """Return a cheaper version, and errors e such that its K[i, j] is off by under eᵢ + eⱼ."""
+        """Return a cheaper version, and errors e such that its K[i, j] is off by under (eᵢ + eⱼ) K[i, j]."""
         raise NotImplementedError
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from sklearn_foundations._core.compilation import compiled_with_fma, implements, inlined
-from sklearn_foundations._core.types import Indices, Matrix, Vector
+from sklearn_foundations._core.types import Indices, Matrix, Reals, Vector
 from sklearn_foundations._gram.lanes import (
     Lanes,
     lane_count,
@@ -207,12 +207,21 @@ def exp2_in_place(values: Vector) -> None:
     n_in_lanes = len(values) - len(values) % width
     for start in range(0, n_in_lanes, width):
         store(values, start, _exp2(load(values, start)))
-    rest = np.zeros(width)
+    rest = np.zeros(width, values.dtype)
     for i in range(n_in_lanes, len(values)):
         rest[i - n_in_lanes] = values[i]
     store(rest, 0, _exp2(load(rest, 0)))
     for i in range(n_in_lanes, len(values)):
         values[i] = rest[i - n_in_lanes]
+
+
+@compiled_with_fma
+def exp2_of_sums(tile: Reals, x_offsets: Reals, y_offsets: Reals) -> None:
+    """Replace each entry by 2 to the power of itself plus its two offsets."""
+    for i in range(len(tile)):
+        for j in range(tile.shape[1]):
+            tile[i, j] += x_offsets[i] + y_offsets[j]
+        exp2_in_place(tile[i])
 
 
 def exp2_in_numpy(values: Vector) -> None:

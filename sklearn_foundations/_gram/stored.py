@@ -32,8 +32,10 @@ class StoredGram(StoredMatrix):
     """A symmetric one, whose columns are read as rows, as they lie in memory."""
 
     def __init__(
-        self, values: Reals, workers: Workers, precision: float = EPSILON, unit: float = 1.0
+        self, values: Reals, workers: Workers, precision: float = EPSILON, unit: float = 1.0, size: int = 0
     ) -> None:
+        """With a `size`, only so many rows and columns of the values are in use."""
+        self._size = size or len(values)
         values, is_small = values.T if values.flags.f_contiguous else values, has_few_rows(values, values)
         self.traits = Traits(
             f"values stored in {values.dtype}", 0.0, precision, has_row_source=True, is_small=is_small
@@ -45,7 +47,7 @@ class StoredGram(StoredMatrix):
     def matvec(self, rows: Indices, columns: Indices, coefficients: Vector) -> Vector:
         if self.traits.is_small:
             return (coefficients @ self._values[columns])[rows]
-        total = np.zeros(len(self._values))
+        total = np.zeros(self._size)
         add_rows(self._values, columns, self._unit * coefficients, total, self.workers)
         return total[rows]
 

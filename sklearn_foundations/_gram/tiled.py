@@ -1,12 +1,13 @@
 """Blocks and products of a kernel matrix, assembled from tiles that fit in the processor's cache."""
 
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
 
 from sklearn_foundations._core.threads import Workers, spans
-from sklearn_foundations._core.types import Indices, Matrix, Table
+from sklearn_foundations._core.types import Indices, Matrix, Table, Vector
 from sklearn_foundations._gram.matrix import KernelMatrix
 
 #: Maps some rows to their tile against a fixed set of columns.
@@ -16,6 +17,8 @@ SpanTask = Callable[[slice], None]
 
 #: For so few rows, preparing the other side takes longer than the block itself.
 FEW_ROWS = 4
+#: A symmetric matrix is cut into squares of at most this side.
+SQUARE_SIDE = 512
 #: 32 GiB.
 MAX_BLOCK_ENTRIES = 2**32
 
@@ -29,9 +32,13 @@ def check_block_size(n_rows: int, n_columns: int) -> None:
         )
 
 
+def is_run(rows: Indices) -> bool:
+    return len(rows) > 0 and rows[-1] - rows[0] == len(rows) - 1 and bool((rows[1:] > rows[:-1]).all())
+
+
 def rows_at(table: Table, rows: Indices) -> Table:
     """Return `table[rows]`. Prediction asks for runs of rows, which need no copy."""
-    if len(rows) == 0 or rows[-1] - rows[0] != len(rows) - 1 or not (rows[1:] > rows[:-1]).all():
+    if not is_run(rows):
         return table[rows]
     return table if len(rows) == table.shape[0] else table[rows[0] : rows[-1] + 1]
 
@@ -47,6 +54,7 @@ class TiledMatrix(KernelMatrix):
     widening = 32
     tile_entries = 2**17
     max_tile_height = 4096
+    has_costly_tiles = False
 
     def __init__(self, workers: Workers) -> None:
         self.workers = workers
@@ -76,6 +84,35 @@ class TiledMatrix(KernelMatrix):
 
         self._sweep(rows, columns, task_at)
 
+    def each_lower_tile(
+        self, rows: Indices, use: Callable[[slice, slice, Matrix], None], chosen: list[int] | None = None
+    ) -> None:
+        """Likewise on and below the diagonal of a symmetric K[rows, rows], in all bands or those chosen."""
+        bands = spans(len(rows), SQUARE_SIDE)
+
+        def run(first: int) -> None:
+            tile_of = self._tiler(rows[bands[first]])
+            for span in bands[first:]:
+                self.workers.stop_if_abandoned()
+                use(span, bands[first], tile_of(rows[span]))
+
+        self.workers.run(run, chosen or range(len(bands)))
+
+    def symmetric_matvec(self, rows: Indices, coefficients: Vector, bands: list[int] | None = None) -> Vector:
+        # Each band of columns has sums of its own, so that no thread's turn can change the rounding.
+        sums: dict[int, Vector] = defaultdict(lambda: np.zeros(len(rows)))
+
+        def add(span: slice, at: slice, tile: Matrix) -> None:
+            sums[at.start][span] += tile @ coefficients[at]
+            if span != at:
+                sums[at.start][at] += coefficients[span] @ tile
+
+        self.each_lower_tile(rows, add, bands)
+        return sum((sums[start] for start in sorted(sums)), np.zeros(len(rows)))
+
+    def in_float32(self) -> tuple["TiledMatrix", Vector]:
+        raise NotImplementedError
+
     def _block_filler(self, rows: Indices, columns: Indices, block: Matrix, at: slice) -> SpanTask:
         tile_of = self._tiler(columns)
 
@@ -100,4 +137,7 @@ class TiledMatrix(KernelMatrix):
         width = self.tile_width * (self.widening if len(rows) <= FEW_ROWS else 1)
         for at in spans(len(columns), width):
             height = min(max(self.tile_entries // (at.stop - at.start), 1), self.max_tile_height)
-            self.workers.run(task_at(at), spans(len(rows), height))
+            # An even number of costly tiles leaves fewer threads idle.
+            n_tiles = -(-len(rows) // height)
+            n_tiles += n_tiles % 2 if self.has_costly_tiles and len(rows) >= 128 else 0
+            self.workers.run(task_at(at), spans(len(rows), -(-len(rows) // n_tiles) if n_tiles else 1))

@@ -84,8 +84,8 @@ def evaluate(problem: DualProblem, point: Point, ends: Indices) -> Evaluation:
 def negligible_steps(problem: DualProblem, beta: Vector, ends: Indices) -> Vector:
     """A variable that only so little keeps from its bound would pin the intercept to an end of its range."""
     largest, longest = (np.maximum.reduceat(np.abs(one), ends[:-1]) for one in (beta, problem.diagonal))
-    scales = np.minimum(largest, 1.0 / np.where(longest > 0.0, longest, 1.0))
-    return NEGLIGIBLE_STEP * np.minimum(problem.upper - problem.lower, scales.repeat(ends[1:] - ends[:-1]))
+    scales = np.minimum(largest, 1.0 / np.where(longest > 0.0, longest, 1.0)).repeat(ends[1:] - ends[:-1])
+    return NEGLIGIBLE_STEP * np.minimum(problem.upper - problem.lower, scales) + 4.0 * EPSILON * np.abs(beta)
 
 
 def residual_error(problem: DualProblem, beta: Vector, positions: slice | np.ndarray = slice(None)) -> float:

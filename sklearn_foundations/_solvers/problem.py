@@ -92,7 +92,7 @@ class DualProblem:
             return np.zeros(len(rows))
         return matrix.matvec(np.flatnonzero(is_wanted), used, by_column[used])[np.cumsum(is_wanted)[rows] - 1]
 
-    def part(self, span: slice | Mask) -> "DualProblem":
+    def part(self, span: slice | Mask | Indices) -> "DualProblem":
         vectors: Any = {name: v[span] for name, v in vars(self).items() if isinstance(v, np.ndarray)}
         return replace(self, **vectors)
 
@@ -116,7 +116,7 @@ class Settings:
 
 
 class Method(StrEnum):
-    """What a solver can do. A plan is made of the first seven; the others are steps that those may take."""
+    """What a solver can do. A plan is made of the first nine; the others are steps that those may take."""
 
     QP = "cvxopt"
     PLAIN_SMO = "plain SMO"
@@ -124,10 +124,13 @@ class Method(StrEnum):
     ON_FEATURES = "the linear SVM's plan"
     INTERIOR_POINT = "interior points on the features"
     FLOAT32_DECOMPOSITION = "working sets in float32"
+    TRANSFORMED_CHUNKS = "chunks and Gauss transforms"
+    STORED_CHUNKS = "stored chunks in float32"
     DECOMPOSITION = "working sets"
     COORDINATE_DESCENT = "coordinate descent"
     BATCHED_SMO = "SMO on many problems in one call"
     COPY = "a copy of the kernel matrix"
+    REMOTE = "kernel values from other processes"
     SHRINKING = "shrinking"
     COLUMN_CACHE = "a cache of columns"
     ROWS_ON_DEMAND = "rows on demand"

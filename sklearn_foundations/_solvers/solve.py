@@ -9,6 +9,7 @@ import numpy as np
 from sklearn_foundations._gram.copies import CopiedGram
 from sklearn_foundations._gram.matrix import Traits
 from sklearn_foundations._solvers import strategy
+from sklearn_foundations._solvers.decomposition.chunking import solve_transformed_chunks
 from sklearn_foundations._solvers.decomposition.float32 import decompose_in_float32
 from sklearn_foundations._solvers.decomposition.loop import decompose, smo_on_all
 from sklearn_foundations._solvers.decomposition.subproblem import STAGE_SHARE, stages
@@ -108,8 +109,10 @@ def _follow_plan(problem: DualProblem, start: Point, settings: Settings, budget:
                 point = solve_on_features(problem, point, tol, budget.part(phase.limit))
             case Method.INTERIOR_POINT:
                 point = interior_points_on_features(problem, point, tol, budget)
-            case Method.FLOAT32_DECOMPOSITION:
-                decompose_in_float32(problem, point, tol, budget, plan)
+            case Method.FLOAT32_DECOMPOSITION | Method.STORED_CHUNKS:
+                decompose_in_float32(problem, point, tol, budget, plan, phase)
+            case Method.TRANSFORMED_CHUNKS:
+                solve_transformed_chunks(problem, point, tol, budget, plan)
             case Method.DECOMPOSITION:
                 decompose(problem, point, tol, budget.part(phase.limit), plan, phase)
     return point
@@ -170,7 +173,7 @@ def _with_small_gap(problem: DualProblem, point: Point, settings: Settings, budg
         if not (point.beta.any() and _is_loose(best, loose_gap(problem.matrix.traits, settings.tol))):
             return best
         limited = budget.part(max(budget.used, LEAST_EXTRA_ITERATIONS))
-        if Method.FLOAT32_DECOMPOSITION in budget.methods:
+        if budget.methods.keys() & {Method.FLOAT32_DECOMPOSITION, Method.STORED_CHUNKS}:
             point = point.moved_to(point.beta, problem.residual(point.beta))
     for factor in TIGHTENINGS:
         if not (limited.left and _is_loose(best, SMALL_GAP)):

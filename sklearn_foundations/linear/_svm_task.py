@@ -17,8 +17,8 @@ from sklearn_foundations._inputs.merging import group_equal_rows
 from sklearn_foundations._solvers.linear.l1 import solve_l1
 from sklearn_foundations._solvers.linear.problem import Goal, LinearProblem, LinearSolution, Loss
 from sklearn_foundations._solvers.linear.solve import solve_linear, starting_points
+from sklearn_foundations._solvers.linear_strategy import classes_at_once, linear_plan
 from sklearn_foundations._solvers.problem import Budget, Method
-from sklearn_foundations._solvers.strategy import classes_at_once, linear_plan
 from sklearn_foundations.linear._base import signs_for
 from sklearn_foundations.linear._reduced import ReducedTable, repeats
 from sklearn_foundations.svm import Certificate

@@ -34,6 +34,7 @@ BATCH_DECISIONS = 2**18
 
 class KernelSVM(VersionedEstimator):
     kernel: KernelLike
+    n_jobs: int | None
     verbose: bool
     warm_start: bool
     #: Some samples and their decisions, which a search has from the kernel values that its fits share.

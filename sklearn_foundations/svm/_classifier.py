@@ -63,6 +63,8 @@ class KernelSVC(PairsClassifier):
         Seeds the folds behind probabilities. The rest of a fit is deterministic.
     verbose : bool, default=False
         Whether to show a progress bar, which ends with the methods that ran.
+    n_jobs : int or None, default=None
+        The processes, joblib's or Dask's, that share a large fit's kernel values. None keeps it in this one.
 
     Attributes
     ----------
@@ -136,6 +138,7 @@ class KernelSVC(PairsClassifier):
         probability: bool | str = False,
         random_state: Any = None,
         verbose: bool = False,
+        n_jobs: int | None = None,
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -155,6 +158,7 @@ class KernelSVC(PairsClassifier):
         self.probability = probability
         self.random_state = random_state
         self.verbose = verbose
+        self.n_jobs = n_jobs
 
     def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Find the separator of greatest margin for each pair of classes.

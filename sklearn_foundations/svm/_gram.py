@@ -1,21 +1,30 @@
 """The kernel matrix of the training rows, for each way that a kernel can be given."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.sparse import issparse
 
-from sklearn_foundations._core.threads import Workers
+from sklearn_foundations._core.processes import Processes
+from sklearn_foundations._core.threads import ALONE, Workers
 from sklearn_foundations._core.types import Indices, Samples, Table, Vector
 from sklearn_foundations._gram.centred import CentredMatrix, is_worth_freeing
 from sklearn_foundations._gram.matrix import KernelMatrix
 from sklearn_foundations._gram.pointwise import MemoisedGram
+from sklearn_foundations._gram.remote import RemoteMatrix, shared_out
 from sklearn_foundations._gram.stored import StoredGram
 from sklearn_foundations._inputs.missing import renumbered
 from sklearn_foundations._inputs.samples import count, take
-from sklearn_foundations._inputs.tables import centre_of, packed, shifted, without_unused_columns
+from sklearn_foundations._inputs.tables import (
+    centre_of,
+    is_plain_array,
+    packed,
+    shifted,
+    without_unused_columns,
+)
 from sklearn_foundations._inputs.training import TrainingRows
-from sklearn_foundations._solvers.strategy import fits_cache
+from sklearn_foundations._solvers.strategy import fits_cache, is_worth_sharing
 from sklearn_foundations.kernels import Kernel, Linear, Pointwise
 from sklearn_foundations.kernels._adapters import Symmetrised
 from sklearn_foundations.kernels._mercer import MercerReport, check_for_fit, check_memoised, check_stored
@@ -83,11 +92,15 @@ def gram_of(
     workers: Workers,
     cache_bytes: int = 0,
     may_shift: bool = True,
+    processes: Processes | None = None,
 ) -> Gram:
     """Return the matrix of a resolved kernel on all these samples, which it may overwrite."""
     features, n_rows = None, count(samples)
     if type(kernel) is Pointwise and fits_cache(n_rows, cache_bytes):
         evaluate = kernel._on_pairs(samples)
+        if processes:
+            processes.set_state(partial(kernel._on_pairs, samples), is_thread_safe=False)
+            evaluate = shared_out(evaluate, processes)
         memo, rows = MemoisedGram(evaluate, n_rows), np.arange(n_rows)
         if (found := check_memoised(memo, evaluate, n_rows, n_checked)).symmetric:
             _require_moderate(diagonal := memo.entries(rows, rows), kernel)
@@ -106,7 +119,27 @@ def gram_of(
     diagonal = kernel._checked_diagonal(samples)
     _require_moderate(diagonal, kernel)
     matrix = kernel._matrix(samples, samples, workers)
+    if processes and is_worth_sharing(
+        matrix.traits, processes.is_cluster or processes.n_workers > workers.n_helpers + 1
+    ):
+        build = partial(_matrix_in_worker, kernel, *_compact(samples, kernel))
+        processes.set_state(build, matrix.traits.is_thread_safe)
+        matrix = RemoteMatrix(matrix, processes)
     return Gram(kernel, matrix, np.arange(len(diagonal)), diagonal, report, features)
+
+
+def _compact(samples: Samples, kernel: Kernel) -> tuple[Samples, bool]:
+    """Return what to send, and whether that is float32 in place of float64, which it equals."""
+    if kernel._is_built_in and is_plain_array(samples):
+        with np.errstate(over="ignore"):
+            if np.array_equal(narrow := samples.astype(np.float32), samples):
+                return narrow, True
+    return samples, False
+
+
+def _matrix_in_worker(kernel: Kernel, samples: Samples, is_narrowed: bool) -> KernelMatrix:
+    samples = samples.astype(np.float64) if is_narrowed else samples
+    return kernel._matrix(samples, samples, ALONE)
 
 
 def without_copy(gram: Gram, copy: Samples, rows: TrainingRows, is_batched: bool) -> Gram:

@@ -4,10 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import inf
+from numbers import Integral
 from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike
 
+from sklearn_foundations._core.processes import Processes
 from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import Samples
 from sklearn_foundations._gram.copies import CopiedGram
@@ -41,6 +43,8 @@ def shared_parameters(model: Any) -> tuple[str, Kernel, str, Settings]:
         check_count(model.max_iter, "max_iter", least=1)
     check_choice(model.solver, "solver", ("auto", "decomposition", "qp"))
     check_choice(model.mercer, "mercer", ("warn", "raise", "ignore"))
+    if not (model.n_jobs is None or (isinstance(model.n_jobs, Integral) and model.n_jobs != 0)):
+        raise ValueError(f"n_jobs must be None or an integer other than 0; got {model.n_jobs!r}.")
     check_flags(model, "shrinking", "warm_start", "verbose")
     kernel = chosen_kernel(model.kernel, gamma=model.gamma, degree=model.degree, coef0=model.coef0)
     limits = int(model.max_iter) if is_limited else None, int(float(model.cache_size) * 2**20)
@@ -117,12 +121,12 @@ class KernelTask(ABC):
             )
         return rows
 
-    def gram(self, rows: TrainingRows, workers: Workers) -> Gram:
+    def gram(self, rows: TrainingRows, workers: Workers, processes: Processes | None = None) -> Gram:
         if isinstance(self.kernel, Precomputed):
             return stored_gram(rows, self.n_mercer_rows, workers)
         kernel, samples = resolved_kernel(self.kernel, rows)
         gram = gram_of(
-            kernel, samples, self.n_mercer_rows, workers, self.settings.cache_bytes, self.may_shift
+            kernel, samples, self.n_mercer_rows, workers, self.settings.cache_bytes, self.may_shift, processes
         )
         n_problems, size = self.problem_sizes(rows)
         # A function that fails on some blocks must be reported before it is asked for them.

@@ -46,6 +46,8 @@ class KernelNuSVC(PairsClassifier):
         Whether ``fit`` starts from the multipliers of the last fit.
     verbose : bool, default=False
         Whether to show a progress bar.
+    n_jobs : int or None, default=None
+        The processes, joblib's or Dask's, that share a large fit's kernel values. None keeps it in this one.
     decision_function_shape : {"ovr", "ovo"}, default="ovr"
         With more than two classes, whether ``decision_function`` has a column per class or per pair.
     break_ties : bool, default=True
@@ -85,6 +87,7 @@ class KernelNuSVC(PairsClassifier):
         mercer: str = "warn",
         warm_start: bool = False,
         verbose: bool = False,
+        n_jobs: int | None = None,
         class_weight: ClassWeight = None,
         decision_function_shape: str = "ovr",
         break_ties: bool = True,
@@ -104,6 +107,7 @@ class KernelNuSVC(PairsClassifier):
         self.mercer = mercer
         self.warm_start = warm_start
         self.verbose = verbose
+        self.n_jobs = n_jobs
         self.class_weight = class_weight
         self.decision_function_shape = decision_function_shape
         self.break_ties = break_ties

@@ -46,6 +46,8 @@ class KernelOneClassSVM(OutlierMixin, KernelSVM):
         Whether ``fit`` starts from the multipliers of the last fit.
     verbose : bool, default=False
         Whether to show a progress bar.
+    n_jobs : int or None, default=None
+        The processes, joblib's or Dask's, that share a large fit's kernel values. None keeps it in this one.
 
     Attributes
     ----------
@@ -92,6 +94,7 @@ class KernelOneClassSVM(OutlierMixin, KernelSVM):
         mercer: str = "warn",
         warm_start: bool = False,
         verbose: bool = False,
+        n_jobs: int | None = None,
     ) -> None:
         self.nu = nu
         self.kernel = kernel
@@ -106,6 +109,7 @@ class KernelOneClassSVM(OutlierMixin, KernelSVM):
         self.mercer = mercer
         self.warm_start = warm_start
         self.verbose = verbose
+        self.n_jobs = n_jobs
 
     def fit(self, X: Samples, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Separate the samples from the origin of the kernel's feature space, by the greatest margin.

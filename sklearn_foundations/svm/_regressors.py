@@ -75,6 +75,8 @@ class KernelSVR(KernelRegressor):
         Whether ``fit`` starts from the multipliers of the last fit.
     verbose : bool, default=False
         Whether to show a progress bar.
+    n_jobs : int or None, default=None
+        The processes, joblib's or Dask's, that share a large fit's kernel values. None keeps it in this one.
 
     Attributes
     ----------
@@ -120,6 +122,7 @@ class KernelSVR(KernelRegressor):
         mercer: str = "warn",
         warm_start: bool = False,
         verbose: bool = False,
+        n_jobs: int | None = None,
     ) -> None:
         self.epsilon = epsilon
         self.C = C
@@ -135,6 +138,7 @@ class KernelSVR(KernelRegressor):
         self.mercer = mercer
         self.warm_start = warm_start
         self.verbose = verbose
+        self.n_jobs = n_jobs
 
     def _task(self) -> SVRTask:
         return SVRTask.of(self)
@@ -174,6 +178,8 @@ class KernelNuSVR(KernelRegressor):
         Whether ``fit`` starts from the multipliers of the last fit.
     verbose : bool, default=False
         Whether to show a progress bar.
+    n_jobs : int or None, default=None
+        The processes, joblib's or Dask's, that share a large fit's kernel values. None keeps it in this one.
 
     Attributes
     ----------
@@ -205,6 +211,7 @@ class KernelNuSVR(KernelRegressor):
         mercer: str = "warn",
         warm_start: bool = False,
         verbose: bool = False,
+        n_jobs: int | None = None,
     ) -> None:
         self.nu = nu
         self.C = C
@@ -220,6 +227,7 @@ class KernelNuSVR(KernelRegressor):
         self.mercer = mercer
         self.warm_start = warm_start
         self.verbose = verbose
+        self.n_jobs = n_jobs
 
     def _task(self) -> SVRTask:
         return SVRTask.with_nu(self)

@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge, RidgeClassifier
 
 from sklearn_foundations import LeastSquaresClassifier, LeastSquaresRegressor
-from sklearn_foundations._solvers import strategy
+from sklearn_foundations._solvers import linear_strategy
 from sklearn_foundations.linear._lstsq import pseudo_inverse
 from tests.oracles import clusters
 
@@ -49,7 +49,7 @@ def test_it_is_the_pseudo_inverse_solution(container, n, d, alpha, fit_intercept
 @pytest.mark.parametrize("alpha", [0.0, 2.0])
 @pytest.mark.parametrize(("n", "d"), [(1500, 200), (200, 1500)])
 def test_large_sparse_input_is_solved_by_iteration(monkeypatch, alpha, n, d):
-    monkeypatch.setattr(strategy, "MAX_SPARSE_FACTOR", 100)
+    monkeypatch.setattr(linear_strategy, "MAX_SPARSE_FACTOR", 100)
     X, y, weights = problem(1, n, d, density=0.05)
     model = LeastSquaresRegressor(alpha=alpha).fit(sparse.csr_array(X), y, weights)
     assert_allclose(model.coef_, by_pseudo_inverse(X, y, weights, alpha, True)[0], atol=1e-8)

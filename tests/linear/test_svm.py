@@ -15,7 +15,7 @@ from sklearn.svm import LinearSVC, LinearSVR
 from threadpoolctl import threadpool_limits
 
 from sklearn_foundations import KernelSVC, LinearSVMClassifier, LinearSVMRegressor
-from sklearn_foundations._solvers import strategy
+from sklearn_foundations._solvers import linear_strategy
 from sklearn_foundations._solvers.problem import Method
 from tests.linear_problems import objective_at, objectives, optimum, verdict
 from tests.oracles import blobs, clusters, output, peak_bytes
@@ -143,7 +143,7 @@ def test_each_problem_gets_its_method(settings, n, d, density, ran, skipped):
 def test_a_tall_sparse_table_that_outgrows_the_caches_is_not_swept(monkeypatch):
     data = data_for(CLASSIFIERS[0], 5000, 2000, 0.005)
     swept = LinearSVMClassifier(C=0.1).fit(*data).certificate_
-    monkeypatch.setattr(strategy, "CACHED_ENTRIES", 1000)
+    monkeypatch.setattr(linear_strategy, "CACHED_ENTRIES", 1000)
     in_order = LinearSVMClassifier(C=0.1).fit(*data).certificate_
     assert (swept._methods, in_order._methods) == (
         (Method.COORDINATE_DESCENT,),

@@ -1,4 +1,4 @@
-"""The search on a real cluster. It runs in a process of its own, so that a hang cannot outlast its limit."""
+"""Searches and fits on a real cluster, in a process of their own, so that a hang cannot outlast its limit."""
 
 import json
 import os
@@ -8,6 +8,9 @@ from pathlib import Path
 
 import psutil
 import pytest
+
+from sklearn_foundations._solvers.problem import Method
+from tests.slow_kernel import assert_outcome
 
 SECONDS = 240
 
@@ -44,3 +47,18 @@ def test_killing_a_worker_does_not_change_the_result(report, moment):
 
 def test_a_pipelines_search_outlives_a_worker_that_dies_in_a_step(report):
     assert report["pipeline"] == {"scores": report["local pipeline"], "killed": True}
+
+
+def test_one_fit_on_wide_rows_leaves_this_process_only_if_asked_and_if_it_is_large(report):
+    assert {Method.REMOTE, Method.STORED_CHUNKS} <= set(report["wide"]["methods"])
+    assert (
+        report["wide"]["dual"]
+        == report["small"]["dual"]
+        == pytest.approx(report["wide, local"]["dual"], rel=1e-6)
+    )
+    assert Method.REMOTE not in report["small"]["methods"] + report["no jobs"]["methods"]
+
+
+@pytest.mark.parametrize("fault", [None, "die", "raise", "interrupt"])
+def test_one_fit_outlives_a_worker_and_an_error_leaves_no_task_running(report, fault):
+    assert_outcome(report[f"fit, {fault}"], fault)

@@ -15,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScale
 
 import sklearn_foundations as foundations
 from sklearn_foundations import KernelSVC, KernelSVR, LogisticClassifier, PathSearchCV
-from sklearn_foundations._gram import dot_products
+from sklearn_foundations._gram import dense_dots
 from sklearn_foundations.search import _job
 from tests.oracles import blobs, gaussian, peak_bytes
 
@@ -92,7 +92,7 @@ def test_kernel_values_are_shared_along_a_path_and_by_folds_with_the_same_rows(n
 
 @pytest.mark.parametrize("grid", [{"gamma": [1e-3, 3e-3, 1e-2]}, {"kernel": ["poly"], "degree": [2, 3, 4]}])
 def test_dot_products_are_shared_across_gamma_and_degree(grid, monkeypatch):
-    def counting(table, positions):
+    def counting(table, positions, memory):
         taken.append(len(positions))
         return table[positions]
 
@@ -102,7 +102,7 @@ def test_dot_products_are_shared_across_gamma_and_degree(grid, monkeypatch):
         return sum(taken), search.cv_results_["mean_test_score"]
 
     taken, (rows, labels) = [], blobs(0, n=600, d=150)
-    monkeypatch.setattr(dot_products, "rows_at", counting)
+    monkeypatch.setattr(dense_dots, "_gathered", counting)
     name = list(grid)[-1]
     together, scores = work(grid)
     apart = [work(grid | {name: [value]}) for value in grid[name]]

@@ -1,32 +1,18 @@
 """The kernel matrix of a working set against itself, as SMO reads it."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from sklearn_foundations._core.compilation import read_only
-from sklearn_foundations._core.types import Indices, Matrix, Reals, Vector
+from sklearn_foundations._core.memory import Scratch
+from sklearn_foundations._core.types import Indices, Matrix, Vector
 from sklearn_foundations._gram.matrix import ROW_PADDING, KernelMatrix
 from sklearn_foundations._gram.stored import StoredRows
 from sklearn_foundations._solvers.decomposition.smo import smo
 from sklearn_foundations._solvers.interior_point.newton import DenseHessian
 from sklearn_foundations._solvers.kkt import KKTState
 from sklearn_foundations._solvers.problem import Point
-
-
-class BlockMemory:
-    """Serves one block after another, because fresh memory costs as much to touch as a block to compute."""
-
-    def __init__(self) -> None:
-        self._bytes = np.empty(0, np.uint8)
-
-    def array(self, height: int, width: int, dtype: type[np.floating[Any]]) -> Reals:
-        """Return an array that takes the place of the last one."""
-        n_bytes = height * width * np.dtype(dtype).itemsize
-        if len(self._bytes) < n_bytes:
-            self._bytes = np.empty(n_bytes, np.uint8)
-        return self._bytes[:n_bytes].view(dtype).reshape(height, width)
 
 
 class Block:
@@ -40,7 +26,7 @@ class Block:
         matrix: KernelMatrix,
         rows: Indices,
         diagonal: Vector,
-        memory: BlockMemory,
+        memory: Scratch,
         in_float32: bool = False,
     ) -> None:
         self._matrix, self._indices, self._memory = matrix, rows, memory

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from sklearn_foundations._core.types import Vector
+from sklearn_foundations._solvers.decomposition.chunking import search_stored_chunks
 from sklearn_foundations._solvers.decomposition.loop import DRIFT_SHARE, Decomposition
 from sklearn_foundations._solvers.kkt import KKTState, violation
 from sklearn_foundations._solvers.problem import Budget, DualProblem, Method, Point
@@ -19,9 +20,12 @@ from sklearn_foundations._solvers.strategy import Phase, Plan
 SHARE_OF_TOL = 0.7
 
 
-def decompose_in_float32(problem: DualProblem, point: Point, tol: float, budget: Budget, plan: Plan) -> None:
+def decompose_in_float32(
+    problem: DualProblem, point: Point, tol: float, budget: Budget, plan: Plan, phase: Phase
+) -> None:
     """Improve `point` in place. Unless it then meets `tol`, every residual is left accurate."""
-    error_bound = search_in_float32(problem, point, SHARE_OF_TOL * tol, budget, plan)
+    search = search_stored_chunks if phase.method is Method.STORED_CHUNKS else search_in_float32
+    error_bound = search(problem, point, SHARE_OF_TOL * tol, budget, plan)
     exact = Decomposition(problem, budget, plan, Phase(Method.DECOMPOSITION))
     rescore(problem, point, error_bound)
     drift = exact.solve(point, tol)
@@ -51,5 +55,11 @@ def rescore(problem: DualProblem, point: Point, error_bound: Vector) -> bool:
     is_outside = (point.lower == 0.0) & (point.residual + error_bound < least)
     is_outside |= (point.upper == 0.0) & (point.residual - error_bound > greatest)
     uncertain = np.flatnonzero((error_bound > 0.0) & ~(is_outside & (point.beta == 0.0)))
+    is_any, support = len(uncertain) > 0, np.flatnonzero(point.beta)
+    if not problem.matrix.traits.has_row_source and error_bound[support].all():
+        # Without rows on demand, an entry is costly enough to be worth using twice.
+        scores = problem.matrix.symmetric_matvec(problem.rows[support], point.beta[support])
+        point.residual[support], error_bound[support] = problem.linear_term[support] - scores, 0.0
+        uncertain = uncertain[point.beta[uncertain] == 0.0]
     point.residual[uncertain], error_bound[uncertain] = problem.residual(point.beta, uncertain), 0.0
-    return len(uncertain) > 0
+    return is_any

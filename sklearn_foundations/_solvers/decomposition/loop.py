@@ -10,11 +10,12 @@ import math
 
 import numpy as np
 
+from sklearn_foundations._core.memory import Scratch
 from sklearn_foundations._core.types import Indices, Mask, Vector
 from sklearn_foundations._gram.cache import CachedMatrix
 from sklearn_foundations._gram.matrix import KernelMatrix
 from sklearn_foundations._solvers import strategy
-from sklearn_foundations._solvers.decomposition.block import Block, BlockMemory
+from sklearn_foundations._solvers.decomposition.block import Block
 from sklearn_foundations._solvers.decomposition.selection import select_working_set
 from sklearn_foundations._solvers.decomposition.subproblem import STAGE_SHARE, SubproblemSolver, stages
 from sklearn_foundations._solvers.interior_point.crossover import with_sums
@@ -37,7 +38,7 @@ DRIFT_SHARE = 1e-3
 
 def smo_on_all(problem: DualProblem, point: Point, tol: float, budget: Budget, phase: Phase) -> None:
     """Improve a small problem's `point` in place, as one working set."""
-    block = Block(problem.matrix, problem.rows, problem.diagonal, BlockMemory())
+    block = Block(problem.matrix, problem.rows, problem.diagonal, Scratch())
     start = point.moved_to(point.beta.copy(), point.residual.copy())
     for goal in stages(violation(point), phase.aim * tol, budget):
         is_needed, n = goal > STAGE_SHARE * tol, block.size

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sklearn_foundations._core.memory import Scratch
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import FLOAT32_ROUNDOFF, Indices, Vector
 from sklearn_foundations._gram.matrix import KernelMatrix
-from sklearn_foundations._solvers.decomposition.block import Block, BlockMemory
+from sklearn_foundations._solvers.decomposition.block import Block
 from sklearn_foundations._solvers.interior_point.central_path import solve_by_interior_points
 from sklearn_foundations._solvers.interior_point.newton import DenseHessian
 from sklearn_foundations._solvers.optimality import rounding_error
@@ -26,7 +27,7 @@ class SubproblemSolver:
     """Solves one working set after another, and remembers which means have failed."""
 
     def __init__(self, budget: Budget, phase: Phase) -> None:
-        self._budget, self._phase, self._memory = budget, phase, BlockMemory()
+        self._budget, self._phase, self._memory = budget, phase, Scratch()
         self._is_float32_phase = phase.method is Method.FLOAT32_DECOMPOSITION
         #: A trial ends at the first working set that SMO cannot solve.
         self._is_trial = self._is_float32_phase or phase.smo_cost < np.inf

@@ -18,8 +18,8 @@ from sklearn_foundations._solvers.linear.lasso_hessian import (
     minimise_by_hessian,
 )
 from sklearn_foundations._solvers.linear.problem import beyond
+from sklearn_foundations._solvers.linear_strategy import is_worth_narrowing, lasso_sweeps
 from sklearn_foundations._solvers.problem import Budget, Method
-from sklearn_foundations._solvers.strategy import is_worth_narrowing, lasso_sweeps
 
 #: The quadratic counts as minimised once its error has fallen to this share. With a Hessian, going on to the
 #: second costs little.

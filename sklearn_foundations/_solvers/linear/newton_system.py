@@ -8,8 +8,8 @@ from scipy.sparse.linalg import LinearOperator, cg
 from sklearn_foundations._core.types import EPSILON, Matrix, Vector
 from sklearn_foundations._gram.features import Features
 from sklearn_foundations._gram.inverted_index import InvertedIndex
+from sklearn_foundations._solvers.linear_strategy import newton_method
 from sklearn_foundations._solvers.problem import Budget, Method
-from sklearn_foundations._solvers.strategy import newton_method
 
 #: Conjugate gradients stop at this share of the gradient, or after so many steps.
 CG_SHARE, MAX_CG_STEPS = 0.1, 250

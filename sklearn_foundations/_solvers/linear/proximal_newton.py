@@ -18,8 +18,8 @@ from sklearn_foundations._core.types import EPSILON, Matrix, Vector
 from sklearn_foundations._gram.features import Features
 from sklearn_foundations._solvers.linear.lasso import Lasso, Terms, scores_of
 from sklearn_foundations._solvers.linear.lasso_hessian import least_subgradient
+from sklearn_foundations._solvers.linear_strategy import least_lasso_sweeps
 from sklearn_foundations._solvers.problem import Budget
-from sklearn_foundations._solvers.strategy import least_lasso_sweeps
 
 LEAST_NEWCOMERS = 100
 #: A row's curvature is at least a share of its slope: that by which the last step cut the objective, or this.

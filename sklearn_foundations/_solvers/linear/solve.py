@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sklearn_foundations._core.types import Indices, Vector
-from sklearn_foundations._solvers import strategy
+from sklearn_foundations._solvers import linear_strategy
 from sklearn_foundations._solvers.kkt import KKTState, violation
 from sklearn_foundations._solvers.linear.coordinate_descent import descend_by_coordinates
 from sklearn_foundations._solvers.linear.newton import newton
@@ -28,7 +28,7 @@ KERNEL_GAP = 1e-6
 
 def solve_linear(
     problem: LinearProblem,
-    plan: strategy.LinearPlan,
+    plan: linear_strategy.LinearPlan,
     order: Indices,
     weights: Vector,
     beta: Vector,
@@ -76,7 +76,9 @@ def solve_on_features(problem: DualProblem, start: Point, tol: float, budget: Bu
     linear = LinearProblem(features, problem.linear_term, Loss(start.lower, start.upper), True)
     n = len(start.beta)
     stiffness = float(linear.costs @ problem.diagonal) / n
-    plan = strategy.linear_plan(n, features.width, features.entries, stiffness, False, features.has_rows)
+    plan = linear_strategy.linear_plan(
+        n, features.width, features.entries, stiffness, False, features.has_rows
+    )
     weights = features.combine(start.beta)
     weights[-1] = KKTState.of(start).intercepts[0]
 

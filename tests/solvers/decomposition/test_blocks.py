@@ -8,11 +8,12 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from sklearn_foundations import KernelSVC
+from sklearn_foundations._core.memory import Scratch
 from sklearn_foundations._core.threads import ALONE
 from sklearn_foundations._gram.matrix import Traits
 from sklearn_foundations._gram.stored import StoredGram, StoredMatrix
 from sklearn_foundations._solvers import strategy
-from sklearn_foundations._solvers.decomposition.block import Block, BlockMemory
+from sklearn_foundations._solvers.decomposition.block import Block
 from sklearn_foundations._solvers.decomposition.selection import select_working_set
 from sklearn_foundations._solvers.decomposition.smo import MAX_ROWS
 from sklearn_foundations._solvers.kkt import KKTState, violation
@@ -36,7 +37,7 @@ BY_ROWS = {
 
 @pytest.mark.parametrize("name", [*BY_ROWS, "whole"])
 def test_smo_finds_the_multipliers_and_keeps_the_residual(name):
-    memory, point = BlockMemory(), origin(y, 3.0)
+    memory, point = Scratch(), origin(y, 3.0)
     room = memory.array(101, 128, np.float64)
     room[:] = np.nan
     block = Block(BY_ROWS.get(name, StoredMatrix(WHOLE_K, ALONE)), ROWS, np.ones(101), memory)
@@ -56,7 +57,7 @@ def test_smo_finds_the_multipliers_and_keeps_the_residual(name):
 def test_float32_smo_comes_near_and_stays_feasible(name, offset):
     point = origin(y, 3.0)
     point.residual[:] += offset
-    block = Block(BY_ROWS[name], ROWS, np.ones(101), BlockMemory(), in_float32=True)
+    block = Block(BY_ROWS[name], ROWS, np.ones(101), Scratch(), in_float32=True)
     assert block.smo(point, 1e-2, 100_000)
     assert block.smo(point, 1e-4, 100_000)
     assert kkt_violation(K, y, point.beta, np.full(101, 3.0)) < 1.2e-4
@@ -91,7 +92,7 @@ def test_wide_sparse_rows_are_never_laid_out_whole():
 
 def test_a_block_that_smo_cannot_number_is_refused_and_never_asked_for():
     n = MAX_ROWS + 1
-    block = Block(BY_ROWS["stored"], np.zeros(n, int), np.ones(n), BlockMemory())
+    block = Block(BY_ROWS["stored"], np.zeros(n, int), np.ones(n), Scratch())
     with pytest.raises(ValueError, match="more rows than"):
         block.smo(origin(np.resize([1, -1], n), 1.0), 1e-3, 1)
     plan = strategy.plan(10**6, 1, Traits("any"), Settings(1e-3), is_warm=False, is_capped=False)
@@ -132,7 +133,7 @@ def test_momentum_keeps_the_sums_and_residuals_never_loses_and_saves_steps(form)
     def steps_needed(n_at_once):
         point, block = (
             start.take(np.arange(500)),
-            Block(problem.matrix, problem.rows, np.ones(500), BlockMemory()),
+            Block(problem.matrix, problem.rows, np.ones(500), Scratch()),
         )
         for n_calls in range(1, 10**4):  # noqa: B007
             before = point.take(np.arange(500))

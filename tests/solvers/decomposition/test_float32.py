@@ -32,7 +32,7 @@ def test_float32_entries_and_residuals_are_within_their_bounds(name):
     rounded, errors = matrix.in_float32()
     deviations = np.abs(rounded.block(rows, rows[:333]) - K[:, :333])
     assert deviations.max() > 1e-9
-    assert (deviations < errors[:, None] + errors[:333]).all()
+    assert (deviations < (errors[:, None] + errors[:333]) * K[:, :333] + 1e-17).all()
 
     point, steps = origin(y, 1.0), plan(2600, 1, matrix.traits, Settings(1e-3), False, False)
     error_bound = search_in_float32(svc(matrix, y, 1.0), point, 1e-3, Budget(99), steps)

@@ -10,8 +10,8 @@ from sklearn_foundations._gram.linear import LinearMatrix
 from sklearn_foundations._solvers.linear.low_rank import LowRankHessian
 from sklearn_foundations._solvers.linear.problem import Goal, LinearProblem, Loss
 from sklearn_foundations._solvers.linear.solve import solve_linear
+from sklearn_foundations._solvers.linear_strategy import LinearPlan
 from sklearn_foundations._solvers.problem import Budget, Method
-from sklearn_foundations._solvers.strategy import LinearPlan
 from tests.oracles import multipliers
 
 
