@@ -1,5 +1,6 @@
 """Search and fit on a two-process Dask cluster, and note what happened: python -m tests.cluster FOLDER."""
 
+import faulthandler
 import json
 import logging
 import os
@@ -10,6 +11,7 @@ import warnings
 from pathlib import Path
 from unittest.mock import patch
 
+import dask
 import psutil
 from distributed import Client, LocalCluster
 from joblib import parallel_config
@@ -117,6 +119,8 @@ def main(folder):
     report["local pipeline"] = pipeline_search(folder)
     private = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(folder)}
     with (
+        # Or the cluster would give up on a worker that is down again 15 s after a death.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=logging.CRITICAL, **private) as cluster,
         Client(cluster) as client,
     ):
@@ -138,4 +142,6 @@ if __name__ == "__main__":
     # Under its own name, so that the workers can import the scorer.
     from tests.cluster import main
 
+    # Shows where a hang is, before the test ends it.
+    faulthandler.dump_traceback_later(200)
     main(Path(sys.argv[1]))

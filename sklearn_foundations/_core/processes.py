@@ -22,7 +22,7 @@ from joblib.parallel import get_active_backend
 START_SECONDS, STEP_SECONDS = 1.0, 0.04
 #: No task is much longer, so that an error or Ctrl-C soon leaves none running.
 TASK_SECONDS = 0.4
-MOST_ATTEMPTS = 4
+MOST_ATTEMPTS, SECONDS_FOR_A_WORKER = 4, 120
 
 Piece = tuple[Any, ...]
 
@@ -62,7 +62,9 @@ class Processes:
         self.n_steps = 0
         self._client, self._cleanup, self._lock = client, cleanup, threading.Lock()
         self._recipe: _Recipe | None = None
-        self._handle: Any = None
+        #: The recipe's file, or its copy on each worker of a cluster.
+        self._path: Path | None = None
+        self._recipes: dict[str, Any] = {}
         self._local_seconds = 0.0
         self._seconds_per_unit: dict[object, float] = {}
 
@@ -97,40 +99,56 @@ class Processes:
                 try:
                     return (self._on_cluster if self.is_cluster else self._on_this_machine)(function, tasks)
                 except (BrokenExecutor, CancelledError) as error:
-                    # joblib starts new processes. Dask cancels tasks only when no worker has their data.
-                    cause, self._handle = error, None if self.is_cluster else self._handle
+                    # joblib starts new processes. Dask cancels a task whose recipe was lost with its worker.
+                    cause = error
         raise RuntimeError(
             f"The workers died {MOST_ATTEMPTS} times in one step. If they lack memory or the kernel crashes "
             "them, fit with n_jobs=None."
         ) from cause
 
     def _on_this_machine(self, function: Callable[..., Any], tasks: list[Sequence[Piece]]) -> list[list[Any]]:
-        if self._handle is None:
-            self._handle = Path(self._cleanup.enter_context(TemporaryDirectory()), "recipe")
-            joblib.dump(joblib.wrap_non_picklable_objects(self._recipe, keep_wrapper=False), self._handle)
+        if self._path is None:
+            self._path = Path(self._cleanup.enter_context(TemporaryDirectory()), "recipe")
+            joblib.dump(joblib.wrap_non_picklable_objects(self._recipe, keep_wrapper=False), self._path)
         parallel = joblib.Parallel(self.n_workers, backend="loky", batch_size=1, max_nbytes=None)
-        return parallel(joblib.delayed(_run_from_file)(self._handle, function, task) for task in tasks)
+        return parallel(joblib.delayed(_run_from_file)(self._path, function, task) for task in tasks)
 
     def _on_cluster(self, function: Callable[..., Any], tasks: list[Sequence[Piece]]) -> list[list[Any]]:
-        """Dask cannot stop a task, so only a few are out at a time, and even an error waits for those."""
+        """Dask cannot stop a task, so each thread has one at a time, and even an error waits for those."""
         from distributed import wait
 
-        if self._handle is None:
-            self._handle = self._client.scatter(self._recipe, broadcast=True, direct=True, hash=False)
-        waiting, running, results = enumerate(tasks), dict[Any, int](), dict[int, list[Any]]()
+        idle, running, results = self._threads(), dict[Any, tuple[int, Any]](), dict[int, list[Any]]()
+        waiting = enumerate(tasks)
         try:
             while len(results) < len(tasks):
-                for position, task in islice(waiting, 2 * self.n_workers - len(running)):
-                    running[self._client.submit(_Recipe.run, self._handle, function, task, pure=False)] = (
-                        position
+                for position, task in islice(waiting, len(idle)):
+                    worker, recipe = thread = idle.pop()
+                    future = self._client.submit(
+                        _Recipe.run, recipe, function, task, workers=worker, pure=False
                     )
+                    running[future] = position, thread
                 for future in wait(list(running), return_when="FIRST_COMPLETED").done:
-                    results[running.pop(future)] = future.result()
+                    position, thread = running.pop(future)
+                    results[position] = future.result()
+                    idle.append(thread)
         finally:
             for future in running:
                 with suppress(CancelledError):
                     future.exception()
         return [results[position] for position in range(len(tasks))]
+
+    def _threads(self) -> list[tuple[str, Any]]:
+        """Return a worker and its recipe for each thread. Dask would drop the replicas of a single recipe."""
+        self._client.wait_for_workers(1, timeout=SECONDS_FOR_A_WORKER)
+        counts = self._client.nthreads()
+        workers = sorted(counts, key=lambda worker: worker not in self._recipes)
+        threads = [worker for worker in workers for _ in range(counts[worker])][: self.n_workers]
+        for worker in set(threads) - self._recipes.keys():
+            try:
+                self._recipes[worker] = self._client.scatter(self._recipe, workers=[worker], hash=False)
+            except OSError as error:
+                raise CancelledError from error
+        return [(worker, self._recipes[worker]) for worker in threads]
 
 
 @contextmanager
@@ -139,5 +157,7 @@ def processes(n_jobs: int | None) -> Iterator[Processes | None]:
     backend = get_active_backend()[0]
     # In a worker, waiting for the other workers could leave none to do the work.
     n_workers = 1 if n_jobs in (None, 1) or backend.nesting_level else joblib.effective_n_jobs(n_jobs)
+    # On a cluster, joblib counts all its threads, whatever is asked for.
+    n_workers = min(n_workers, n_jobs) if n_jobs and n_jobs > 0 else n_workers
     with ExitStack() as cleanup:
         yield Processes(n_workers, getattr(backend, "client", None), cleanup) if n_workers > 1 else None

@@ -106,7 +106,7 @@ def test_a_gauss_transform_gives_every_entry_to_rounding(d, gamma):
 def test_the_certificate_of_narrow_rows_is_that_of_plain_float64(d, settings, monkeypatch):
     monkeypatch.setattr(strategy, "LEAST_TRANSFORMED_VARIABLES", 0)
     monkeypatch.setattr(strategy, "TRANSFORMS_WORTH_CHUNKS", 1)
-    table, matvec, calls = 20 * X[:, :d] + 1e4, GaussTransform.matvec, []
+    table, matvec, calls = 10 * X[:, :d] + 1e4, GaussTransform.matvec, []
     monkeypatch.setattr(GaussTransform, "matvec", lambda *given: calls.append(1) or matvec(*given))
     model = sf.KernelSVC(gamma=GAMMA, **settings).fit(table, y)
     assert Method.TRANSFORMED_CHUNKS in model.certificate_._methods
