@@ -43,11 +43,10 @@ def workers(chosen: tuple[str, ...]) -> None:
         Client(cluster),
         parallel_config(backend="dask"),
     ):
-        for C in (1, 10):
-            _on_cluster(task, C)
+        _on_cluster(task)
 
 
-def _on_cluster(task: data.Task, C: float) -> None:
+def _on_cluster(task: data.Task) -> None:
     """They take turns, so that a slow spell of the machine falls on all alike."""
     ways = {
         "one thread": (None, 1),
@@ -59,11 +58,9 @@ def _on_cluster(task: data.Task, C: float) -> None:
     for _ in range(N_RUNS):
         for name, (n_jobs, n_threads) in ways.items():
             with threadpool_limits(n_threads), _recorded_steps() as steps:
-                runs[name].append(
-                    (seconds_for(partial(KernelSVC(C=C, n_jobs=n_jobs).fit, task.X, task.y)), steps)
-                )
+                runs[name].append((seconds_for(partial(KernelSVC(n_jobs=n_jobs).fit, task.X, task.y)), steps))
     for name, (seconds, steps) in ((name, min(own)) for name, own in runs.items()):
-        print(f"C = {C}, {name}: {seconds:.1f} s, {min(runs['one thread'])[0] / seconds:.2f}×")
+        print(f"{name}: {seconds:.1f} s, {min(runs['one thread'])[0] / seconds:.2f}×")
         for step_seconds, n_sent, n_received in steps:
             print(f"  {step_seconds:.2f} s: {n_sent / 1e6:.1f} MB sent, {n_received / 1e6:.1f} MB received")
 

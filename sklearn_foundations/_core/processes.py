@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from itertools import chain, islice, pairwise
 from pathlib import Path
+from pickle import PicklingError
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -23,6 +24,9 @@ START_SECONDS, STEP_SECONDS = 1.0, 0.04
 #: No task is much longer, so that an error or Ctrl-C soon leaves none running.
 TASK_SECONDS = 0.4
 MOST_ATTEMPTS, SECONDS_FOR_A_WORKER = 4, 120
+
+#: A task prefers the worker that has its recipe, but that worker may retire.
+OPTIONS = {"allow_other_workers": True, "pure": False}
 
 Piece = tuple[Any, ...]
 
@@ -53,6 +57,16 @@ def _run_from_file(path: Path, function: Callable[..., Any], pieces: Sequence[Pi
     return _loaded(path).run(function, pieces)
 
 
+@contextmanager
+def _explaining_pickling() -> Iterator[None]:
+    try:
+        yield
+    except (PicklingError, TypeError) as error:
+        raise TypeError(
+            f"The kernel and the samples must be picklable, or else n_jobs None: {error}"
+        ) from error
+
+
 class Processes:
     """The workers of one fit. Nothing is started or sent until there is enough to do."""
 
@@ -69,7 +83,7 @@ class Processes:
         self._seconds_per_unit: dict[object, float] = {}
 
     def set_state(self, build: Callable[[], Any], is_thread_safe: bool) -> None:
-        self._recipe = _Recipe(build, is_thread_safe)
+        self._recipe, self._path, self._recipes = _Recipe(build, is_thread_safe), None, {}
 
     def map(
         self, function: Callable[..., Any], own_state: Any, pieces: Sequence[Piece], size: float
@@ -103,13 +117,14 @@ class Processes:
                     cause = error
         raise RuntimeError(
             f"The workers died {MOST_ATTEMPTS} times in one step. If they lack memory or the kernel crashes "
-            "them, fit with n_jobs=None."
+            "them, fit with n_jobs=None, which also shows an error that cannot be pickled."
         ) from cause
 
     def _on_this_machine(self, function: Callable[..., Any], tasks: list[Sequence[Piece]]) -> list[list[Any]]:
         if self._path is None:
             self._path = Path(self._cleanup.enter_context(TemporaryDirectory()), "recipe")
-            joblib.dump(joblib.wrap_non_picklable_objects(self._recipe, keep_wrapper=False), self._path)
+            with _explaining_pickling():
+                joblib.dump(joblib.wrap_non_picklable_objects(self._recipe, keep_wrapper=False), self._path)
         parallel = joblib.Parallel(self.n_workers, backend="loky", batch_size=1, max_nbytes=None)
         return parallel(joblib.delayed(_run_from_file)(self._path, function, task) for task in tasks)
 
@@ -124,7 +139,7 @@ class Processes:
                 for position, task in islice(waiting, len(idle)):
                     worker, recipe = thread = idle.pop()
                     future = self._client.submit(
-                        _Recipe.run, recipe, function, task, workers=worker, pure=False
+                        _Recipe.run, recipe, function, task, workers=worker, **OPTIONS
                     )
                     running[future] = position, thread
                 for future in wait(list(running), return_when="FIRST_COMPLETED").done:
@@ -140,12 +155,15 @@ class Processes:
     def _threads(self) -> list[tuple[str, Any]]:
         """Return a worker and its recipe for each thread. Dask would drop the replicas of a single recipe."""
         self._client.wait_for_workers(1, timeout=SECONDS_FOR_A_WORKER)
-        counts = self._client.nthreads()
+        if not (counts := self._client.nthreads()):
+            raise CancelledError
+        self._recipes = {worker: one for worker, one in self._recipes.items() if one.status == "finished"}
         workers = sorted(counts, key=lambda worker: worker not in self._recipes)
         threads = [worker for worker in workers for _ in range(counts[worker])][: self.n_workers]
         for worker in set(threads) - self._recipes.keys():
             try:
-                self._recipes[worker] = self._client.scatter(self._recipe, workers=[worker], hash=False)
+                with _explaining_pickling():
+                    self._recipes[worker] = self._client.scatter(self._recipe, workers=[worker], hash=False)
             except OSError as error:
                 raise CancelledError from error
         return [(worker, self._recipes[worker]) for worker in threads]

@@ -17,7 +17,6 @@ class DenseDots:
     def tiler(self, columns: Indices) -> Tiler:
         right = _gathered(self._Y, columns, self._columns)
 
-        @np.errstate(over="ignore", invalid="ignore")
         def dots_of(rows: Indices) -> Reals:
             # BLAS computes only half of a table's product with itself.
             is_square = self._X is self._Y and np.array_equal(rows, columns)

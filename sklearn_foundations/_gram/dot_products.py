@@ -118,7 +118,7 @@ class Products(TiledMatrix):
     def __init__(self, form: DotProductForm, workers: Workers) -> None:
         super().__init__(workers)
         self._form, name = form, "an inverted index" if issparse(form.X) else "matrix products"
-        self._dots = DenseDots(form.X, form.Y, kept=True)
+        self._in_numpy = has_few_rows(form.X, form.Y)
         is_gaussian_gram = form.degree == panels.GAUSSIAN and form.X is form.Y and not issparse(form.X)
         has_float32 = is_gaussian_gram and form.precision <= GREATEST_FLOAT32_REACH * EPSILON
         self.traits = Traits(
@@ -134,6 +134,15 @@ class Products(TiledMatrix):
                 # BLAS lays out both sides of each tile anew, which a larger tile repays better.
                 self.tile_width, self.tile_entries, self.max_tile_height = 1024, 2**19, 512
                 self.has_costly_tiles = True
+
+    @cached_property
+    def _dots(self) -> DenseDots:
+        return DenseDots(self._form.X, self._form.Y, kept=True)
+
+    def block(self, rows: Indices, columns: Indices, out: Matrix | None = None) -> Matrix:
+        if self._in_numpy and out is None and 0 < len(rows) * len(columns) <= TiledMatrix.tile_entries:
+            return self._tiler(columns)(rows)
+        return super().block(rows, columns, out)
 
     def in_float32(self) -> tuple[Float32Products, Vector]:
         return self._float32, self._float32.errors
@@ -156,14 +165,17 @@ class Products(TiledMatrix):
 
     def _tiler(self, columns: Indices) -> Tiler:
         form, y_offsets = self._form, self._form.y_offsets[columns]
-        in_numpy = has_few_rows(form.X, form.Y)
+        in_numpy = self._in_numpy
         if issparse(form.Y):
             dots_of: Tiler = partial(
                 derived(InvertedIndex, rows_at(form.Y, columns)).dots, form.X, in_scipy=in_numpy
             )
+        elif in_numpy:
+            dots_of = partial(_dense_dots, form.X, rows_at(form.Y, columns))
         else:
             dots_of = self._dots.tiler(columns)
 
+        @np.errstate(over="ignore", invalid="ignore")
         def tile_of(rows: Indices) -> Matrix:
             if self._tiles is None:
                 dots = tile = dots_of(rows)
@@ -179,7 +191,10 @@ class Products(TiledMatrix):
         return tile_of
 
 
-@np.errstate(over="ignore", invalid="ignore")
+def _dense_dots(X: Matrix, Y: Matrix, rows: Indices) -> Matrix:
+    return rows_at(X, rows) @ Y.T
+
+
 def _scale_and_shift_in_numpy(
     dots: Matrix, scale: float, x_offsets: Vector, y_offsets: Vector, tile: Matrix
 ) -> None:

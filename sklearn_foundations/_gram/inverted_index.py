@@ -10,6 +10,9 @@ from sklearn_foundations._core.rows import SparseRows, sparse_rows
 from sklearn_foundations._core.types import Indices, Matrix, Table
 from sklearn_foundations._gram.tiled import rows_at
 
+#: NumPy adds up so many products before SciPy has built its matrices.
+FEW_PRODUCTS = 2**15
+
 
 class InvertedIndex:
     """For each feature that occurs in a table, the rows that have it."""
@@ -27,12 +30,22 @@ class InvertedIndex:
             return self._dots_in_scipy(rows_at(X, rows))
         products = np.zeros((len(rows), self._n_rows))
         if len(self._features):
+            # Indices that have to be narrowed are narrowed only for these rows.
+            X, rows = (X, rows) if X.indices.dtype == np.int32 else (X[rows], np.arange(len(rows)))
             _add_products(sparse_rows(X), rows, self._features, self._lists, products)
         return products
 
     def _dots_in_scipy(self, X: Table) -> Matrix:
-        places = np.searchsorted(self._features[:-1], X.indices)
-        data = X.data * (self._features[places] == X.indices)
+        places = self._features[:-1].searchsorted(X.indices)
+        data, (values, owners, starts) = X.data * (self._features[places] == X.indices), self._lists
+        lasts = starts[1:][places]
+        ends = (lengths := lasts - starts[places]).cumsum()
+        if len(ends) > 0 and ends[-1] <= FEW_PRODUCTS:
+            entries = np.arange(ends[-1]) + (lasts - ends).repeat(lengths)
+            cells, n_cells = owners[entries], X.shape[0] * self._n_rows
+            if X.shape[0] > 1:
+                cells = cells + np.arange(0, n_cells, self._n_rows).repeat(np.diff(X.indptr)).repeat(lengths)
+            return np.bincount(cells, data.repeat(lengths) * values[entries], n_cells).reshape(X.shape[0], -1)
         parts = data, places.astype(X.indices.dtype), X.indptr
         return (csr_array(parts, (X.shape[0], len(self._features))) @ self._transposed).toarray()
 

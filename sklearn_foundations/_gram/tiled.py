@@ -33,7 +33,9 @@ def check_block_size(n_rows: int, n_columns: int) -> None:
 
 
 def is_run(rows: Indices) -> bool:
-    return len(rows) > 0 and rows[-1] - rows[0] == len(rows) - 1 and bool((rows[1:] > rows[:-1]).all())
+    if len(rows) < 2:
+        return len(rows) == 1
+    return bool(rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all())
 
 
 def rows_at(table: Table, rows: Indices) -> Table:

@@ -20,6 +20,9 @@ from sklearn_foundations._solvers.problem import DualProblem, Method, Outcome, P
 from sklearn_foundations._solvers.solve import SMALL_GAP, TIGHTENINGS, caps_of, loose_gap, solve
 from sklearn_foundations._solvers.warm_start import WarmStart
 
+#: In one problem of a batch.
+FEW_VARIABLES = 32
+
 
 class Figures(NamedTuple):
     """The numbers of a `Solution`, with one entry for each problem."""
@@ -114,7 +117,11 @@ def smo_on_each(
     margins = np.maximum.reduceat(np.abs(beta * problem.diagonal), ends[:-1]) if has_two_sums else 1.0
     problems, places = np.arange(len(ends) - 1), np.arange(len(beta))
     point = problem.point(found.beta, found.residual)
-    for aim in (SHARE_OF_TOL, *TIGHTENINGS):
+    # On a few variables, more steps cost less than a second round of Python, which a small gap often needs.
+    is_thorough = len(beta) <= FEW_VARIABLES * len(problems) or (
+        traits.is_small and traits.n_features is not None
+    )
+    for aim in TIGHTENINGS if is_thorough else (SHARE_OF_TOL, *TIGHTENINGS):
         is_solved = run(problem, ends, point, np.full(len(problems), aim * tol * margins), n_steps)
         figures = evaluate(problem, point, ends)
         if has_two_sums:

@@ -10,7 +10,7 @@ from sklearn_foundations.kernels._adapters import is_precomputed
 from sklearn_foundations.onnx._graph import OperatorGraph, Tensor
 from sklearn_foundations.onnx._kernels import block, dots
 from sklearn_foundations.svm._base import KernelSVM
-from sklearn_foundations.svm._one_vs_one import all_pairs, pair_of, require_layout, signs_of
+from sklearn_foundations.svm._one_vs_one import pair_of, require_layout, signs_of, slots_of
 from sklearn_foundations.svm._probability import LEAST_PROBABILITY
 
 #: The score of a class without weight must stay finite in float32.
@@ -50,12 +50,12 @@ def _kernel_sums(graph: OperatorGraph, model: Any) -> Tensor:
     beta = model.dual_coef_.T
     if len(model.intercept_) == 1:
         return K @ beta
-    n_classes, (first, second) = len(model.classes_), all_pairs(len(model.classes_)).T
+    n_classes = len(model.classes_)
     require_layout(model.n_support_, len(model.support_), model.dual_coef_, n_classes)
     runs = np.split(np.arange(len(beta)), np.cumsum(model.n_support_)[:-1])
     by_class = (K.take(run) @ beta[run] if len(run) else graph.zeros() + 0.0 * beta[0] for run in runs)
     by_slot = graph.apply("Concat", *by_class, axis=1)
-    return by_slot.take(first * (n_classes - 1) + second - 1) + by_slot.take(second * (n_classes - 1) + first)
+    return graph.apply("Add", *map(by_slot.take, slots_of(n_classes)))
 
 
 def classification(graph: OperatorGraph, model: Any, wants_probabilities: bool) -> list[Tensor]:

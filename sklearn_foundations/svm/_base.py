@@ -56,6 +56,11 @@ class KernelSVM(VersionedEstimator):
         """Check every parameter, and return what a fit has to do."""
         raise NotImplementedError
 
+    def _require_fitted(self) -> None:
+        # scikit-learn's check builds the tags, which takes a sixth as long as predicting a row.
+        if "support_" not in vars(self):
+            check_is_fitted(self)
+
     def _decide(self, X: Samples, summarise: Callable[[Matrix], NDArray[Any]]) -> NDArray[Any]:
         """Apply `summarise` to the pairs' decisions, batch by batch."""
         for samples, known in self._known:
@@ -93,10 +98,11 @@ class KernelSVM(VersionedEstimator):
 
     def _values(self, X: Samples) -> Vector:
         """Return the decisions of a model that is one function."""
-        check_is_fitted(self)
+        self._require_fitted()
         return self._decide(X, np.ravel)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _products(table: Table, coef: Table) -> Matrix:
     if not (issparse(table) and issparse(coef)):
         return table @ coef.T

@@ -7,6 +7,7 @@ that of a row of class j in slot i.
 
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -14,9 +15,10 @@ from scipy import sparse
 from sklearn_foundations._core.types import Indices, Mask, Matrix, Table
 from sklearn_foundations._gram.tiled import TiledMatrix
 
-#: With fewer rows, or fewer support vectors in a class, a call of BLAS for each class costs more than one
-#: sparse product, unless the classes are few.
-LEAST_SIDE_FOR_BLAS, FEW_CLASSES = 16, 5
+#: So many products are summed before a sparse matrix is set up, and so many calls of BLAS are made.
+FEW_TERMS, FEW_RUNS = 2**14, 10
+#: A call of BLAS saves its own cost on this many products.
+TERMS_WORTH_BLAS = 2**14
 
 
 @cache
@@ -54,9 +56,16 @@ class Classes:
 @cache
 def pair_of(n_classes: int) -> Indices:
     """Return the position among the pairs, for each class and slot."""
-    positions, (first, second) = np.empty((n_classes, n_classes - 1), np.int32), all_pairs(n_classes).T
+    positions, (first, second) = np.empty((n_classes, n_classes - 1), np.intp), all_pairs(n_classes).T
     positions[first, second - 1] = positions[second, first] = np.arange(len(first))
     return positions
+
+
+@cache
+def slots_of(n_classes: int) -> tuple[Indices, Indices]:
+    """Return where each pair's two classes have their variables, among those of all classes and slots."""
+    first, second = all_pairs(n_classes).T
+    return first * (n_classes - 1) + second - 1, second * (n_classes - 1) + first
 
 
 def require_layout(sizes: Indices, n_vectors: int, dual_coef: Matrix, n_classes: int) -> None:
@@ -67,50 +76,68 @@ def require_layout(sizes: Indices, n_vectors: int, dual_coef: Matrix, n_classes:
         )
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def pair_sums(sizes: Indices, matrix: TiledMatrix, rows: Indices, columns: Indices, beta: Matrix) -> Matrix:
     """Return Σ β K for each row and pair. β is by column and slot, and a class has a run of the columns."""
-    ends, pairs = np.append(0, np.cumsum(sizes)), pair_of(len(sizes))
-    sums = np.zeros((pairs.size // 2, len(rows)))
-    is_sparse = min(len(rows), len(columns) // len(sizes)) < LEAST_SIDE_FOR_BLAS and len(sizes) > FEW_CLASSES
+    n_classes, ends = len(sizes), np.concatenate([[0], sizes.cumsum()])
+    by_class = np.zeros((len(rows), n_classes, n_classes - 1))
 
+    # Each thread has its own setting.
     @np.errstate(over="ignore", invalid="ignore")
     def add(span: slice, at: slice, tile: Matrix) -> None:
-        bounds, own = np.minimum(np.maximum(ends, at.start), at.stop) - at.start, beta[at]
-        counts = bounds[1:] - bounds[:-1]
-        if is_sparse:
-            starts = np.arange(0, own.size + 1, own.shape[1], dtype=np.int32)
-            parts = own.ravel(), pairs.repeat(counts, axis=0).ravel(), starts
-            sums[:, span] += sparse.csc_array(parts, (len(sums), len(own))) @ tile.T
-            return
-        for label in counts.nonzero()[0]:
-            run = slice(bounds[label], bounds[label + 1])
-            sums[pairs[label], span] += own[run].T @ tile[:, run].T
+        first, last = ends.searchsorted([at.start + 1, at.stop])
+        bounds = np.minimum(np.maximum(ends[first - 1 : last + 1], at.start), at.stop) - at.start
+        by_class[span, first - 1 : last] += _run_sums(tile, beta[at], bounds)
 
-    matrix.each_tile(rows, columns, add)
-    return sums.T
+    if len(rows) * len(columns) <= matrix.tile_entries:
+        by_class = _run_sums(matrix.block(rows, columns), beta, ends)
+    else:
+        matrix.each_tile(rows, columns, add)
+    by_slot, (firsts, seconds) = by_class.reshape(len(rows), -1), slots_of(n_classes)
+    return by_slot.take(firsts, axis=1) + by_slot.take(seconds, axis=1)
 
 
+def _run_sums(tile: Matrix, beta: Matrix, bounds: Indices) -> Matrix:
+    """Return tile @ β over each run of the columns, by row, run and slot."""
+    n_runs, n_terms = len(bounds) - 1, tile.size * beta.shape[1]
+    if n_terms <= FEW_TERMS and (bounds[1:] > bounds[:-1]).all():
+        return np.add.reduceat(tile[:, :, None] * beta, bounds[:-1], axis=1)
+    if n_runs <= FEW_RUNS or n_terms > TERMS_WORTH_BLAS * n_runs:
+        return np.stack([tile[:, start:stop] @ beta[start:stop] for start, stop in pairwise(bounds)], axis=1)
+    # Each run of each row is a row of a sparse matrix.
+    starts = np.append(np.arange(0, tile.size, len(beta))[:, None] + bounds[:-1], tile.size).astype(np.int32)
+    places = np.arange(len(beta), dtype=np.int32)[None].repeat(len(tile), axis=0)
+    runs = sparse.csr_array((tile.ravel(), places.ravel(), starts), (len(starts) - 1, len(beta)))
+    return (runs @ beta).reshape(len(tile), n_runs, -1)
+
+
+@cache
 def signs_of(n_classes: int) -> Matrix:
     """Return 1 where a class is the first of its pair, and otherwise −1, for each class and slot."""
     return np.where(np.arange(n_classes - 1) < np.arange(n_classes)[:, None], -1.0, 1.0)
 
 
 @cache
-def _sides(n_classes: int) -> Table:
-    """Return those signs for each class and pair."""
+def _signs_by_pair(n_classes: int) -> Table:
     starts = np.arange(n_classes + 1) * (n_classes - 1)
-    by_class = sparse.csr_array((signs_of(n_classes).ravel(), pair_of(n_classes).ravel(), starts))
-    return by_class.toarray() if n_classes <= 4 * FEW_CLASSES else by_class
+    return sparse.csr_array((signs_of(n_classes).ravel(), pair_of(n_classes).ravel(), starts))
 
 
-def class_scores(decisions: Matrix, n_classes: int, break_ties: bool) -> Matrix:
+def _by_class(values: Matrix, n_classes: int) -> Matrix:
+    """Add each pair's value to its first class, and subtract it from its second."""
+    if values.size > FEW_TERMS:
+        return np.ascontiguousarray((_signs_by_pair(n_classes) @ values.T).T)
+    return np.einsum("rcs,cs->rc", values.take(pair_of(n_classes), axis=1), signs_of(n_classes))
+
+
+def class_scores(decisions: Matrix, n_classes: int, break_ties: bool, winner_only: bool = False) -> Matrix:
     """Return each class's votes, plus if asked its summed confidence, squeezed into (−⅓, ⅓)."""
-    by_pair = np.ascontiguousarray(decisions.T)
     # As in SVC, a decision of 0 counts for the first class in scores, and the second in votes.
-    wins = by_pair >= 0.0 if break_ties else by_pair > 0.0
+    wins = (decisions >= 0.0 if break_ties else decisions > 0.0).astype(np.float64)
     # Class k is second in k pairs, and has their votes unless the first wins.
-    scores = (_sides(n_classes) @ wins.astype(np.float64)).T + np.arange(n_classes)
-    if break_ties:
-        confidence = (_sides(n_classes) @ by_pair).T
+    scores = _by_class(wins, n_classes) + np.arange(n_classes)
+    # A class that wins all its pairs is tied with none.
+    if break_ties and not (winner_only and np.count_nonzero(scores == n_classes - 1) == len(scores)):
+        confidence = _by_class(decisions, n_classes)
         scores += confidence / (3.0 * (np.abs(confidence) + 1.0))
-    return np.ascontiguousarray(scores)
+    return scores

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from sklearn_foundations._core.types import Matrix, Samples
 from sklearn_foundations.svm._base import KernelSVM
@@ -44,7 +43,7 @@ class PairsClassifier(ClassifierMixin, KernelSVM):
             With two classes, w·φ(x) + b, which is positive for ``classes_[1]``. With more, each class's votes
             and confidence ("ovr"), or each pair's score, which is positive for its first class ("ovo").
         """
-        check_is_fitted(self)
+        self._require_fitted()
         n_classes = len(self.classes_)
         if n_classes == 2:
             return self._decide(X, np.ravel)
@@ -60,7 +59,7 @@ class PairsClassifier(ClassifierMixin, KernelSVM):
         X : samples
             As for ``decision_function``.
         """
-        check_is_fitted(self)
+        self._require_fitted()
         return self.classes_[self._decide(X, self._winners)]
 
     @available_if(has_probability)
@@ -72,7 +71,7 @@ class PairsClassifier(ClassifierMixin, KernelSVM):
         X : samples
             As for ``decision_function``.
         """
-        check_is_fitted(self)
+        self._require_fitted()
         if not hasattr(self, "_sigmoids"):
             raise NotFittedError("This model was fitted with probability=False. Fit it again.")
         n_classes, sigmoids = len(self.classes_), self._sigmoids
@@ -110,4 +109,4 @@ class PairsClassifier(ClassifierMixin, KernelSVM):
         n_classes = len(self.classes_)
         if n_classes == 2:
             return (decisions[:, 0] > 0.0).astype(np.intp)
-        return class_scores(decisions, n_classes, bool(self.break_ties)).argmax(axis=1)
+        return class_scores(decisions, n_classes, bool(self.break_ties), winner_only=True).argmax(axis=1)

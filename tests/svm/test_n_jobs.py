@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -53,6 +54,21 @@ def test_a_lambda_of_two_samples_with_many_classes_and_probabilities(eager):
     shared, alone = (sf.KernelSVC(**settings, n_jobs=n_jobs).fit(X, y) for n_jobs in (2, None))
     assert is_remote(shared)
     assert_array_equal(shared.predict_proba(X[:9]), alone.predict_proba(X[:9]))
+
+
+def test_an_asymmetric_function_of_two_samples(eager):
+    kernel = Pointwise(lambda x, z: np.exp(-((x - z) ** 2).sum()) + 0.01 * x[0])
+    shared, alone = (
+        sf.KernelSVC(kernel=kernel, mercer="ignore", n_jobs=n).fit(*blobs(0, n=60)) for n in (2, None)
+    )
+    assert is_remote(shared)
+    assert_array_equal(shared.dual_coef_, alone.dual_coef_)
+
+
+def test_a_kernel_that_cannot_be_sent_is_refused_with_the_way_out(eager):
+    lock = threading.Lock()
+    with pytest.raises(TypeError, match="picklable, or else n_jobs None"):
+        sf.KernelSVC(kernel=lambda A, B: lock and gaussian(A, B), n_jobs=2).fit(*blobs(0, n=700))
 
 
 def test_where_the_pieces_ran_does_not_change_the_model(request):
