@@ -95,10 +95,11 @@ def wide_fit(**settings):
 
 
 def fits(folder, client):
-    """One fit on both workers. A built-in kernel is too quick here to leave this process by itself."""
+    """One fit on both workers. The wide fits set their thresholds, so that no clock decides."""
     report, table = {"wide, local": wide_fit()}, blobs(0, n=700)
     with parallel_config(backend="dask"):
-        report["small"] = wide_fit(n_jobs=2)
+        with patch.multiple(processes, START_SECONDS=600.0, STEP_SECONDS=0.0):
+            report["small"] = wide_fit(n_jobs=2)
         with patch.multiple(processes, START_SECONDS=0.0, STEP_SECONDS=0.0):
             report["wide"], report["no jobs"] = wide_fit(n_jobs=2), wide_fit()
         for fault in (None, "die", "raise", "interrupt"):

@@ -21,10 +21,18 @@ class SlowKernel:
             self.name, self.n_calls = vars(self).get("name") or uuid.uuid4().hex, self.n_calls + 1
             with (self.folder / f"{os.getpid()} {self.name}").open("a") as calls:
                 calls.write(".")
+            if self.n_calls == 1:
+                self._wait_for_another_worker()
             if self.fault and self.n_calls == 3:
                 self._fail_once()
         time.sleep(1e-5 * len(A) * len(B) * (len(A) != 300))
         return gaussian(A, B)
+
+    def _wait_for_another_worker(self):
+        """Or on a busy machine, this one might do all the work before the other has started."""
+        end = time.monotonic() + 60
+        while len(list(self.folder.glob("* *"))) < 2 and time.monotonic() < end:
+            time.sleep(0.01)
 
     def _fail_once(self):
         try:

@@ -71,7 +71,8 @@ def test_a_kernel_that_cannot_be_sent_is_refused_with_the_way_out(eager):
         sf.KernelSVC(kernel=lambda A, B: lock and gaussian(A, B), n_jobs=2).fit(*blobs(0, n=700))
 
 
-def test_where_the_pieces_ran_does_not_change_the_model(request):
+def test_where_the_pieces_ran_does_not_change_the_model(request, monkeypatch):
+    monkeypatch.setattr(processes, "START_SECONDS", 600.0)
     here = sf.KernelSVC(kernel=gaussian, n_jobs=2).fit(*blobs(0, n=700))
     request.getfixturevalue("eager")
     there = sf.KernelSVC(kernel=gaussian, n_jobs=2).fit(*blobs(0, n=700))
