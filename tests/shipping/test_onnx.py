@@ -108,7 +108,7 @@ def assert_agrees(model, new, given=None, tolerance=2e-7, **settings):
         values = np.array([[row[label] for label in model.classes_] for row in values])
     if expected.ndim == 1:
         expected = np.outer(expected, [-1, 1] if is_classifier(model) else [1])
-    assert_allclose(values, np.maximum(expected, -1e38), rtol=tolerance, atol=tolerance, strict=False)
+    assert_allclose(values, np.maximum(expected, -1e38), rtol=tolerance, atol=tolerance)
     assert values.shape == expected.shape
 
 

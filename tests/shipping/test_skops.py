@@ -13,6 +13,9 @@ OTHERS = [
     "scipy.sparse._csr.csr_array",
     "sklearn.metrics._scorer._PassthroughScorer",
     "sklearn.metrics._scorer._Scorer",
+    # These are parts of a scorer in scikit-learn 1.6.
+    "sklearn.utils._metadata_requests.MetadataRequest",
+    "sklearn.utils._metadata_requests.MethodMetadataRequest",
 ]
 #: A user's own kernels, and what stands in for an asymmetric one.
 OWN = (

@@ -45,7 +45,9 @@ def test_the_model_and_its_attributes_are_the_peers(kind, kernel, solver):
         if hasattr(peer, name):
             # LIBSVM keeps kernel values in float32, which moves the multipliers of a nearly singular matrix.
             atol = 0.02 if kernel == "poly" else 3e-3
-            assert_allclose(getattr(model, name), getattr(peer, name), atol=atol, rtol=1e-4, strict=True)
+            ours, theirs = np.asarray(getattr(model, name)), np.asarray(getattr(peer, name))
+            assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+            assert_allclose(ours, theirs, atol=atol, rtol=1e-4)
     assert np.shape(model.n_iter_) == np.shape(peer.n_iter_)
 
 
