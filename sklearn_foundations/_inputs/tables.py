@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Matrix, Samples, Table, Vector
 from sklearn_foundations._inputs.missing import refuse_masked, refuse_missing
-from sklearn_foundations._inputs.samples import canonical_csr
+from sklearn_foundations._inputs.samples import canonical_csr, take
 
 #: Below this share of non-zero entries, sparse tiles beat BLAS.
 SPARSE_DENSITY = 1 / 3
@@ -80,6 +80,21 @@ def is_plain_array(X: Samples) -> bool:
         and X.flags.c_contiguous
         and X.size > 0
     )
+
+
+def is_finite_float32_array(X: Samples) -> bool:
+    is_array = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float32 and X.size > 0
+    return is_array and math.isfinite(np.einsum("ij->", X))
+
+
+def take_in_float64(table: Table, rows: Indices) -> Table:
+    """Return a copy of some rows. Those in float32 are converted by strips, which spares another copy."""
+    if table.dtype == np.float64:
+        return take(table, rows)
+    taken = np.empty((len(rows), table.shape[1]))
+    for strip in spans(len(rows), max(2**16 // table.shape[1], 1)):
+        taken[strip] = table[rows[strip]]
+    return taken
 
 
 def packed(table: Table) -> Table:

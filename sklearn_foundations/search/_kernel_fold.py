@@ -38,7 +38,7 @@ class KernelFold:
     def __init__(self, data: SearchData, fold: Fold, setting: Setting, model: Any, task: KernelTask) -> None:
         self.fold, X = fold, fold.table(data, model, "fit", may_be_shared=True)
         metadata = learner_metadata(data, fold, setting, model)
-        self.rows = task.training_rows(X, data.targets(fold.train), **metadata)
+        self.rows = task.training_rows(X, data.targets(fold.train), **metadata, is_shared=True)
         self.columns = describe_columns(X, self.rows.samples)
         sides = filter(fold.has_table, data.sides)
         self.tables = {side: fold.table(data, model, side, may_be_shared=True) for side in sides}

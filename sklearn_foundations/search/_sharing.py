@@ -33,7 +33,7 @@ class SharedRows:
 
     def __init__(self, task: KernelTask, samples: Samples, y: Any) -> None:
         # Merged and ordered as in a fit, so that a fold meets its rows as they lie in memory.
-        rows = task.training_rows(samples, y)
+        rows = task.training_rows(samples, y, is_shared=True)
         self.kernel, self.samples, self.products = task.kernel, samples, KnownProducts()
         self._merged, self._merged_row = take(rows.samples, rows.originals), rows.merged_row
         keep_derived(self._merged)

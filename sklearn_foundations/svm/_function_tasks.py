@@ -31,9 +31,9 @@ ROUNDINGS = 16.0
 @dataclass(frozen=True)
 class FunctionTask(KernelTask, ABC):
     def training_rows(
-        self, X: Samples, y: ArrayLike | None, sample_weight: ArrayLike | None = None
+        self, X: Samples, y: ArrayLike | None, sample_weight: ArrayLike | None = None, is_shared: bool = False
     ) -> TrainingRows:
-        samples = self.kernel._checked_for_fit(X)
+        samples = self.checked(X, is_shared)
         targets = self._targets(y, count(samples))
         return self.within_limits(rows_with_targets(samples, targets, sample_weight, self.can_merge))
 

@@ -21,6 +21,7 @@ from sklearn_foundations._inputs.tables import (
     is_plain_array,
     packed,
     shifted,
+    take_in_float64,
     without_unused_columns,
 )
 from sklearn_foundations._inputs.training import TrainingRows
@@ -74,9 +75,10 @@ def stored_gram(rows: TrainingRows, n_checked: int, workers: Workers) -> Gram:
 
 def resolved_kernel(kernel: Kernel, rows: TrainingRows) -> tuple[Kernel, Samples]:
     """Return the kernel with its parameters fixed on the merged rows, and those rows."""
-    samples = take(rows.samples, rows.originals)
     if kernel._is_built_in and kernel.requires_numeric:
-        samples = packed(samples)
+        samples = packed(take_in_float64(rows.samples, rows.originals))
+    else:
+        samples = take(rows.samples, rows.originals)
     with renumbered(rows.originals):
         return kernel._resolved_on(samples, rows.weights), samples
 

@@ -13,13 +13,15 @@ from sklearn_foundations._core.processes import Processes
 from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import Samples
 from sklearn_foundations._gram.copies import CopiedGram
+from sklearn_foundations._gram.dot_products import MAX_PANEL_FEATURES
 from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flags, check_positive
+from sklearn_foundations._inputs.tables import is_finite_float32_array
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._solvers import qp, strategy
 from sklearn_foundations._solvers.batch import Solutions
 from sklearn_foundations._solvers.problem import Settings
 from sklearn_foundations._solvers.warm_start import WarmStart
-from sklearn_foundations.kernels import Kernel
+from sklearn_foundations.kernels import RBF, Kernel
 from sklearn_foundations.svm._certificate import convergence_warnings
 from sklearn_foundations.svm._gram import (
     Gram,
@@ -70,9 +72,9 @@ class KernelTask(ABC):
 
     @abstractmethod
     def training_rows(
-        self, X: Samples, y: ArrayLike | None, sample_weight: ArrayLike | None = None
+        self, X: Samples, y: ArrayLike | None, sample_weight: ArrayLike | None = None, is_shared: bool = False
     ) -> TrainingRows:
-        """Check the data, and merge equal rows."""
+        """Check the data, and merge equal rows. `is_shared` means that other kernels may read them."""
 
     @abstractmethod
     def solve(
@@ -111,6 +113,13 @@ class KernelTask(ABC):
     def problem_sizes(self, rows: TrainingRows) -> tuple[int, int]:
         """Return how many problems a row takes part in, and the rows of the largest."""
         return 1, len(rows.labels)
+
+    def checked(self, X: Samples, is_shared: bool) -> Samples:
+        """Wide float32 rows stay so, because the merged rows are a copy anyway, which is in float64."""
+        may_stay = type(self.kernel) is RBF and self.kernel._is_built_in and not is_shared
+        if may_stay and is_finite_float32_array(X) and X.shape[1] > MAX_PANEL_FEATURES:
+            return X
+        return self.kernel._checked_for_fit(X)
 
     def within_limits(self, rows: TrainingRows) -> TrainingRows:
         most = qp.MAX_ROWS // self.variables_per_row

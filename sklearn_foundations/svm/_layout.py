@@ -15,9 +15,10 @@ from sklearn_foundations._core.persistence import FORMAT_VERSION
 from sklearn_foundations._core.types import Indices, Matrix, Samples, Table, Vector
 from sklearn_foundations._gram.matrix import KernelMatrix
 from sklearn_foundations._inputs.samples import count, detached, take
-from sklearn_foundations._inputs.tables import packed
+from sklearn_foundations._inputs.tables import packed, take_in_float64
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._solvers.batch import Figures, Solutions
+from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.svm._certificate import certificate_of
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_choice import Precomputed
@@ -58,7 +59,7 @@ def _expansions(rows: TrainingRows, gram: Gram, solutions: Solutions, sign: floa
         coef = packed(coef)
     certificate = certificate_of(solutions, gram.is_mercer, gram.matrix.traits.name)
     return {
-        "support_vectors_": np.empty((0, 0)) if is_precomputed else _copy_of(rows.samples, support),
+        "support_vectors_": _support_vectors(gram.kernel, rows.samples, support),
         "support_": support.astype(np.int32),
         "n_support_": np.bincount(labels, minlength=n_classes).astype(np.int32),
         # Equal rows share their multiplier in proportion to their weights.
@@ -73,8 +74,12 @@ def _expansions(rows: TrainingRows, gram: Gram, solutions: Solutions, sign: floa
     }
 
 
-def _copy_of(samples: Samples, rows: Indices) -> Samples:
-    """Taking rows of numbers copies them already."""
+def _support_vectors(kernel: Kernel, samples: Samples, rows: Indices) -> Samples:
+    if isinstance(kernel, Precomputed):
+        return np.empty((0, 0))
+    if kernel._is_built_in and kernel.requires_numeric:
+        return take_in_float64(samples, rows)
+    # Taking rows of numbers copies them already.
     is_numeric = sparse.issparse(samples) or (isinstance(samples, np.ndarray) and not samples.dtype.hasobject)
     return take(samples, rows) if is_numeric else detached(take(samples, rows))
 

@@ -68,9 +68,9 @@ class PairsTask(KernelTask, ABC):
     class_weight: ClassWeight
 
     def training_rows(
-        self, X: Samples, y: ArrayLike | None, sample_weight: ArrayLike | None = None
+        self, X: Samples, y: ArrayLike | None, sample_weight: ArrayLike | None = None, is_shared: bool = False
     ) -> TrainingRows:
-        rows = training_rows(self.kernel._checked_for_fit(X), y, sample_weight, self.name, self.can_merge)
+        rows = training_rows(self.checked(X, is_shared), y, sample_weight, self.name, self.can_merge)
         return self.within_limits(rows).weighted(self.class_weight, self.name)
 
     def attributes(self, rows: TrainingRows, gram: Gram, solutions: Solutions) -> dict[str, Any]:

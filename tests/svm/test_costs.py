@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
-from sklearn_foundations import KernelSVC
+from sklearn_foundations import KernelSVC, KernelSVR
 from sklearn_foundations._gram import dot_products, inverted_index
 from sklearn_foundations.kernels import Pointwise
 from tests.oracles import blobs, clusters, gaussian, peak_bytes
@@ -78,6 +78,25 @@ def test_a_large_table_is_read_where_it_lies_and_gives_the_same_model(kernel, mo
     assert peak_bytes(lambda: model.fit(X, y)) > in_place + 0.2 * X.nbytes
     assert model.certificate_ == expected[1]
     assert_allclose(model.decision_function(X[:50]), expected[0], atol=1e-12)
+
+
+@pytest.mark.parametrize("kind", [KernelSVC, KernelSVR])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("density", [1.0, 0.1])
+def test_wide_float32_rows_are_copied_once_and_give_the_model_of_float64(kind, order, density):
+    X, y = blobs(0, n=600, d=2000, shift=0.1)
+    X[:10], y[:10] = X[10:20], y[10:20]
+    X *= np.random.default_rng(1).random(X.shape) < density
+    narrow = X.astype(np.float32, order=order)
+    wide = narrow.astype(np.float64, order="C")
+    model, expected = kind().fit(narrow, y), kind().fit(wide, y)
+    assert model.certificate_ == expected.certificate_
+    for name in ("support_", "support_vectors_", "dual_coef_"):
+        assert_array_equal(getattr(model, name), getattr(expected, name), strict=True)
+    assert peak_bytes(lambda: model.fit(narrow, y)) < peak_bytes(lambda: model.fit(wide, y)) + wide.nbytes / 2
+    narrow[3, 7] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(narrow, y)
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
