@@ -121,7 +121,7 @@ def _follow_plan(problem: DualProblem, start: Point, settings: Settings, budget:
 def _by_plain_smo(problem: DualProblem, point: Point, tol: float, budget: Budget, phase: Phase) -> None:
     ends = np.array([0, n := len(point.beta)])
     for goal in stages(violation(point), phase.aim * tol, budget):
-        n_steps = strategy.plain_steps(n, is_needed=goal > STAGE_SHARE * tol)
+        n_steps = strategy.lone_plain_steps(n, goal > STAGE_SHARE * tol, problem.matrix.traits)
         if not plain_smo(problem, ends, point, np.array([goal]), n_steps)[0]:
             break
 

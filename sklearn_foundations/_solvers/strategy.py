@@ -38,6 +38,8 @@ LINEAR_STEPS = 300
 SMO_STEPS_PER_VARIABLE = 200
 #: Plain SMO ends ordinary small problems in fewer steps than this for each variable.
 PLAIN_STEPS_PER_VARIABLE = 10
+#: Under a linear kernel, a stage's steps times the variables. The rest of a small fit takes about as long.
+MOST_PLAIN_WORK = 150_000
 #: SMO runs in float32 while its error, expected and then seen, is under this share of the violation.
 FLOAT32_ERROR_SHARE = 0.1
 
@@ -149,6 +151,12 @@ def smo_steps(cost: float, n: int) -> int:
 def plain_steps(n: int, is_needed: bool = True) -> int:
     """Return the steps of plain SMO in one stage. A problem that outlasts them repays quicker methods."""
     return PLAIN_STEPS_PER_VARIABLE * (n + 100) if is_needed else 2 * (n + 100)
+
+
+def lone_plain_steps(n: int, is_needed: bool, traits: Traits) -> int:
+    """Likewise for a problem by itself. Under a linear kernel, many steps show that many more will follow."""
+    steps = plain_steps(n, is_needed)
+    return steps if traits.n_features is None else min(steps, MOST_PLAIN_WORK // n)
 
 
 def polishing_steps(n: int) -> int:

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.datasets import load_iris
+from sklearn.svm import SVR
 
-from sklearn_foundations import KernelSVC, KernelSVCCV
+from sklearn_foundations import KernelSVC, KernelSVCCV, KernelSVR
 from sklearn_foundations._core import threads
 from sklearn_foundations._solvers.problem import Method
 from tests.oracles import blobs, clusters, gaussian
@@ -109,3 +111,10 @@ def test_pairs_that_cannot_share_a_copy_each_make_their_own():
     assert shared.certificate_._methods == ("matrix products, stored in float64", M.BATCHED_SMO)
     assert apart.certificate_._methods == ("matrix products", M.PLAIN_SMO, M.COPY)
     assert apart.certificate_.dual == pytest.approx(shared.certificate_.dual, rel=1e-5)
+
+
+def test_plain_smo_soon_hands_a_slow_problem_over():
+    X, y = load_iris(return_X_y=True)
+    model = KernelSVR(kernel="linear").fit(X, y)
+    assert {M.PLAIN_SMO, M.SMO} <= set(model.certificate_._methods)
+    assert model.predict(X) == pytest.approx(SVR(kernel="linear", tol=1e-6).fit(X, y).predict(X), abs=5e-3)
