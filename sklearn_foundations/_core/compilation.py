@@ -15,7 +15,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def compiled(function: Function, fastmath: set[str] | bool = False, **options: Any) -> Function:
-    """Compile on first use, release the GIL, and keep the machine code on disk if there is a place for it."""
+    """Compile on first use, release the GIL, and keep the machine code on disk if there is a place for it.
+
+    A function that Python calls must not return an array within a tuple: Numba then turns Ctrl-C into a
+    SystemError.
+    """
     # If `fastmath` were left out, a function would round as whichever caller was compiled first.
     dispatcher = njit(nogil=True, error_model="numpy", fastmath=fastmath, **options)(function)
     keep_on_disk(dispatcher)

@@ -32,7 +32,8 @@ def scatter(table: Table, weights: Vector, workers: Workers = ALONE, x0: float =
     def add(span: slice, total: Matrix) -> None:
         if by_entries:
             return _add_pairs_once(*rows, members[span], weights, x0, total)
-        strip, n_positive = _scaled_rows(*rows, members[span], weights, x0, width)
+        strip = _scaled_rows(*rows, members[span], weights, x0, width)
+        n_positive = np.count_nonzero(weights[members[span]] > 0.0)
         positive, negative = strip[:n_positive], strip[n_positive:]
         if len(positive):
             total += positive.T @ positive
@@ -97,8 +98,8 @@ def _scaled_rows(
     weights: Vector,
     x0: float,
     width: int,
-) -> tuple[Matrix, int]:
-    """Return √|weight| · x for each member, those of positive weight first, and the count of those."""
+) -> Matrix:
+    """Return √|weight| · x for each member, those of positive weight first."""
     strip, front, back = np.zeros(len(members) * width), 0, len(members)
     for row in members:
         if weights[row] > 0.0:
@@ -108,4 +109,4 @@ def _scaled_rows(
         factor = math.sqrt(abs(weights[row]))
         add_row(data, indices, starts, row, factor, strip, place * width)
         strip[(place + 1) * width - 1] = factor * x0
-    return strip.reshape(len(members), width), front
+    return strip.reshape(len(members), width)

@@ -29,6 +29,7 @@ from sklearn_foundations import (
     PocketClassifier,
 )
 from sklearn_foundations._core.threads import borrow_blas_threads
+from sklearn_foundations._inputs.scatter import scatter
 from tests.oracles import blobs, output
 
 pytestmark = pytest.mark.filterwarnings("ignore:PLA still makes mistakes")
@@ -123,6 +124,25 @@ def test_ctrl_c_ends_the_threads_of_a_linear_svm(settings):
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, handler)
     assert (threading.active_count(), model.n_features_in_) == (n_threads, X.shape[1])
+
+
+@unix_only
+def test_ctrl_c_within_compiled_code_stays_a_keyboard_interrupt():
+    def go_on(seconds):
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        for _ in range(10_000):
+            scatter(rows, weights)
+
+    rows, weights = np.ones((20_000, 10)), np.ones(20_000)
+    scatter(rows, weights)
+    handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for seconds in np.linspace(0.002, 0.006, 40):
+            with pytest.raises(KeyboardInterrupt):
+                go_on(seconds)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, handler)
 
 
 @unix_only
