@@ -82,9 +82,9 @@ def is_plain_array(X: Samples) -> bool:
     )
 
 
-def is_finite_float32_array(X: Samples) -> bool:
+def is_finite_float32_array(X: Samples, wider_than: int) -> bool:
     is_array = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float32 and X.size > 0
-    return is_array and math.isfinite(np.einsum("ij->", X))
+    return is_array and X.shape[1] > wider_than and math.isfinite(np.einsum("ij->", X))
 
 
 def take_in_float64(table: Table, rows: Indices) -> Table:

@@ -117,7 +117,7 @@ class KernelTask(ABC):
     def checked(self, X: Samples, is_shared: bool) -> Samples:
         """Wide float32 rows stay so, because the merged rows are a copy anyway, which is in float64."""
         may_stay = type(self.kernel) is RBF and self.kernel._is_built_in and not is_shared
-        if may_stay and is_finite_float32_array(X) and X.shape[1] > MAX_PANEL_FEATURES:
+        if may_stay and is_finite_float32_array(X, wider_than=MAX_PANEL_FEATURES):
             return X
         return self.kernel._checked_for_fit(X)
 
