@@ -10,14 +10,20 @@ from sklearn.gaussian_process.kernels import Matern
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-import sklearn_foundations as package
 from sklearn_foundations import (
     KernelFeatures,
+    KernelNuSVC,
+    KernelNuSVR,
+    KernelOneClassSVM,
     KernelSVC,
     KernelSVCCV,
+    KernelSVR,
     LeastSquaresClassifier,
     LeastSquaresRegressor,
+    LinearSVMClassifier,
+    LinearSVMRegressor,
     LogisticClassifier,
+    PathSearchCV,
     PLAClassifier,
     PocketClassifier,
 )
@@ -62,6 +68,7 @@ def cases():
         "strings": words,
         "frame": pd.DataFrame({"word": pd.Series(words, dtype=object), "a": X[:, 0], "b": X[:, 1]}),
     }
+    holders["notes"] = holders["frame"].assign(note=pd.Series([f"row {i}" for i in range(30)], dtype=object))
     two, three, weights = np.where(labels == 0, "yes", "no")[:24], labels[:24], np.arange(24) % 4
     mixed = k.OnColumns(k.Normalized(k.Spectrum(k=2)), "word") + 0.5 * k.OnColumns(k.RBF(), ["a", "b"])
     kernels = {
@@ -120,33 +127,30 @@ def cases():
         "features, strings": (KernelFeatures(k.Spectrum()), "strings", None),
         "features, repaired": (KernelFeatures(skewed, negative="clip"), "dense", None),
     }
-    # These cases are also recorded with releases that lack the class.
-    if hasattr(package, "LinearSVMClassifier"):
-        listed |= {
-            "linear svm": (package.LinearSVMClassifier(tol=1e-14), "dense", three),
-            "linear svm, warm": (
-                package.LinearSVMClassifier(loss="hinge", warm_start=True, tol=1e-12),
-                "dense",
-                two,
-            ),
-            "linear svm, l1": (package.LinearSVMClassifier(penalty="l1", tol=1e-12), "sparse", two),
-            "linear svr": (package.LinearSVMRegressor(tol=1e-12), "dense", X[:24, 0] * X[:24, 1]),
-            "logistic, l1": (LogisticClassifier(l1_ratio=0.5, tol=1e-10), "dense", three),
-        }
-    if hasattr(package, "KernelSVR"):
-        listed |= {
-            "svr": (package.KernelSVR(tol=1e-8), "dense", X[:24, 0] * X[:24, 1]),
-            "nu svr": (package.KernelNuSVR(tol=1e-8, kernel="linear"), "sparse", X[:24, 0], weights),
-            "nu svm": (package.KernelNuSVC(tol=1e-8, probability=True, random_state=0), "dense", three),
-            "one class": (package.KernelOneClassSVM(tol=1e-8, kernel=k.Spectrum(k=2)), "strings", None),
-        }
-    if hasattr(package, "PathSearchCV"):
-        pipeline = make_pipeline(StandardScaler(), KernelSVC(tol=1e-8))
-        listed["search, pipeline"] = (
-            package.PathSearchCV(pipeline, {"kernelsvc__C": [1, 9]}, cv=2),
-            "dense",
-            two,
-        )
+    product = X[:24, 0] * X[:24, 1]
+    calibrated = {"tol": 1e-8, "probability": True, "random_state": 0}
+    pipeline = make_pipeline(StandardScaler(), KernelSVC(tol=1e-8))
+    metrics = {"scoring": ["accuracy", "f1_macro"], "refit": "accuracy", "cv": 2}
+    by_position = k.OnColumns(k.RBF(), [0, 2])
+    listed |= {
+        "linear svm": (LinearSVMClassifier(tol=1e-14), "dense", three),
+        "linear svm, warm": (LinearSVMClassifier(loss="hinge", warm_start=True, tol=1e-12), "dense", two),
+        "linear svm, l1": (LinearSVMClassifier(penalty="l1", tol=1e-12), "sparse", two),
+        "linear svr": (LinearSVMRegressor(tol=1e-12), "dense", product),
+        "logistic, l1": (LogisticClassifier(l1_ratio=0.5, tol=1e-10), "dense", three),
+        "svr": (KernelSVR(tol=1e-8), "dense", product),
+        "nu svr": (KernelNuSVR(tol=1e-8, kernel="linear"), "sparse", X[:24, 0], weights),
+        "nu svm": (KernelNuSVC(**calibrated), "dense", three),
+        "one class": (KernelOneClassSVM(tol=1e-8, kernel=k.Spectrum(k=2)), "strings", None),
+        "svm, probability": (KernelSVC(**calibrated), "dense", two),
+        "search, probability": (KernelSVCCV(Cs=[1.0, 10.0], cv=2, **calibrated), "dense", three),
+        "search, pipeline": (PathSearchCV(pipeline, {"kernelsvc__C": [1, 9]}, cv=2), "dense", two),
+        "search, metrics": (PathSearchCV(KernelSVC(tol=1e-8), {"C": [1, 9]}, **metrics), "dense", three),
+        "svm, unread columns": (KernelSVC(tol=1e-8, kernel=mixed), "notes", two),
+        "svr, unread positions": (KernelSVR(tol=1e-8, kernel=by_position), "dense", product),
+        "logistic, unread columns": (LogisticClassifier(tol=1e-10, kernel=mixed), "notes", two),
+        "features, unread columns": (KernelFeatures(mixed), "notes", None),
+    }
     return {
         name: (model, (holders[data][:24], *others), holders[data][24:])
         for name, (model, data, *others) in listed.items()
@@ -174,4 +178,7 @@ def plain(value):
         return value.to_dict("list")
     if sparse.issparse(value):
         return value.toarray()
+    if type(value).__module__.startswith("sklearn.metrics"):
+        # How a scorer prints itself changes with scikit-learn's version.
+        return type(value).__name__
     return getattr(value, "__name__", repr(value)) if callable(value) else value

@@ -13,7 +13,12 @@ import sklearn_foundations
 from sklearn_foundations import kernels
 from tests.promises.models import cases, observe, plain
 
-pytestmark = pytest.mark.filterwarnings("ignore:PLA still makes mistakes", "ignore:The best candidate lies")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:PLA still makes mistakes",
+    "ignore:The best candidate lies",
+    # The steps of a stored Pipeline come from the oldest scikit-learn.
+    "ignore::sklearn.exceptions.InconsistentVersionWarning",
+)
 
 STORED = {
     f"{path.stem}: {name}": record
