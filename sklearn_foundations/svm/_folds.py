@@ -1,22 +1,30 @@
 """Each pair's sigmoid, fitted on cross-validated scores. All folds share the fit's kernel matrix."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sklearn_foundations._core.types import Indices, Matrix
+from sklearn_foundations._core.types import Indices, Matrix, Vector
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._solvers.batch import Solutions
-from sklearn_foundations._solvers.folds import held_out_scores
+from sklearn_foundations._solvers.folds import fold_residuals
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._one_vs_one import all_pairs
-from sklearn_foundations.svm._probability import NEVER, fit_sigmoids
+from sklearn_foundations.svm._platt import NEVER, ClassSizes, HeldOutScores, platt_sigmoids
 from sklearn_foundations.svm._task import Batch, PairsTask
 
 N_FOLDS = 5
 #: A sigmoid cannot tell scores apart within this share of their spread, so a fold is solved no further.
 FOLD_TOL = 0.05
+
+
+@dataclass(frozen=True)
+class Folds:
+    """How many of the user's rows each fold holds of each merged row, and their weight."""
+
+    counts: Matrix
+    weights: Matrix
 
 
 def cross_validated_sigmoids(
@@ -29,39 +37,103 @@ def cross_validated_sigmoids(
 ) -> Matrix:
     """Return A and below it B: a pair's first class has the probability 1 / (1 + exp(A score + B)).
 
-    A class with fewer rows than folds cannot spare any, so its pairs keep the scores of the whole fit.
+    The folds part the user's rows, so a row that recurs is held out in part, as it would recur in new data.
+    Class weights move the boundary, but change no class's share of the data, so the sigmoids ignore them.
     """
-    n_classes, folds = len(rows.classes), _stratified_folds(rows, random)
-    sizes = np.bincount(rows.labels[rows.loss_weights > 0.0], minlength=n_classes)[all_pairs(n_classes)]
-    sigmoids = np.array([np.zeros(len(sizes)), NEVER * np.diff(np.sign(sizes))[:, 0]])
-    is_validated = sizes.min(axis=1) >= N_FOLDS
+    pairs = all_pairs(len(rows.classes))
+    members = _rows_with_loss(rows)
+    folds = _tally(rows, members, _stratified_folds(rows, members, random))
+    sizes = _class_sizes(rows, members)
+    smaller = sizes.counts[pairs].min(axis=1)
+    sigmoids = np.zeros((2, len(pairs)))
+    sigmoids[1] = NEVER * np.diff(np.sign(sizes.counts[pairs]))[:, 0]
 
     def calibrate(batch: Batch, advance: Callable[..., object]) -> None:
-        variables, ends = batch.variables, batch.variables.ends
-        # A ν-SVC's folds are fitted at the C that gives its solution, which unlike ν is always feasible.
-        problem = batch.problem(gram, fit.parameters[batch.pairs])
-        point = problem.point(fit.beta[batch.places], fit.residual[batch.places])
-        if is_validated[batch.pairs[0]]:
-            sums, starts = problem.linear_term - point.residual, ends[:-1]
-            spread = 0.5 * (np.maximum.reduceat(sums, starts) - np.minimum.reduceat(sums, starts)).min()
-            settings = replace(task.settings, tol=max(task.settings.tol, FOLD_TOL * min(float(spread), 1.0)))
-            own = folds[variables.rows]
-            scores = held_out_scores(problem, ends, point, own, settings, batch.n_steps, advance)
-        else:
-            intercepts = np.repeat(fit.figures.intercept[batch.pairs], np.diff(ends))
-            scores = problem.linear_term - point.residual + intercepts
-        is_first = variables.is_positive.astype(np.float64)
-        sigmoids[:, batch.pairs] = fit_sigmoids(scores, is_first, batch.weights, ends)
+        variables = batch.variables
+        weights = folds.weights.take(variables.rows, axis=1)
+        signs = np.where(variables.is_positive, 1.0, -1.0)
+        intercepts = np.repeat(fit.figures.intercept[batch.pairs], np.diff(variables.ends))
+        scores = np.tile(signs - fit.residual[batch.places] + intercepts, (N_FOLDS, 1))
+        if smaller[batch.pairs[0]] > 1:
+            scores += _changes_by_fold(task, gram, fit, batch, weights, advance)
+        variable, fold = np.nonzero(weights.T)
+        held_out = HeldOutScores(
+            scores=scores[fold, variable],
+            is_first=variables.is_positive[variable],
+            weights=weights[fold, variable],
+            counts=folds.counts[fold, variables.rows[variable]],
+            ends=np.searchsorted(variable, variables.ends),
+        )
+        violations = fit.figures.violation[batch.pairs]
+        sigmoids[:, batch.pairs] = platt_sigmoids(held_out, sizes.of(pairs[batch.pairs]), violations)
 
-    for pairs in (is_validated, ~is_validated & sizes.all(axis=1)):
-        task.in_batches(rows, gram, np.flatnonzero(pairs), calibrate, advance, N_FOLDS)
+    # A class of one row cannot spare it, so its pairs keep the scores of the whole fit.
+    for is_chosen in (smaller > 1, smaller == 1):
+        task.in_batches(rows, gram, np.flatnonzero(is_chosen), calibrate, advance, N_FOLDS)
     return sigmoids
 
 
-def _stratified_folds(rows: TrainingRows, random: np.random.RandomState) -> Indices:
+def _changes_by_fold(
+    task: PairsTask, gram: Gram, fit: Solutions, batch: Batch, held: Matrix, advance: Callable[..., object]
+) -> Matrix:
+    """Return how each variable's score changes when the weights `held` by each fold are left out.
+
+    The sigmoid will read the whole fit's scores, so a fold takes the intercept that leaves the mean score of
+    its training rows as it was. At a small C, its own intercept can move by far more than the scores vary.
+    """
+    ends = batch.variables.ends
+    # A ν-SVC's folds are fitted at the C that gives its solution, which unlike ν is always feasible.
+    problem = batch.problem(gram, fit.parameters[batch.pairs])
+    point = problem.point(fit.beta[batch.places], fit.residual[batch.places])
+    tol = _fold_tol(problem.linear_term - point.residual, ends)
+    settings = replace(task.settings, tol=max(task.settings.tol, tol))
+    # Summing the other folds loses no light row beside a heavy one, as a difference would.
+    kept = (1.0 - np.eye(N_FOLDS)) @ held
+    residuals = fold_residuals(
+        problem, ends, point, kept / held.sum(axis=0), settings, batch.n_steps, advance
+    )
+    changes = point.residual - residuals
+    sums, totals = np.add.reduceat([kept * changes, kept], ends[:-1], axis=-1)
+    return changes - np.repeat(sums / totals, np.diff(ends), axis=1)
+
+
+def _fold_tol(sums: Vector, ends: Indices) -> float:
+    spreads = 0.5 * (np.maximum.reduceat(sums, ends[:-1]) - np.minimum.reduceat(sums, ends[:-1]))
+    return FOLD_TOL * min(float(spreads.min()), 1.0)
+
+
+def _rows_with_loss(rows: TrainingRows) -> Indices:
+    """Return the user's rows that count, in an order that depends only on their values and weights."""
+    members = np.flatnonzero(rows.shares * rows.loss_weights[rows.merged_row])
+    return members[np.lexsort((rows.shares[members], rows.merged_row[members]))]
+
+
+def _stratified_folds(rows: TrainingRows, members: Indices, random: np.random.RandomState) -> Indices:
     """Deal each class out in a random order. All begin at one fold, so that equal classes stay equal."""
-    members, folds = random.permutation(np.flatnonzero(rows.loss_weights)), np.zeros_like(rows.labels)
-    members = members[np.argsort(rows.labels[members], kind="stable")]
-    labels = rows.labels[members]
-    folds[members] = (np.arange(len(members)) - np.searchsorted(labels, labels)) % N_FOLDS
+    labels = rows.labels[rows.merged_row[members]]
+    order = random.permutation(len(members))
+    order = order[np.argsort(labels[order], kind="stable")]
+    places_in_class = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+    folds = np.empty_like(order)
+    folds[order] = places_in_class % N_FOLDS
     return folds
+
+
+def _tally(rows: TrainingRows, members: Indices, fold_of: Indices) -> Folds:
+    merged = rows.merged_row[members]
+    shape = N_FOLDS, len(rows.labels)
+    folds = Folds(np.zeros(shape), np.zeros(shape))
+    np.add.at(folds.counts, (fold_of, merged), 1.0)
+    np.add.at(folds.weights, (fold_of, merged), rows.shares[members] * rows.weights[merged])
+    return folds
+
+
+def _class_sizes(rows: TrainingRows, members: Indices) -> ClassSizes:
+    merged = rows.merged_row[members]
+    labels = rows.labels[merged]
+    n_classes = len(rows.classes)
+    weights = rows.shares[members] * rows.weights[merged]
+    totals = np.bincount(labels, weights, n_classes).astype(np.float64)
+    squares = np.bincount(labels, (weights / totals[labels]) ** 2, n_classes)
+    effective = np.divide(1.0, squares, out=np.zeros(n_classes), where=squares > 0.0)
+    return ClassSizes(np.bincount(labels, minlength=n_classes).astype(np.float64), totals, effective)

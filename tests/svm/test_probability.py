@@ -28,36 +28,59 @@ def calibrated(kind=KernelSVC, **settings):
 
 
 def platt(scores, is_first, weights):
-    first, second = weights @ is_first, weights @ ~is_first
+    """Return the sigmoid of the weighted rows, shrunk towards that of the unweighted ones."""
+
+    def effective(some):
+        return some.sum() ** 2 / (some @ some)
+
+    first, second = effective(weights[is_first]), effective(weights[~is_first])
     targets = np.where(is_first, (first + 1) / (first + 2), 1 / (second + 2))
 
-    def loss(AB):
+    def loss(AB, weights):
         against = AB[0] * scores + AB[1]
-        return weights @ (np.logaddexp(0, against) - (1 - targets) * against)
+        return np.average(np.logaddexp(0, against) - (1 - targets) * against, weights=weights)
 
-    return minimize(loss, [0, 0], method="Nelder-Mead", options={"xatol": 1e-8, "fatol": 1e-12}).x
+    options = {"xatol": 1e-8, "fatol": 1e-14}
+    weighted, plain = (
+        minimize(loss, [0, 0], (w,), "Nelder-Mead", options=options).x for w in (weights, None)
+    )
+    by_chance = 1 / effective(weights) - 1 / len(weights)
+    return weighted + min(by_chance / (loss(plain, weights) - loss(weighted, weights)), 1) * (
+        plain - weighted
+    )
 
 
+@pytest.mark.parametrize("has_repeats", [False, True])
 @pytest.mark.parametrize(
     ("n", "n_classes", "kernel"), [(100, 2, "rbf"), (150, 3, "rbf"), (150, 3, gaussian), (1800, 2, "rbf")]
 )
-def test_each_sigmoid_is_platts_on_the_scores_of_refits_without_each_fold(n, n_classes, kernel, monkeypatch):
+def test_each_sigmoid_is_platts_on_the_scores_of_refits_without_each_fold(
+    n, n_classes, kernel, has_repeats, monkeypatch
+):
     X, y = clusters(0, n=n, n_classes=n_classes)
     X += 1.5 * np.eye(3)[y]
-    K, weights = gaussian(X, X), np.linspace(0.2, 3.0, n)
+    if has_repeats:
+        X[-18:], y[-18:] = X[:18], y[:18]
+    K, weights = gaussian(X, X), np.linspace(0.2, 3.0, n) * (1 + (y == 1))
     monkeypatch.setattr(_folds, "FOLD_TOL", 0.0)
-    monkeypatch.setattr(_folds, "_stratified_folds", lambda rows, random: rows.originals % 5)
+    monkeypatch.setattr(_folds, "_stratified_folds", lambda rows, members, random: members % 5)
     model = calibrated(
-        kernel=kernel, tol=1e-7, class_weight={0: 2.0}, **({"gamma": 0.5} if kernel == "rbf" else {})
+        kernel=kernel, tol=1e-7, class_weight={0: 3.0}, **({"gamma": 0.5} if kernel == "rbf" else {})
     )
     model.fit(X, y, weights)
-    weights = weights * np.where(y == 0, 2.0, 1.0)
+
+    def scores_by(train):
+        bounds = weights[train] * np.where(y[train] == 0, 3.0, 1.0)
+        peer = SVC(kernel="precomputed", tol=1e-6).fit(K[np.ix_(train, train)], y[train], bounds)
+        return -peer.decision_function(K[:, train])
+
     for pair, (first, second) in enumerate(zip(*np.triu_indices(n_classes, 1), strict=True)):
         rows, scores = np.flatnonzero((y == first) | (y == second)), np.zeros(n)
+        whole = scores_by(rows)
         for fold in range(5):
             train, test = rows[rows % 5 != fold], rows[rows % 5 == fold]
-            peer = SVC(kernel="precomputed", tol=1e-6).fit(K[np.ix_(train, train)], y[train], weights[train])
-            scores[test] = -peer.decision_function(K[np.ix_(test, train)])
+            own = scores_by(train)
+            scores[test] = own[test] + np.average((whole - own)[train], weights=weights[train])
         expected = platt(scores[rows], y[rows] == first, weights[rows])
         assert_allclose([model.probA_[pair], model.probB_[pair]], expected, atol=2e-3)
 
@@ -91,16 +114,15 @@ def test_with_two_classes_the_sigmoid_reads_the_negated_decision():
 
 
 @each_kind
-def test_a_weight_equals_repeats_and_a_class_weight_equals_sample_weights(kind):
+def test_the_order_of_the_rows_and_rows_without_weight_change_no_probability(kind):
     X, y = clusters(0, n_classes=3)
+    X, y = np.vstack([X, X[:30]]), np.append(y, y[:30])
     weights = np.random.default_rng(0).integers(0, 4, len(y))
-    expected, repeats = (
-        calibrated(kind).fit(X, y, weights).predict_proba(X),
-        np.repeat(np.arange(len(y)), weights),
+    expected = calibrated(kind).fit(X, y, weights).predict_proba(X)
+    rows = np.random.default_rng(1).permutation(np.flatnonzero(weights))
+    assert_allclose(
+        calibrated(kind).fit(X[rows], y[rows], weights[rows]).predict_proba(X), expected, atol=1e-9
     )
-    assert_allclose(calibrated(kind).fit(X[repeats], y[repeats]).predict_proba(X), expected, atol=1e-9)
-    by_class = calibrated(kind, gamma=0.3, class_weight={1: 2}).fit(X, y).predict_proba(X)
-    assert_allclose(calibrated(kind, gamma=0.3).fit(X, y, 1 + (y == 1)).predict_proba(X), by_class, atol=1e-9)
 
 
 def test_a_seed_repeats_in_any_thread():
