@@ -145,10 +145,6 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versione
 
     def _factorise(self, kernel: Kernel, samples: Samples, weights: Vector) -> tuple[Kernel, Factorisation]:
         report, limits = check_for_fit(kernel, samples, MAX_ROWS), (int(self.max_rank), float(self.tol))
-        if report is not None and report._depends_on_block:
-            raise ValueError(
-                f"The kernel {kernel!r} is not a Mercer kernel, and no repair can help. {report}"
-            )
         if report is not None and self.negative != "raise":
             kernel = kernel if report.symmetric else Symmetrised(kernel)
             matrix = kernel._matrix(samples, samples, ALONE)

@@ -54,6 +54,8 @@ class MercerReport:
     _n_rows: int = field(repr=False)
     _is_slight: bool = field(default=False, repr=False)
     _depends_on_block: bool = field(default=False, repr=False)
+    #: The greatest |K(x, z) − K(z, x)|, relative to the largest entry. Rounding passes as `symmetric`.
+    _asymmetry: float = field(default=0.0, repr=False)
 
     def __bool__(self) -> bool:
         return self.passed
@@ -131,13 +133,19 @@ def _report(kernel: Kernel, samples: Samples, rows: Indices) -> MercerReport:
 
 
 def check_for_fit(kernel: Kernel, samples: Samples, max_rows: int) -> MercerReport | None:
-    """Return None for a Mercer kernel by construction, and raise if the values are not even finite."""
+    """Return None for a Mercer kernel by construction, and raise if the values are those of no kernel."""
     if kernel._is_mercer_by_construction:
         return None
     rows = some_of(np.arange(count(samples)), max_rows)
     gram, precision = _block(kernel, samples, rows, rows)
     require_finite(gram, kernel, *[take(samples, rows)] * 2)
-    return _examine_kernel(kernel, samples, rows, gram, precision)
+    report = _examine_kernel(kernel, samples, rows, gram, precision)
+    if report._depends_on_block:
+        raise ValueError(
+            f"The kernel {kernel!r} is not a Mercer kernel, and no repair can help. {report} Mend the "
+            "function. If its values are noisy, compute them once, and pass kernel='precomputed' to an SVM."
+        )
+    return report
 
 
 def _block(kernel: Kernel, samples: Samples, rows: Indices, columns: Indices) -> tuple[NDArray[Any], float]:
@@ -232,8 +240,10 @@ def _examine(given: NDArray[Any], rows: Indices, known_precision: float = EPSILO
     witness = _witness(0.5 * (scaled + scaled.T), tolerance, rows, lengths)
     min_eigenvalue = largest * _least_eigenpair(0.5 * (gram + gram.T))[0]
     is_slight = symmetric and -min_eigenvalue < SLIGHT_FAULT * largest
+    passed = symmetric and witness is None
+    asymmetry = float(np.abs(gram - gram.T).max())
     return MercerReport(
-        symmetric and witness is None, symmetric, min_eigenvalue, witness, len(rows), is_slight
+        passed, symmetric, min_eigenvalue, witness, len(rows), is_slight, _asymmetry=asymmetry
     )
 
 

@@ -8,7 +8,7 @@ from scipy.sparse import issparse
 
 from sklearn_foundations._core.processes import Processes
 from sklearn_foundations._core.threads import ALONE, Workers
-from sklearn_foundations._core.types import Indices, Samples, Table, Vector
+from sklearn_foundations._core.types import EPSILON, Indices, Samples, Table, Vector
 from sklearn_foundations._gram.centred import CentredMatrix, is_worth_freeing
 from sklearn_foundations._gram.matrix import KernelMatrix
 from sklearn_foundations._gram.pointwise import MemoisedGram
@@ -33,6 +33,9 @@ from sklearn_foundations.svm._kernel_choice import Precomputed
 
 #: The solvers multiply kernel values together, and the products must not overflow.
 GREATEST_KERNEL_VALUE = 1e150
+#: The dual objective sees only a kernel's symmetric part, which costs a copy of a stored matrix, or twice the
+#: calls of a function. An asymmetry up to these counts as rounding error in the certificate instead.
+STORED_ASYMMETRY, CALLED_ASYMMETRY = 16.0 * EPSILON, 1e-12
 
 
 @dataclass(frozen=True)
@@ -69,8 +72,13 @@ def stored_gram(rows: TrainingRows, n_checked: int, workers: Workers) -> Gram:
     diagonal = values.diagonal()[rows.originals].astype(np.float64)
     _require_moderate(diagonal, kernel)
     report = check_stored(values, rows.originals, n_checked)
-    symmetric = values if report.symmetric else 0.5 * (values + values.T)
-    return Gram(kernel, StoredGram(symmetric, workers), rows.originals, diagonal, report)
+    if report.symmetric and report._asymmetry <= STORED_ASYMMETRY:
+        matrix = StoredGram(values, workers, max(report._asymmetry, EPSILON))
+    else:
+        symmetric_part = np.add(values, values.T, dtype=np.float64)
+        symmetric_part *= 0.5
+        matrix = StoredGram(symmetric_part, workers)
+    return Gram(kernel, matrix, rows.originals, diagonal, report)
 
 
 def resolved_kernel(kernel: Kernel, rows: TrainingRows) -> tuple[Kernel, Samples]:
@@ -104,9 +112,11 @@ def gram_of(
             processes.set_state(partial(kernel._on_pairs, samples), is_thread_safe=False)
             evaluate = shared_out(evaluate, processes)
         memo, rows = MemoisedGram(evaluate, n_rows), np.arange(n_rows)
-        if (found := check_memoised(memo, evaluate, n_rows, n_checked)).symmetric:
-            _require_moderate(diagonal := memo.entries(rows, rows), kernel)
-            return Gram(kernel, memo, rows, diagonal, found)
+        found = check_memoised(memo, evaluate, n_rows, n_checked)
+        if _is_symmetric_but_for_rounding(found, memo):
+            diagonal = memo.entries(rows, rows)
+            _require_moderate(diagonal, kernel)
+            return Gram(kernel, _with_asymmetry(memo, found), rows, diagonal, found)
     if is_linear(kernel):
         is_wide = issparse(samples) and 0 < samples.nnz < 4 * samples.shape[1]
         samples, columns = without_unused_columns(samples) if is_wide else (samples, None)
@@ -116,18 +126,38 @@ def gram_of(
         features = CentredFeatures(samples, centre, columns)
     report = check_for_fit(kernel, samples, n_checked)
     if report is not None and not report.symmetric:
-        # The dual objective sees only the symmetric part; on the whole kernel a solver would go in circles.
         kernel = Symmetrised(kernel)
     diagonal = kernel._checked_diagonal(samples)
     _require_moderate(diagonal, kernel)
-    matrix = kernel._matrix(samples, samples, workers)
+    fitted, matrix = _symmetric_matrix(kernel, samples, report, workers)
     if processes and is_worth_sharing(
         matrix.traits, processes.is_cluster or processes.n_workers > workers.n_helpers + 1
     ):
-        build = partial(_matrix_in_worker, kernel, *_compact(samples, kernel))
+        build = partial(_matrix_in_worker, fitted, *_compact(samples, kernel))
         processes.set_state(build, matrix.traits.is_thread_safe)
         matrix = RemoteMatrix(matrix, processes)
     return Gram(kernel, matrix, np.arange(len(diagonal)), diagonal, report, features)
+
+
+def _symmetric_matrix(
+    kernel: Kernel, samples: Samples, report: MercerReport | None, workers: Workers
+) -> tuple[Kernel, KernelMatrix]:
+    """An asymmetry that passes the Mercer check cannot matter to a prediction, but can void a proof."""
+    matrix = kernel._matrix(samples, samples, workers)
+    if report is None or kernel._is_built_in or isinstance(kernel, Symmetrised):
+        return kernel, matrix
+    if _is_symmetric_but_for_rounding(report, matrix):
+        return kernel, _with_asymmetry(matrix, report)
+    return Symmetrised(kernel), Symmetrised(kernel)._matrix(samples, samples, workers)
+
+
+def _is_symmetric_but_for_rounding(report: MercerReport, matrix: KernelMatrix) -> bool:
+    return report.symmetric and report._asymmetry <= max(CALLED_ASYMMETRY, 4.0 * matrix.traits.precision)
+
+
+def _with_asymmetry(matrix: KernelMatrix, report: MercerReport) -> KernelMatrix:
+    matrix.traits = replace(matrix.traits, precision=max(matrix.traits.precision, report._asymmetry))
+    return matrix
 
 
 def _compact(samples: Samples, kernel: Kernel) -> tuple[Samples, bool]:
@@ -171,15 +201,11 @@ def mercer_warnings(gram: Gram, policy: str, uses_cvxopt: bool) -> list[Warning]
         return []
     given = gram.kernel.kernel if isinstance(gram.kernel, Symmetrised) else gram.kernel
     finding = f"The kernel {given!r} is not a Mercer kernel. {gram.mercer_report}"
-    if gram.mercer_report is not None and gram.mercer_report._depends_on_block:
-        message = f"{finding} Until that is mended, the model is wrong."
-    else:
-        message = (
-            f"{finding} So the fit may stop at a local optimum, and its certificate proves nothing. Change "
-            "the kernel (check_mercer shows where it fails), repair it with "
-            "KernelFeatures(kernel, negative='clip') before a linear kernel, or accept this "
-            "with mercer='ignore'."
-        )
+    message = (
+        f"{finding} So the fit may stop at a local optimum, and its certificate proves nothing. Change the "
+        "kernel (check_mercer shows where it fails), repair it with KernelFeatures(kernel, negative='clip') "
+        "before a linear kernel, or accept this with mercer='ignore'."
+    )
     if uses_cvxopt:
         raise ValueError(
             f"{finding} solver='qp' needs one: change the kernel, or use solver='decomposition'."

@@ -138,9 +138,7 @@ class KernelTask(ABC):
             kernel, samples, self.n_mercer_rows, workers, self.settings.cache_bytes, self.may_shift, processes
         )
         n_problems, size = self.problem_sizes(rows)
-        # A function that fails on some blocks must be reported before it is asked for them.
-        is_sound = gram.mercer_report is None or not gram.mercer_report._depends_on_block
-        if is_sound and strategy.is_worth_copying(len(gram.rows), size, gram.matrix.traits, self.settings):
+        if strategy.is_worth_copying(len(gram.rows), size, gram.matrix.traits, self.settings):
             return replace(gram, matrix=CopiedGram(gram.matrix, gram.rows))
         n_steps = strategy.batch_steps(n_problems, size, gram.matrix.traits, self.settings)
         return without_copy(gram, samples, rows, is_batched=n_steps > 0)

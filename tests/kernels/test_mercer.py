@@ -5,7 +5,15 @@ import pytest
 from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel, sigmoid_kernel
 from sklearn.preprocessing import KernelCenterer
 
-from sklearn_foundations import KernelFeatures, KernelSVC
+from sklearn_foundations import (
+    KernelFeatures,
+    KernelNuSVC,
+    KernelNuSVR,
+    KernelOneClassSVM,
+    KernelSVC,
+    KernelSVCCV,
+    KernelSVR,
+)
 from sklearn_foundations.kernels import RBF, Normalized, OnColumns, Sigmoid, check_mercer
 from tests.oracles import blobs, dot, gaussian, spectrum
 
@@ -180,11 +188,16 @@ def test_float32_noise_in_the_distance_of_a_sample_from_itself_is_no_fault(of_sq
     assert check_mercer(kernel, X.astype(np.float32)).passed
 
 
-def test_a_fit_warns_that_a_mirrored_kernel_gives_a_wrong_model():
-    with pytest.warns(UserWarning, match="change with the block.*the model is wrong"):
-        assert np.isnan(
-            KernelSVC(kernel=BLOCK_DEPENDENT["mirrored if square"]).fit(*blobs(0)).certificate_.gap
-        )
+@pytest.mark.parametrize("mercer", ["warn", "ignore"])
+@pytest.mark.parametrize("kind", [KernelSVC, KernelNuSVC, KernelSVR, KernelNuSVR, KernelOneClassSVM])
+def test_a_fit_refuses_a_mirrored_kernel_whatever_its_policy(kind, mercer):
+    with pytest.raises(ValueError, match=r"change with the block.*Mend the function"):
+        kind(kernel=BLOCK_DEPENDENT["mirrored if square"], mercer=mercer).fit(*blobs(0))
+
+
+def test_a_search_refuses_a_mirrored_kernel():
+    with pytest.raises(ValueError, match="change with the block"):
+        KernelSVCCV(kernel=BLOCK_DEPENDENT["mirrored if square"], Cs=2).fit(*blobs(0))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
