@@ -13,6 +13,9 @@ from sklearn_foundations._solvers.problem import Budget, DualProblem, Outcome, P
 LEAST_SQUARED_MARGIN = 1e-13
 #: A step this small beside the variables is rounding, provided that it moves no score by more than that.
 NEGLIGIBLE_STEP = 1e-13
+#: The rounding error that many steps leave in Σβ, relative to Σ|β|; and the most of it that can be told from
+#: a real value, relative to a variable's range.
+SUM_ERROR, GREATEST_DRIFT = 1e-11, 1e-6
 #: That of a residual near 1.
 LEAST_ERROR = 4.0 * EPSILON
 
@@ -32,7 +35,10 @@ def certify(problem: DualProblem, point: Point, tol: float, budget: Budget) -> S
     point = problem.point(point.beta.copy(), point.residual)
     found = evaluate(problem, point, np.array([0, len(point.beta)]))
     intercepts, (squared_norm, primal, dual, violation) = found[0][:, 0], (one.item() for one in found[1:])
-    if problem.is_hard_margin:
+    if problem.is_hard_margin and problem.shares_rows:
+        # A regressor's task makes its model feasible, by asking for a narrower tube.
+        primal = 0.5 * squared_norm
+    elif problem.is_hard_margin:
         # The model is feasible once it is divided by its least functional margin.
         least_margin = 1.0 - float((problem.linear_term * (point.residual - intercepts[0])).max())
         primal = 0.5 * squared_norm / least_margin**2 if least_margin > 0.0 else np.inf
@@ -49,16 +55,12 @@ def certify(problem: DualProblem, point: Point, tol: float, budget: Budget) -> S
 def evaluate(problem: DualProblem, point: Point, ends: Indices) -> Evaluation:
     """Check the variables between each two `ends` as a problem of their own. β is rounded to its bounds."""
     firsts, sizes, beta, residual = ends[:-1], ends[1:] - ends[:-1], point.beta, point.residual
-    rounding = negligible_steps(problem, beta, ends)
+    rounding = _negligible_steps(problem, beta, ends)
     np.copyto(beta, point.upper, where=point.upper - beta <= rounding)
     np.copyto(beta, point.lower, where=beta - point.lower <= rounding)
     highest, lowest = extremes(point, firsts, problem.n_groups)
 
-    # An intercept is the mean residual of the free variables; with none, the middle of its range.
-    is_free = point.free & (point.groups == np.arange(problem.n_groups)[:, None])
-    n_free, total = np.add.reduceat([is_free, is_free * residual], firsts, axis=-1)
-    middle = np.where(highest == -np.inf, lowest, np.where(lowest == np.inf, highest, (highest + lowest) / 2))
-    intercepts = np.where(n_free > 0, total / n_free, middle)
+    intercepts = _intercepts(point, ends, problem.n_groups)
 
     # The primal is ½‖w‖², plus each error times the bound on its side, plus each intercept times its sum.
     own = intercepts.repeat(sizes, axis=1)
@@ -75,14 +77,35 @@ def evaluate(problem: DualProblem, point: Point, ends: Indices) -> Evaluation:
     # A violation cannot be known to be smaller than the error of the residuals that show it.
     scale = np.sqrt(np.maximum.reduceat(lengths, firsts)) * np.sqrt(uncancelled)
     error = problem.matrix.traits.precision * scale + LEAST_ERROR
-    # A residual that is not finite spoils the total, and must not pass for an optimum.
-    violation = np.where(np.isfinite(total[0]), np.maximum((highest - lowest).max(axis=0), error), np.inf)
+    # A residual that is not finite spoils every sum, and must not pass for an optimum.
+    violation = np.where(np.isfinite(squared_norm), np.maximum((highest - lowest).max(axis=0), error), np.inf)
     half = 0.5 * squared_norm
     return Evaluation(intercepts, squared_norm, half + losses, linear - half, violation)
 
 
-def negligible_steps(problem: DualProblem, beta: Vector, ends: Indices) -> Vector:
-    """A variable that only so little keeps from its bound would pin the intercept to an end of its range."""
+def _intercepts(point: Point, ends: Indices, n_groups: int) -> Matrix:
+    """Return the mean residual of the free variables, or with none, the middle of the optimal range.
+
+    If the bounds of the variables add up to the fixed sum, its rounding error leaves one of them just inside
+    its bound. That one must not count as free, or the path of the solver would choose an end of the range.
+    """
+    firsts, beta = ends[:-1], point.beta
+    drift = SUM_ERROR * np.add.reduceat(np.abs(beta), firsts).repeat(ends[1:] - firsts)
+    slack = np.minimum(drift, GREATEST_DRIFT * (point.upper - point.lower))
+    at_bounds = np.where(point.upper - beta <= slack, point.upper, beta)
+    at_bounds = np.where(beta - point.lower <= slack, point.lower, at_bounds)
+    point = point.moved_to(at_bounds, point.residual)
+    is_free = point.free & (point.groups == np.arange(n_groups)[:, None])
+    n_free, total = np.add.reduceat([is_free, is_free * point.residual], firsts, axis=-1)
+    if n_free.all():
+        return total / n_free
+    highest, lowest = extremes(point, firsts, n_groups)
+    middle = np.where(highest == -np.inf, lowest, np.where(lowest == np.inf, highest, (highest + lowest) / 2))
+    return np.where(n_free > 0, total / n_free, middle)
+
+
+def _negligible_steps(problem: DualProblem, beta: Vector, ends: Indices) -> Vector:
+    """Return how near its bound each variable can be put on it, without a change to any residual."""
     largest, longest = (np.maximum.reduceat(np.abs(one), ends[:-1]) for one in (beta, problem.diagonal))
     scales = np.minimum(largest, 1.0 / np.where(longest > 0.0, longest, 1.0)).repeat(ends[1:] - ends[:-1])
     return NEGLIGIBLE_STEP * np.minimum(problem.upper - problem.lower, scales) + 4.0 * EPSILON * np.abs(beta)

@@ -14,6 +14,7 @@ from sklearn_foundations._core.threads import borrow_blas_threads
 from sklearn_foundations._core.types import Indices, Matrix, Table, Vector
 from sklearn_foundations._gram.features import Features
 from sklearn_foundations._inputs.merging import group_equal_rows
+from sklearn_foundations._solvers.linear.intercept import with_middle_intercept
 from sklearn_foundations._solvers.linear.l1 import solve_l1
 from sklearn_foundations._solvers.linear.problem import Goal, LinearProblem, LinearSolution, Loss
 from sklearn_foundations._solvers.linear.solve import solve_linear, starting_points
@@ -117,7 +118,8 @@ class LinearTask:
         def solve(
             problem: LinearProblem, weights: Vector, beta: Vector | None, budget: Budget
         ) -> LinearSolution:
-            return solve_linear(problem, plan, order, *starting_points(problem, weights, beta), goal, budget)
+            found = solve_linear(problem, plan, order, *starting_points(problem, weights, beta), goal, budget)
+            return with_middle_intercept(problem, found)
 
         return costs, solve
 

@@ -20,7 +20,7 @@ MAX_STEPS, MAX_HALVINGS = 100, 40
 
 @dataclass(frozen=True)
 class HeldOutScores:
-    """A pair has those between two `ends`. Each stands for `counts` equal rows, which have these `weights`."""
+    """A pair has those between two `ends`. Each stands for `counts` equal rows of these total `weights`."""
 
     scores: Vector
     is_first: Mask

@@ -92,9 +92,6 @@ def certify(problem: LinearProblem, weights: Vector, beta: Vector, residuals: Ve
     """Compute both objectives, after mending what is cheap to mend. The residuals must be fresh."""
     loss, targets = problem.loss, problem.targets
     beta = balanced(problem, beta) if problem.is_intercept_free else beta
-    if problem.is_intercept_free and not loss.is_squared:
-        shift = _middle_intercept(loss, residuals, beta)
-        weights, residuals = np.append(weights[:-1], weights[-1] + shift), residuals - shift
     total_loss, _, violation = measure(loss, residuals, beta)
     primal = problem.half_norm(weights) + total_loss
     # At a large C, lengthening w by the violation costs less than the small losses that it removes.
@@ -135,17 +132,6 @@ def balanced(problem: LinearProblem, beta: Vector) -> Vector:
     if not slack.sum() > 2.0 * abs(excess):
         slack = np.maximum(np.sign(excess) * beta, 0.0)
     return beta - min(max(excess / slack.sum(), -1.0), 1.0) * slack
-
-
-def _middle_intercept(loss: Loss, residuals: Vector, beta: Vector) -> float:
-    """Without a free variable a whole interval of intercepts is optimal. Return the way to its middle."""
-    if ((beta != 0.0) & (loss.lower < beta) & (beta < loss.upper)).any():
-        return 0.0
-    least = (residuals - np.where(beta < 0.0, -loss.epsilon, loss.epsilon))[beta < loss.upper]
-    most = (residuals - np.where(beta > 0.0, loss.epsilon, -loss.epsilon))[beta > loss.lower]
-    if not (len(least) and len(most) and least.max() <= most.min()):
-        return 0.0
-    return 0.5 * float(least.max() + most.min())
 
 
 @inlined
