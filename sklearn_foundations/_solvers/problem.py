@@ -59,7 +59,7 @@ class DualProblem:
     groups: Indices
     #: A feasible β, whose sums are the fixed ones.
     start: Vector
-    #: Only a classifier's hard margin may have infinite bounds. Its dual may then have no optimum.
+    #: Only C = ∞ gives infinite bounds. The dual may then have no optimum.
     is_hard_margin: bool = False
     shares_rows: bool = False
 

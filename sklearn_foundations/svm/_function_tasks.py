@@ -1,4 +1,4 @@
-"""The tasks whose model is one function: ε-SVR, ν-SVR and the one-class SVM."""
+"""What the tasks whose model is one function share, and that of the one-class SVM."""
 
 from abc import ABC
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_foundations._core.types import Samples, Vector
 from sklearn_foundations._inputs.labels import as_single_target
-from sklearn_foundations._inputs.parameters import check_finite, check_positive, check_share
+from sklearn_foundations._inputs.parameters import check_share
 from sklearn_foundations._inputs.samples import count
 from sklearn_foundations._inputs.training import TrainingRows, rows_with_targets
 from sklearn_foundations._solvers.batch import Solutions
@@ -45,68 +45,6 @@ class FunctionTask(KernelTask, ABC):
 
     def _targets(self, y: ArrayLike | None, n_rows: int) -> Vector:
         return as_single_target(y, n_rows, self.name)
-
-
-@dataclass(frozen=True)
-class SVRTask(FunctionTask):
-    """A row has a variable above zero, for the tube's upper edge, and one below. `nu` replaces `epsilon`."""
-
-    C: float
-    epsilon: float = 0.0
-    nu: float | None = None
-    variables_per_row: ClassVar[int] = 2
-    remedy: ClassVar[str] = (
-        "lower C. tol is in the units of y, so scale large targets with TransformedTargetRegressor"
-    )
-
-    @classmethod
-    def of(cls, model: Any) -> "SVRTask":
-        check_positive(model.C, "C")
-        check_finite(model.epsilon, "epsilon", least=0.0)
-        return cls(*shared_parameters(model), float(model.C), epsilon=float(model.epsilon))
-
-    @classmethod
-    def with_nu(cls, model: Any) -> "SVRTask":
-        check_positive(model.C, "C")
-        check_share(model.nu, "nu")
-        return cls(*shared_parameters(model), float(model.C), nu=float(model.nu))
-
-    def attributes(self, rows: TrainingRows, gram: Gram, solutions: Solutions) -> dict[str, Any]:
-        found = {} if self.nu is None else {"epsilon_": float(solutions.parameters[0])}
-        return super().attributes(rows, gram, solutions) | found
-
-    def greatest_bound(self) -> float:
-        return self.C
-
-    def solve(
-        self, rows: TrainingRows, gram: Gram, start: WarmStart | None, advance: Callable[..., object]
-    ) -> Solutions:
-        targets, bounds, zeros = rows.classes[rows.labels], self.C * rows.weights, np.zeros(len(rows.labels))
-        last = start.beta[0] if start else zeros
-        above, below = np.maximum(last, 0.0), np.maximum(-last, 0.0)
-        tube = np.repeat([-self.epsilon, self.epsilon], len(last))
-        problem = DualProblem(
-            matrix=gram.matrix,
-            rows=np.tile(gram.rows, 2),
-            diagonal=np.tile(gram.diagonal, 2),
-            linear_term=np.tile(targets, 2) + tube,
-            lower=np.append(zeros, -bounds),
-            upper=np.append(bounds, zeros),
-            groups=np.repeat(np.array([0, self.nu is not None], dtype=np.int8), len(last)),
-            start=np.append(zeros, zeros),
-            shares_rows=True,
-        )
-        if self.nu is None:
-            known = None if start is None or start.residual is None else np.tile(start.residual[0], 2) + tube
-            warm = WarmStart(np.append(above, -below), known) if last.any() else None
-            found, epsilon = solve(problem, self.settings, warm, advance), self.epsilon
-        else:
-            # From a cold start both sides fill the same rows, which cancel and so cost no kernel values.
-            above, below = (with_total(side, bounds, 0.5 * self.nu * bounds.sum()) for side in (above, below))
-            found = solve(replace(problem, start=np.append(above, -below)), self.settings, None, advance)
-            epsilon = max(0.5 * float(found.intercepts[0] - found.intercepts[1]), 0.0)
-        beta, errors = found.beta.reshape(2, -1).sum(axis=0), (found.residual - tube)[: len(last)]
-        return replace(Solutions.of(found, epsilon), beta=beta[None], residual=errors[None])
 
 
 @dataclass(frozen=True)

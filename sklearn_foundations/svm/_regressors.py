@@ -9,7 +9,7 @@ from sklearn_foundations._core.types import Samples, Vector
 from sklearn_foundations.kernels._adapters import KernelLike
 from sklearn_foundations.svm._base import KernelSVM
 from sklearn_foundations.svm._fit import fit_model
-from sklearn_foundations.svm._function_tasks import SVRTask
+from sklearn_foundations.svm._svr_task import SVRTask
 
 
 class KernelRegressor(RegressorMixin, KernelSVM):
@@ -50,7 +50,7 @@ class KernelSVR(KernelRegressor):
     epsilon : float, default=0.1
         ε, the tube's half-width: an error up to this costs nothing.
     C : float, default=1.0
-        The price of an error beyond the tube.
+        The price of an error beyond the tube. ``np.inf`` keeps every target inside it.
     tol : float, default=1e-3
         The greatest violation of the KKT conditions that counts as converged, in the units of y.
     kernel : str, Kernel or callable, default="rbf"
