@@ -12,8 +12,9 @@ from sklearn.base import clone
 from sklearn.utils import check_array, get_tags
 
 from sklearn_foundations._core.types import Indices, Samples
-from sklearn_foundations._inputs.samples import count, take
-from sklearn_foundations.search._scoring import Scoring, for_rows
+from sklearn_foundations._inputs.samples import take
+from sklearn_foundations.search._metadata import Metadata
+from sklearn_foundations.search._scoring import Scoring
 
 
 @dataclass(eq=False)
@@ -23,7 +24,7 @@ class SearchData:
     estimator: Any
     X: Samples
     y: Any
-    fit_params: Mapping[str, Any]
+    fit_params: Metadata
     scoring: Scoring
     #: The rows of a fold that are scored.
     sides: tuple[str, ...] = ("test",)
@@ -52,9 +53,6 @@ class SearchData:
 
     def targets(self, rows: Indices) -> Any:
         return None if self.y is None else take(self.y, rows)
-
-    def metadata(self, rows: Indices) -> dict[str, Any]:
-        return for_rows(self.fit_params, rows, count(self.X))
 
 
 def checked_splits(splits: Any, n_rows: int) -> list[tuple[Indices, Indices]]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from sklearn.model_selection import GridSearchCV
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -29,6 +30,14 @@ def best_attribute(search: Any, name: str) -> Any:
     """Before a fit, the estimator that was given shows which methods there will be."""
     require_refit(search, name)
     return getattr(getattr(search, "best_estimator_", search.estimator), name)
+
+
+def diagram(search: Any) -> Any:
+    """Return a notebook's diagram of ``best_estimator_``, or before a fit, of ``estimator``.
+
+    scikit-learn has no public way to say what a diagram shows. It calls this only while it has this hook.
+    """
+    return GridSearchCV._sk_visual_block_(search)
 
 
 def delegated(name: str) -> Callable[..., Any]:

@@ -6,11 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sklearn import get_config
-from sklearn.utils.metadata_routing import process_routing
-
 from sklearn_foundations._core.types import Indices, Samples
 from sklearn_foundations.search._data import SearchData, bytes_of, copy_of
+from sklearn_foundations.search._metadata import step_weights
 from sklearn_foundations.search._plan import Setting, Step
 
 
@@ -71,7 +69,8 @@ def prepared(data: SearchData, fold: Fold, setting: Setting, depth: int | None =
 
 def _fit_step(data: SearchData, fold: Fold, model: Any, step: Step) -> Stage:
     started, (name, transformer) = time.perf_counter(), model.steps[step.position]
-    X, y, routed = fold.table(data, model, "fit"), data.targets(fold.train), _routed(data, fold, model, name)
+    X, y = fold.table(data, model, "fit"), data.targets(fold.train)
+    routed = step_weights(model, name, data.fit_params.for_rows(fold.train))
     if not hasattr(transformer, "transform"):
         raise TypeError(f"The step {name!r} is not the last, so it must have transform; got {transformer!r}.")
     if hasattr(transformer, "fit_transform"):
@@ -91,23 +90,7 @@ def _fit_step(data: SearchData, fold: Fold, model: Any, step: Step) -> Stage:
 
 def learner_metadata(data: SearchData, fold: Fold, setting: Setting, model: Any) -> Mapping[str, Any]:
     """Return the keyword arguments of the learner's `fit`."""
+    metadata = data.fit_params.for_rows(fold.train)
     if not setting.is_split:
-        return data.metadata(fold.train)
-    return _routed(data, fold, model, model.steps[-1][0]).get("fit", {})
-
-
-def _routed(data: SearchData, fold: Fold, pipeline: Any, step: str) -> Mapping[str, Mapping[str, Any]]:
-    """Return what a Pipeline's `fit` would pass to each method of one step."""
-    if not (metadata := data.metadata(fold.train)):
-        return {}
-    if get_config()["enable_metadata_routing"]:
-        return process_routing(pipeline, "fit", **metadata)[step]
-    prefixes = tuple(f"{name}__" for name, _ in pipeline.steps)
-    if stray := [name for name in metadata if not name.startswith(prefixes)]:
-        raise ValueError(
-            f"No step of the Pipeline takes {stray[0]!r}. Name the step too, as in "
-            f"{prefixes[-1]}{stray[0]}, or enable metadata routing."
-        )
-    prefix = f"{step}__"
-    own = {name.removeprefix(prefix): value for name, value in metadata.items() if name.startswith(prefix)}
-    return {"fit": own, "fit_transform": own}
+        return metadata
+    return step_weights(model, model.steps[-1][0], metadata).get("fit", {})

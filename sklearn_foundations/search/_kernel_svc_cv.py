@@ -35,8 +35,10 @@ from sklearn_foundations._inputs.parameters import check_flags
 from sklearn_foundations._inputs.samples import as_container, count
 from sklearn_foundations.kernels._adapters import KernelLike, is_precomputed, set_input_tags
 from sklearn_foundations.search._data import SearchData, checked_splits, plain
+from sklearn_foundations.search._delegation import diagram
+from sklearn_foundations.search._metadata import Metadata
 from sklearn_foundations.search._results import Results
-from sklearn_foundations.search._scoring import Scorer, Scoring, as_number, is_sklearns
+from sklearn_foundations.search._scoring import Scorer, Scoring, as_number, call_scorer, is_sklearns
 from sklearn_foundations.search._search import started_search
 from sklearn_foundations.search._svc_grid import KernelGrid, checked_grid, warn_of_edges
 from sklearn_foundations.svm._classifier import KernelSVC
@@ -273,9 +275,8 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         _, metadata = self._routed("score", params, weights=None)
         if sample_weight is not None and not self._scorer_declines_weights:
             metadata["sample_weight"] = np.asarray(sample_weight)
-        scoring = Scoring(self._scorer(), y, count(np.asarray(y)), metadata, only_predicts=False)
         cautions: list[Warning] = []
-        score = scoring.score(self.best_estimator_, X, slice(None), cautions)
+        score = call_scorer(self._scorer(), self.best_estimator_, X, y, metadata=metadata, cautions=cautions)
         for caution in cautions:
             warnings.warn(caution, stacklevel=2)
         return as_number(score)
@@ -299,6 +300,8 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         if not (get_config()["enable_metadata_routing"] and self._scorer_can_ask):
             return False
         return get_routing_for_object(self.scoring).score.requests.get("sample_weight") not in (None, True)
+
+    _sk_visual_block_ = available_if(lambda search: hasattr(search, "best_estimator_"))(diagram)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -340,8 +343,9 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         # A scorer may rely on the index of a series.
         truth = y if hasattr(y, "iloc") and np.ndim(y) == 1 and callable(self.scoring) else clean_y
         scorer, is_accuracy = self._scorer(), self.scoring in (None, "accuracy")
-        scoring = Scoring(scorer, truth, len(labels), for_scorer, is_sklearns(scorer), is_accuracy)
-        return SearchData(template, samples, clean_y, {"sample_weight": weights}, scoring), splits
+        scoring = Scoring(scorer, truth, Metadata(for_scorer, len(labels)), is_sklearns(scorer), is_accuracy)
+        for_fit = Metadata({"sample_weight": weights}, len(labels))
+        return SearchData(template, samples, clean_y, for_fit, scoring), splits
 
     def _routed(
         self, method: str, params: dict[str, Any], weights: ArrayLike | None

@@ -1,7 +1,6 @@
 """The search for any estimator or Pipeline."""
 
 import copy
-import inspect
 import time
 import warnings
 from collections.abc import Callable, Mapping
@@ -29,10 +28,11 @@ from sklearn_foundations._inputs.missing import refuse_missing
 from sklearn_foundations._inputs.parameters import check_count, check_flags
 from sklearn_foundations._inputs.samples import count
 from sklearn_foundations.search._data import SearchData, checked_splits, plain
-from sklearn_foundations.search._delegation import best_attribute, delegated, require_refit
+from sklearn_foundations.search._delegation import best_attribute, delegated, diagram, require_refit
+from sklearn_foundations.search._metadata import Metadata
 from sklearn_foundations.search._plan import grid_size, require_few
 from sklearn_foundations.search._results import Results
-from sklearn_foundations.search._scoring import Scorer, Scoring, is_sklearns, unweighted
+from sklearn_foundations.search._scoring import Scorer, Scoring, is_sklearns
 from sklearn_foundations.search._search import started_search
 
 
@@ -160,7 +160,8 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
             fitted = self._outcome(found)
             if self.refit:
                 started = time.perf_counter()
-                best = fitted["best_estimator_"] = search.refit(fitted["best_index_"], X, y, data.fit_params)
+                best = search.refit(fitted["best_index_"], X, y, data.fit_params.values)
+                fitted["best_estimator_"] = best
                 fitted["refit_time_"] = time.perf_counter() - started
                 if hasattr(best, "feature_names_in_"):
                     fitted["feature_names_in_"] = best.feature_names_in_
@@ -179,6 +180,7 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
     score_samples = delegated("score_samples")
     transform = delegated("transform")
     inverse_transform = delegated("inverse_transform")
+    _sk_visual_block_ = diagram
 
     def score(self, X: Samples, y: Any = None, **params: Any) -> float:
         """Return the score of ``best_estimator_`` by ``scoring``; of several, by that which ``refit`` names.
@@ -294,7 +296,7 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
     def _search_data(
         self, X: Samples, y: Any, params: dict[str, Any]
     ) -> tuple[SearchData, list[tuple[Indices, Indices]]]:
-        scorer, is_routed = self._scorer(), get_config()["enable_metadata_routing"]
+        is_routed = get_config()["enable_metadata_routing"]
         if is_routed:
             routed = process_routing(self, "fit", **params)
             callees = ("estimator", "fit"), ("splitter", "split"), ("scorer", "score")
@@ -303,10 +305,9 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
             )
         else:
             for_fit = dict(params)
-            for_splitter, for_scorer = (
-                {"groups": for_fit.pop("groups", None)},
-                self._weights_for(scorer, params),
-            )
+            for_splitter = {"groups": for_fit.pop("groups", None)}
+            weights = params.get("sample_weight")
+            for_scorer = {} if weights is None else {"sample_weight": weights}
         splitter = check_cv(plain(self.cv), y, classifier=is_classifier(self.estimator))
         splits = checked_splits(splitter.split(X, y, **for_splitter), count(X))
         # A Pipeline's own score routes metadata to its steps.
@@ -316,21 +317,13 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
         scorers = self._named_scorers().values() or [self.scoring]
         only_predicts = is_plain and (self.scoring is None or all(map(is_sklearns, scorers)))
         is_accuracy = self.scoring in (None, "accuracy") and y is not None and not (is_routed and for_scorer)
-        # Each metric then shows for itself whether it takes weights.
-        apart = self._each_scorer() if for_scorer and not is_routed else {}
-        scoring = Scoring(apart or scorer, y, count(X), for_scorer, only_predicts, is_accuracy)
-        sides = ("test", "train") if self.return_train_score else ("test",)
         raises = self.error_score == "raise"
-        return SearchData(self.estimator, X, y, for_fit, scoring, sides, raises), splits
-
-    def _weights_for(self, scorer: Scorer, params: dict[str, Any]) -> dict[str, Any]:
-        """Without routing, a function of the user's gets the weights only if it names them."""
-        if params.get("sample_weight") is None:
-            return {}
-        if callable(self.scoring) and "sample_weight" not in inspect.signature(scorer).parameters:
-            warnings.warn(unweighted(scorer), stacklevel=4)
-            return {}
-        return {"sample_weight": params["sample_weight"]}
+        metadata = Metadata(for_scorer, count(X))
+        scoring = Scoring(
+            self._scorer(), y, metadata, only_predicts, is_accuracy, self._each_scorer(), raises
+        )
+        sides = ("test", "train") if self.return_train_score else ("test",)
+        return SearchData(self.estimator, X, y, Metadata(for_fit, count(X)), scoring, sides, raises), splits
 
     def _failures(self, found: Results) -> list[Warning]:
         """Return a warning for each kind of failure, or raise if no fit is left."""

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import groupby
@@ -10,10 +10,10 @@ from numbers import Number, Real
 from typing import Any
 
 from sklearn.model_selection import ParameterGrid
-from sklearn.pipeline import Pipeline
 
 from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.linear import LinearSVMClassifier, LinearSVMRegressor, LogisticClassifier
+from sklearn_foundations.search._metadata import can_fit_step_by_step
 from sklearn_foundations.svm import KernelNuSVC, KernelNuSVR, KernelOneClassSVM, KernelSVC, KernelSVR
 
 Params = Mapping[str, Any]
@@ -84,9 +84,10 @@ def grid_size(grid: ParameterGrid) -> int:
     return sum(math.prod(map(len, part.values())) for part in grid.param_grid)
 
 
-def plan(estimator: Any, candidates: Sequence[Params], metadata: Collection[str]) -> list[Setting]:
+def plan(estimator: Any, candidates: Sequence[Params], metadata: Params) -> list[Setting]:
     """Return the settings, with those that begin with the same steps side by side."""
-    parts = [_Candidate(index, estimator, params, metadata) for index, params in enumerate(candidates)]
+    may_split = can_fit_step_by_step(estimator, metadata)
+    parts = [_Candidate(index, estimator, params, may_split) for index, params in enumerate(candidates)]
     counts = Counter(prefix for part in parts for prefix in part.prefixes)
     steps = {prefix: Step(number, prefix[-1][0], n) for number, (prefix, n) in enumerate(counts.items())}
     paths: dict[Hashable, list[_Candidate]] = {}
@@ -111,9 +112,9 @@ def _key_of(value: Any) -> Any:
 class _Candidate:
     """What a candidate's parameters say of its place in the tree. No estimator is built for that."""
 
-    def __init__(self, index: int, estimator: Any, params: Params, metadata: Collection[str]) -> None:
+    def __init__(self, index: int, estimator: Any, params: Params, may_split: bool) -> None:
         self.index, self.params, self._prefix, self._learner = index, params, "", estimator
-        steps = _steps_of(estimator, params, metadata)
+        steps = _steps_of(estimator, params) if may_split else []
         self.is_split, keys = bool(steps), []
         if steps:
             self._prefix, self._learner = f"{steps[-1][0]}__", steps[-1][1]
@@ -152,11 +153,9 @@ def is_ample(max_iter: Any) -> bool:
     return not isinstance(max_iter, Real) or max_iter == -1 or float(max_iter) >= AMPLE_ITERATIONS
 
 
-def _steps_of(estimator: Any, params: Params, metadata: Collection[str]) -> list[tuple[str, Any]]:
+def _steps_of(pipeline: Any, params: Params) -> list[tuple[str, Any]]:
     """Return a candidate's steps, or none unless fitting them one by one is all that its `fit` does."""
-    if type(estimator) is not Pipeline or set(metadata) & set(estimator.transform_input or ()):
-        return []
-    steps = [(name, params.get(name, step)) for name, step in estimator.steps]
+    steps = [(name, params.get(name, step)) for name, step in pipeline.steps]
     sets_only_steps = {name.partition("__")[0] for name in params} <= dict(steps).keys()
     return steps if steps and sets_only_steps and not _is_skipped(steps[-1][1]) else []
 

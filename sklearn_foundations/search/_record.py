@@ -107,6 +107,9 @@ class Recorder:
         try:
             found = self.data.scoring.score(model, X, fold.rows(side), cautions)
         except Exception as error:
+            # scikit-learn keeps the failures of several metrics apart, so what it raises ends a search.
+            if self.data.scoring.metrics:
+                raise
             result.score_errors += (self._described(error),)
             return
         self.findings.warn(cautions)

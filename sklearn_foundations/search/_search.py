@@ -28,7 +28,7 @@ class Search:
 
     def run(self, n_jobs: int | None, pre_dispatch: int | str) -> Results:
         """Score every candidate on every fold, and pass on the fits' warnings, each once."""
-        whole = Job(plan(self.data.estimator, self.candidates, self.data.fit_params), self.folds)
+        whole = Job(plan(self.data.estimator, self.candidates, self.data.fit_params.values), self.folds)
         findings = dispatch(self.data, whole, n_jobs, pre_dispatch, self.store, self.advance)
         for caution in list(findings.warnings.values())[:MOST_MESSAGES]:
             warnings.warn(caution, stacklevel=3)
