@@ -3,13 +3,22 @@
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import TypeVar
 
 from sklearn_foundations._core.blas import BLAS
 
 Task = TypeVar("Task")
+
+
+class _Served(threading.local):
+    """The calls of `Workers.run` that a thread helps with. Each has an event, set when its caller fails."""
+
+    failures: tuple[threading.Event, ...] = ()
+
+
+_SERVED = _Served()
 
 
 class Workers:
@@ -34,7 +43,10 @@ class Workers:
     def run(
         self, function: Callable[[Task], None], tasks: Sequence[Task], at_once: int = sys.maxsize
     ) -> None:
-        """Call `function` on every task, in no fixed order, and on at most `at_once` at a time."""
+        """Call `function` on every task, in no fixed order, and on at most `at_once` at a time.
+
+        No task is running when this returns or raises, so the caller may reuse the memory that they write.
+        """
         waiting = iter(tasks)
 
         def work() -> None:
@@ -46,26 +58,43 @@ class Workers:
                 # After an error or Ctrl-C, this leaves the other threads nothing to start.
                 list(waiting)
 
+        n_helpers = min(self.n_helpers, len(tasks) - 1, at_once - 1)
+        if self._pool is None or n_helpers <= 0:
+            return work()
+        failure = threading.Event()
+        failures = (*_SERVED.failures, failure)
+
         def assist() -> None:
+            _SERVED.failures = failures
             try:
                 with BLAS.limited():
                     work()
             finally:
                 self._add_busy(-1)
 
-        n_helpers = min(self.n_helpers, len(tasks) - 1, at_once - 1)
-        if self._pool is None or n_helpers <= 0:
-            return work()
         self._add_busy(n_helpers)
         helpers = [self._pool.submit(assist) for _ in range(n_helpers)]
-        work()
+        try:
+            work()
+            self._wait_for(helpers)
+        except BaseException:
+            failure.set()
+            self._wait_for(helpers)
+            raise
+        for helper in helpers:
+            if not helper.cancelled():
+                helper.result()
+
+    def _wait_for(self, helpers: list[Future[None]]) -> None:
+        for helper in helpers:
+            if not helper.done() and helper.cancel():
+                self._add_busy(-1)
         # While this thread only waits, a task that is still running may share out work of its own.
-        running = [helper for helper in helpers if not helper.cancel()]
-        self._add_busy(len(running) - n_helpers - 1)
-        wait(running)
-        self._add_busy(1)
-        for helper in running:
-            helper.result()
+        self._add_busy(-1)
+        try:
+            wait([helper for helper in helpers if not helper.cancelled()])
+        finally:
+            self._add_busy(1)
 
     def _add_busy(self, count: int) -> None:
         with self._lock:
@@ -73,7 +102,7 @@ class Workers:
 
     def stop_if_abandoned(self) -> None:
         """A long task calls this now and then, because Ctrl-C reaches only the thread that shared it out."""
-        if self._is_abandoned():
+        if self._is_abandoned() or any(failure.is_set() for failure in _SERVED.failures):
             raise CancelledError
 
 
