@@ -15,12 +15,13 @@ import dask
 import psutil
 from distributed import Client, LocalCluster
 from joblib import parallel_config
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sklearn_foundations import KernelSVC, KernelSVCCV, PathSearchCV
 from sklearn_foundations._core import processes
-from tests.oracles import blobs
+from tests.oracles import blobs, gaussian
 from tests.slow_kernel import SlowKernel
 
 X, y = blobs(0, n=400, d=4)
@@ -114,10 +115,22 @@ def fits(folder, client):
     return report
 
 
+def slow_gaussian(A, B):
+    time.sleep(1e-5 * len(A) * len(B) * (len(A) != 300))
+    return gaussian(A, B)
+
+
+def nested(n_jobs):
+    """Every worker runs a fit or a search that asks for all the workers."""
+    models = KernelSVC(kernel=slow_gaussian, n_jobs=n_jobs), KernelSVCCV(Cs=[1, 10], n_jobs=n_jobs)
+    return [cross_val_score(one, *blobs(0, n=1400), cv=2, n_jobs=n_jobs).tolist() for one in models]
+
+
 def main(folder):
     warnings.filterwarnings("ignore", "The best candidate lies on the edge")
     report = {"local": KernelSVCCV(**GRID).fit(X, y).cv_results_["mean_test_score"].tolist()}
     report["local pipeline"] = pipeline_search(folder)
+    report["local nested"] = nested(n_jobs=None)
     private = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(folder)}
     with (
         # Or the cluster would give up on a worker that is down again 15 s after a death.
@@ -125,6 +138,8 @@ def main(folder):
         LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=logging.CRITICAL, **private) as cluster,
         Client(cluster) as client,
     ):
+        with parallel_config(backend="dask"):
+            report["nested"] = nested(n_jobs=-1)
         report |= fits(folder, client)
         report["undisturbed"] = search(folder / "undisturbed")
         report["halfway"] = search(folder / "halfway", kill_at=1)

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import joblib
-from joblib.parallel import get_active_backend
+from joblib.parallel import LokyBackend, MultiprocessingBackend, get_active_backend
 
 #: Work stays here until it would have taken as long as starting the workers, and if it is shorter than a
 #: round trip. Where a piece is computed does not change its value, so a clock may decide that.
@@ -169,12 +169,32 @@ class Processes:
         return [(worker, self._recipes[worker]) for worker in threads]
 
 
+def _may_send_to(backend: Any) -> bool:
+    """The backend must be one of processes. In a worker, waiting for the others could leave none to work."""
+    if backend.nesting_level:
+        return False
+    if hasattr(backend, "client"):
+        return not _is_in_dask_task()
+    return isinstance(backend, LokyBackend | MultiprocessingBackend)
+
+
+def _is_in_dask_task() -> bool:
+    """joblib's nesting level stays 0 there."""
+    from distributed import get_worker
+
+    try:
+        get_worker()
+    except ValueError:
+        return False
+    return True
+
+
 @contextmanager
 def processes(n_jobs: int | None) -> Iterator[Processes | None]:
     """Yield the workers that `n_jobs` and joblib's configuration name, unless there is only this process."""
     backend = get_active_backend()[0]
-    # In a worker, waiting for the other workers could leave none to do the work.
-    n_workers = 1 if n_jobs in (None, 1) or backend.nesting_level else joblib.effective_n_jobs(n_jobs)
+    is_wanted = n_jobs not in (None, 1) and _may_send_to(backend)
+    n_workers = joblib.effective_n_jobs(n_jobs) if is_wanted else 1
     # On a cluster, joblib counts all its threads, whatever is asked for.
     n_workers = min(n_workers, n_jobs) if n_jobs and n_jobs > 0 else n_workers
     with ExitStack() as cleanup:

@@ -49,6 +49,10 @@ def test_a_pipelines_search_outlives_a_worker_that_dies_in_a_step(report):
     assert report["pipeline"] == {"scores": report["local pipeline"], "killed": True}
 
 
+def test_a_fit_in_a_worker_does_not_wait_for_the_other_workers(report):
+    assert report["nested"] == report["local nested"]
+
+
 def test_one_fit_on_wide_rows_leaves_this_process_only_if_asked_and_if_it_is_large(report):
     assert {Method.REMOTE, Method.STORED_CHUNKS} <= set(report["wide"]["methods"])
     assert (

@@ -89,6 +89,14 @@ def test_none_stays_here_whatever_joblib_is_told_and_so_does_a_fit_in_a_worker(e
         assert not cross_val_score(model, X, y, scoring=lambda one, *_: is_remote(one), n_jobs=2).any()
 
 
+@pytest.mark.parametrize(
+    "config", [{"backend": "threading"}, {"require": "sharedmem"}, {"prefer": "threads"}]
+)
+def test_no_process_is_started_if_joblib_is_told_to_use_threads(eager, config):
+    with parallel_config(**config):
+        assert not is_remote(sf.KernelSVC(kernel=gaussian, n_jobs=2).fit(*blobs(0, n=700)))
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a signal")
 @pytest.mark.parametrize("fault", [None, "die", "raise", "interrupt"])
 def test_a_fit_outlives_a_worker_and_an_error_leaves_no_task_running(tmp_path, fault):
