@@ -67,13 +67,15 @@ class _Blas:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self._n_threads = 1
-        self._callers: set[object] = set()
+        #: The thread of each caller. Nested callers in one thread take one share.
+        self._callers: dict[object, int] = {}
+        self._n_shares = 1
         #: Libraries and the threads that they had, under who lifts the limit. None is the last caller.
         self._limits: dict[object, list[tuple[Any, int]]] = {}
 
     @property
     def threads_per_caller(self) -> int:
-        return self._n_threads // max(len(self._callers), 1)
+        return self._n_threads // self._n_shares
 
     @contextmanager
     def shared(self) -> Iterator[int]:
@@ -83,14 +85,19 @@ class _Blas:
             with self.lock:
                 if not self._callers:
                     self._n_threads = allowed_threads()
-                self._callers.add(caller)
+                self._callers[caller] = threading.get_ident()
+                self._count_shares()
             with self.limited():
                 yield self._n_threads
         finally:
             with self.lock:
-                self._callers.discard(caller)
+                self._callers.pop(caller, None)
+                self._count_shares()
                 if not self._callers:
                     self._lift(None)
+
+    def _count_shares(self) -> None:
+        self._n_shares = max(len(set(self._callers.values())), 1)
 
     @contextmanager
     def limited(self) -> Iterator[None]:
@@ -121,7 +128,9 @@ class _Blas:
         """A forked child has its parent's limits, but none of the threads that would lift them."""
         for owner in list(self._limits):
             self._lift(owner)
-        self.lock, self._callers = threading.Lock(), set()
+        self.lock = threading.Lock()
+        self._callers = {}
+        self._count_shares()
 
 
 BLAS = _Blas()

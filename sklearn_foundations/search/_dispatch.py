@@ -1,8 +1,9 @@
 """Cutting a search into jobs, and running them: in this process, or wherever joblib's backend sends them."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
+from sklearn_foundations._core.blas import BLAS
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations.search._data import SearchData
 from sklearn_foundations.search._folds import prepared
@@ -36,11 +38,15 @@ def dispatch(
     advance: Callable[..., object],
 ) -> Findings:
     """`advance` is told of each fit, and `store` serves local work."""
-    if (n_workers := effective_n_jobs(n_jobs)) == 1:
+    n_workers = effective_n_jobs(n_jobs)
+    if n_workers == 1:
         return run_job(data, whole, store, advance)
-    # Compiled code releases the GIL, and threads need no copy of the data and no start-up.
-    prefer = "threads" if _is_mostly_compiled(data, whole.settings) else None
-    each = partial(_each, data, {"n_jobs": n_jobs, "prefer": prefer, "pre_dispatch": pre_dispatch})
+    # The count is given, because joblib ignores that of `parallel_config` once threads are preferred.
+    options: dict[str, Any] = {"n_jobs": n_workers, "pre_dispatch": pre_dispatch}
+    if _is_mostly_compiled(data, whole.settings):
+        # Compiled code releases the GIL, and threads need no copy of the data and no start-up.
+        options["prefer"] = "threads"
+    each = partial(_each, data, options)
     with_steps = [setting for setting in whole.settings if setting.steps]
     jobs = _cut_along_steps([Job(with_steps, [fold]) for fold in whole.folds], n_workers, each)
     jobs += _cut_freely(Job([one for one in whole.settings if not one.steps], whole.folds), n_workers)
@@ -143,4 +149,8 @@ def _parallel(options: dict[str, Any]) -> Parallel:
 
 
 def _numbered(work: Callable[[SearchData, Job], Any], position: int, data: SearchData, job: Job) -> Any:
-    return position, work(data, job)
+    # A step such as KMeans limits BLAS for the whole process, and then restores the count that it found. On
+    # threads that could be another job's limit, which would stay. Under our own limit, it changes nothing.
+    is_on_thread = threading.current_thread() is not threading.main_thread()
+    with BLAS.shared() if is_on_thread else nullcontext():
+        return position, work(data, job)

@@ -1,6 +1,7 @@
 import multiprocessing
 import sys
 import threading
+import time
 from concurrent.futures import CancelledError
 
 import numpy as np
@@ -114,6 +115,55 @@ def test_an_error_in_any_thread_reaches_the_caller():
 
     with borrow_blas_threads() as workers, pytest.raises(KeyError):
         workers.run(fail_late, range(100))
+
+
+@pytest.mark.parametrize("error", [KeyError, KeyboardInterrupt])
+def test_a_caller_that_fails_stops_its_helpers_and_waits_for_them(eight_cores, error):
+    def write_or_fail(task):
+        together.wait()
+        if threading.current_thread() is caller:
+            raise error
+        try:
+            for _ in range(1000):
+                time.sleep(0.01)
+                workers.stop_if_abandoned()
+        except CancelledError:
+            time.sleep(0.05)
+            stopped.append(task)
+            raise
+
+    eight_cores(LimitForTheProcess())
+    stopped, caller, together = [], threading.current_thread(), threading.Barrier(4, timeout=60)
+    with borrow_blas_threads() as workers:
+        with pytest.raises(error):
+            workers.run(write_or_fail, range(4))
+        assert (len(stopped), workers.n_helpers) == (3, 3)
+        done = []
+        workers.run(done.append, range(100))
+        assert len(done) == 100
+
+
+def test_a_failure_that_a_task_catches_stops_no_other_task(eight_cores):
+    def fail(task):
+        raise KeyError(task)
+
+    def catch(task):
+        with pytest.raises(KeyError):
+            workers.run(fail, range(2))
+        together.wait()
+        workers.stop_if_abandoned()
+
+    eight_cores(LimitForTheProcess())
+    together = threading.Barrier(2, timeout=60)
+    with borrow_blas_threads() as workers:
+        workers.run(catch, range(2))
+        assert workers.n_helpers == 3
+
+
+def test_nested_callers_in_one_thread_take_one_share(eight_cores):
+    eight_cores(LimitForTheProcess())
+    with blas.BLAS.shared():
+        assert count_threads() == 4
 
 
 @pytest.mark.parametrize("length", [0, 1, 7, 8, 9, 100])

@@ -41,12 +41,14 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 from sklearn.svm import SVC, SVR
+from sklearn.utils import estimator_html_repr
 
 from sklearn_foundations import (
     KernelNuSVC,
     KernelNuSVR,
     KernelOneClassSVM,
     KernelSVC,
+    KernelSVCCV,
     KernelSVR,
     LinearSVMClassifier,
     LinearSVMRegressor,
@@ -400,6 +402,14 @@ def test_one_bar_counts_every_fit_even_those_that_fail(capsys, n_jobs):
     shown = capsys.readouterr().err
     assert "121/121" in shown
     assert shown.count("\n") == 1
+
+
+@pytest.mark.parametrize("search", [PathSearchCV(scaled(), {"svm__C": [7]}), KernelSVCCV(Cs=[7])])
+def test_a_fitted_searchs_diagram_shows_the_best_estimator(search):
+    assert "best_estimator_: " not in estimator_html_repr(search)
+    fitted = clone(search).fit(X, y)
+    for shown in (estimator_html_repr(fitted), estimator_html_repr(make_pipeline(fitted))):
+        assert f"best_estimator_: {type(fitted.best_estimator_).__name__}" in shown
 
 
 def test_a_new_fit_leaves_nothing_of_the_last():
