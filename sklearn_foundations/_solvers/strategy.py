@@ -244,6 +244,12 @@ def runs_folds_at_once(n_rows: int, traits: Traits | None) -> bool:
     return n_rows <= 10_000 and (traits is None or (traits.is_thread_safe and not is_worth_caching(traits)))
 
 
+def stores_values(n: int, traits: Traits, settings: Settings, most_rows_move: bool) -> bool:
+    """Say whether a fit on n rows may keep kernel values, in a cache of columns or in a copy."""
+    has_cache = plan(n, True, traits, settings, is_warm=False, is_capped=False).cache_entries > 0
+    return has_cache or is_worth_copying(n, n, traits, settings, most_rows_move)
+
+
 def runs_linear_folds_at_once(n_bytes: int) -> bool:
     """A small problem is mostly Python, and threads that take turns at that are slower than one."""
     return n_bytes > 2**20
