@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from functools import partial
 from typing import TypeVar
 
 from sklearn_foundations._core.blas import BLAS
@@ -47,13 +48,14 @@ class Workers:
 
         No task is running when this returns or raises, so the caller may reuse the memory that they write.
         """
-        waiting = iter(tasks)
+        # The pool may keep `work` for a moment after this returns. A spent iterator holds no task's memory.
+        waiting = iter([partial(function, task) for task in tasks])
 
         def work() -> None:
             try:
-                for task in waiting:
+                for call in waiting:
                     self.stop_if_abandoned()
-                    function(task)
+                    call()
             finally:
                 # After an error or Ctrl-C, this leaves the other threads nothing to start.
                 list(waiting)

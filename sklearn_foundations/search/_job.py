@@ -75,6 +75,8 @@ def _fit_branch(recorder: Recorder, branch: list[Setting], folds: list[Fold], st
     data = recorder.data
     fit_kernel_paths(recorder, [s for s in branch if s.sharing is Sharing.STARTS_AND_KERNEL], folds, store)
     for setting in (setting for setting in branch if setting.sharing is not Sharing.STARTS_AND_KERNEL):
+        if setting.sharing is Sharing.NOTHING:
+            store.free_values()
         paths = [_fit_path(recorder, setting, fold) for fold in folds]
         size = bytes_of(folds[0].stages[-1].tables["fit"] if folds[0].stages else data.X)
         may_share = setting.is_built_in and data.scoring.only_predicts and len(folds) > 1

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import norm
+from sklearn.base import is_regressor
 
 from sklearn_foundations._core.threads import ALONE, Workers, borrow_blas_threads
 from sklearn_foundations._core.types import Samples
 from sklearn_foundations._gram.copies import int32_error
 from sklearn_foundations._inputs.samples import count, take
-from sklearn_foundations._solvers.strategy import Storage, runs_folds_at_once, storage
+from sklearn_foundations._solvers.strategy import Storage, runs_folds_at_once, storage, stores_values
 from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.kernels._equality import are_equal
 from sklearn_foundations.kernels._formula import FormulaKernel, GammaKernel
@@ -129,24 +130,39 @@ class _Scheduler:
             first, *others = alike = list(group)
             if not (rows and first.gram) or kind is Storage.NONE:
                 for run in alike:
-                    self._queue(self._path(run, run.gram), self._most_open(run, run.gram))
+                    self._queue_unstored(run, rows)
                 continue
             cache_bytes = first.built.task.settings.cache_bytes
             plan = StoragePlan(rows, first.gram, kind, cache_bytes, len(self._family))
+            if not plan.products_bytes:
+                self._free_products(rows)
             if others or not first.gram.kernel._is_built_in:
-                self._finish()
-                self._store.trim(plan)
-                with self._stored(plan, alike) as shared:
-                    take_turns(
-                        [self._path(run, shared) for run in alike],
-                        self._workers,
-                        self._most_open(first, shared),
-                    )
+                self._run_on_common_values(alike, plan)
             else:
                 self._queue_with_own_values(first, plan)
+        self._free_products(rows)
+
+    def _free_products(self, rows: SharedRows | None) -> None:
         if rows and rows.products.tiles:
             self._finish()
             rows.products.clear()
+
+    def _queue_unstored(self, run: _Run, rows: SharedRows | None) -> None:
+        if not _may_store_values(run):
+            self._queue(self._path(run, run.gram), self._most_open(run, run.gram))
+            return
+        # Such a fit may fill the cache, so it runs alone, and nothing else is stored meanwhile.
+        self._finish()
+        self._free_products(rows)
+        self._store.free_values()
+        self._queue(self._path(run, run.gram), most_open=1)
+
+    def _run_on_common_values(self, runs: list[_Run], plan: StoragePlan) -> None:
+        self._finish()
+        self._store.trim(plan)
+        with self._stored(plan, runs) as shared:
+            most_open = self._most_open(runs[0], shared) if shared else 1
+            take_turns([self._path(run, shared) for run in runs], self._workers, most_open)
 
     def _queue_with_own_values(self, run: _Run, plan: StoragePlan) -> None:
         def steps() -> Path:
@@ -193,9 +209,8 @@ class _Scheduler:
 
     def _most_open(self, run: _Run, shared: Gram | None) -> int:
         """Return how many such paths may run at once. Without `shared`, their matrix is linear or stored."""
-        is_apart = not (run.gram or is_linear(run.built.task.kernel))
         traits = shared.matrix.traits if shared else None
-        may_share = self._recorder.data.scoring.only_predicts and not is_apart
+        may_share = self._recorder.data.scoring.only_predicts
         return (
             MOST_OPEN_PATHS if may_share and runs_folds_at_once(count(run.part.rows.samples), traits) else 1
         )
@@ -222,6 +237,16 @@ class _Scheduler:
         paths, limits = [path for path, _ in self._waiting], [limit for _, limit in self._waiting]
         self._waiting = []
         take_turns(paths, self._workers, min(limits, default=1))
+
+
+def _may_store_values(run: _Run) -> bool:
+    """Say whether a fit that is given no stored values may store some itself."""
+    task = run.built.task
+    if not run.gram:
+        return not is_linear(task.kernel)
+    _, n_rows = task.problem_sizes(run.part.rows)
+    is_regression = is_regressor(run.built.setting.learner_of(run.built.model))
+    return stores_values(n_rows, run.gram.matrix.traits, task.settings, most_rows_move=is_regression)
 
 
 def _passes_on(part: KernelFold, kernel: Kernel, task: KernelTask) -> bool:

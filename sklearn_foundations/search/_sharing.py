@@ -92,6 +92,11 @@ class StoragePlan:
     def most_at_once(self) -> int:
         return (self.cache_bytes - self.products_bytes) // (8 * self.size)
 
+    @property
+    def most_entries(self) -> int:
+        """Each matrix's share of the cache, in float64 entries."""
+        return (self.cache_bytes - self.products_bytes) // (8 * self.most_at_once)
+
     def stored_in(self, memory: Vector) -> Gram:
         matrix, everyone = self.gram.matrix, np.arange(self.rows.n_distinct)
         if self.kind is Storage.COLUMNS:
@@ -116,6 +121,10 @@ class GramStore:
 
     def release(self) -> None:
         self.rows: SharedRows | None = None
+        self.free_values()
+
+    def free_values(self) -> None:
+        """Leave the whole cache to a fit that stores values of its own. No memory may be lent."""
         self._free: list[Vector] = []
         self._last: tuple[Gram, Gram] | None = None
 
@@ -125,7 +134,8 @@ class GramStore:
 
     def trim(self, plan: StoragePlan) -> None:
         """Free what such matrices could not use within the cache. No memory may be lent."""
-        usable = [memory for memory in self._free if plan.size <= len(memory) <= 1.1 * plan.size]
+        longest = min(1.1 * plan.size, plan.most_entries)
+        usable = [memory for memory in self._free if plan.size <= len(memory) <= longest]
         self._free = usable[max(len(usable) - plan.most_at_once, 0) :]
 
     @contextmanager
@@ -137,13 +147,14 @@ class GramStore:
         with suppress(IndexError):
             memory = self._free.pop()
         if len(memory) < plan.size:
+            # The other free memory was made for smaller matrices too, and would exceed the cache beside this.
             del memory
+            self._free.clear()
             # The next fold may have a few more distinct rows.
-            spare = (plan.cache_bytes - plan.products_bytes) // (8 * plan.most_at_once) - plan.size
-            memory = np.empty(plan.size + min(spare, plan.size // 50))
+            memory = np.empty(min(plan.size + plan.size // 50, plan.most_entries))
+        gram = plan.stored_in(memory)
+        self._last = None if gram.kernel._is_built_in else (plan.gram, gram)
         try:
-            gram = plan.stored_in(memory)
-            self._last = None if gram.kernel._is_built_in else (plan.gram, gram)
             yield gram
         finally:
             self._free.append(memory)

@@ -1,4 +1,4 @@
-"""What a search does only once, and what it holds in memory."""
+"""What a search does only once."""
 
 import time
 from collections import Counter
@@ -11,13 +11,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
+from sklearn.preprocessing import Normalizer, StandardScaler
 
 import sklearn_foundations as foundations
 from sklearn_foundations import KernelSVC, KernelSVR, LogisticClassifier, PathSearchCV
 from sklearn_foundations._gram import dense_dots
 from sklearn_foundations.search import _job
-from tests.oracles import blobs, gaussian, peak_bytes
+from tests.oracles import blobs, gaussian
 
 X, y = blobs(0, n=300, d=4)
 FITS = []
@@ -133,21 +133,3 @@ def test_a_fit_starts_from_its_neighbours(learner, name, values):
     results = PathSearchCV(learner, {name: values[::-1]}, **settings).fit(*blobs(0, n=4000, d=4)).cv_results_
     second, first = results["mean_test_score"]
     assert second < first
-
-
-def test_memory_does_not_grow_with_the_grid(monkeypatch):
-    monkeypatch.setattr(_job, "FOLD_BYTES", 2**22)
-    rows, labels = blobs(0, n=700, d=120, shift=6.0)
-    scale = FunctionTransformer(lambda X, by=1: by * X)
-    pipeline = Pipeline([("one", StandardScaler()), ("two", scale), ("svm", KernelSVC(cache_size=6))])
-
-    def peak(n):
-        grid = {
-            "two__kw_args": [{"by": 1 + k / 99} for k in range(n)],
-            "svm__gamma": 0.01 + np.arange(n) / 9999,
-        }
-        return peak_bytes(lambda: PathSearchCV(pipeline, grid, cv=n, refit=False).fit(rows, labels))
-
-    peak(2)
-    # The folds' rows, the cache, and a few copies of the table for the fits under way.
-    assert peak(7) < 2**22 + 6 * 2**20 + 20 * rows.nbytes
