@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from sklearn_foundations._core.types import Matrix
 from sklearn_foundations.search._record import Result
 
-#: Of the distinct errors, and of the distinct warnings, only so many are shown.
+#: Of the distinct errors, and of each category of warning, only so many are shown.
 MOST_MESSAGES = 5
 
 

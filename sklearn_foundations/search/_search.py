@@ -1,6 +1,7 @@
 """The one search that both estimators run."""
 
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -30,8 +31,11 @@ class Search:
         """Score every candidate on every fold, and pass on the fits' warnings, each once."""
         whole = Job(plan(self.data.estimator, self.candidates, self.data.fit_params.values), self.folds)
         findings = dispatch(self.data, whole, n_jobs, pre_dispatch, self.store, self.advance)
-        for caution in list(findings.warnings.values())[:MOST_MESSAGES]:
-            warnings.warn(caution, stacklevel=3)
+        n_given = Counter[type]()
+        for caution in findings.warnings.values():
+            n_given[type(caution)] += 1
+            if n_given[type(caution)] <= MOST_MESSAGES:
+                warnings.warn(caution, stacklevel=3)
         folds = range(len(self.folds))
         rows = [
             [findings.results[candidate, fold] for fold in folds] for candidate in range(len(self.candidates))

@@ -1,5 +1,7 @@
 """KernelSVCCV against GridSearchCV."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -277,6 +279,14 @@ def test_the_folds_warnings_reach_the_user():
     assert len(caught) > 1
     with pytest.warns(UserWarning, match="not a Mercer kernel"):
         KernelSVCCV(Cs=[1], kernel_grid={"kernel": ["rbf", "sigmoid"]}).fit(X, y)
+
+
+def test_many_warnings_of_one_category_do_not_hide_another():
+    grid = [{"max_iter": [1], "gamma": [1, 2, 3]}, {"kernel": ["sigmoid"]}]
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        KernelSVCCV(Cs=CS, kernel_grid=grid, scoring=lambda model, X, y: model.kernel == "rbf").fit(X, y)
+    assert sum(one.category is ConvergenceWarning for one in caught) >= 5
+    assert any("not a Mercer kernel" in str(one.message) for one in caught)
 
 
 @pytest.mark.filterwarnings("error:The best candidate")
