@@ -1,6 +1,6 @@
 """Cutting a search into jobs, and running them: in this process, or wherever joblib's backend sends them."""
 
-import threading
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import nullcontext, suppress
@@ -125,7 +125,9 @@ def _each(
 ) -> Iterator[tuple[int, Any]]:
     waiting = dict(enumerate(jobs))
     for _ in range(MOST_ATTEMPTS):
-        calls = [delayed(_numbered)(work, position, data, job) for position, job in waiting.items()]
+        calls = [
+            delayed(_numbered)(work, position, data, job, os.getpid()) for position, job in waiting.items()
+        ]
         try:
             for position, result in _parallel(options)(calls) if calls else ():
                 del waiting[position]
@@ -148,9 +150,11 @@ def _parallel(options: dict[str, Any]) -> Parallel:
         return Parallel(**options)
 
 
-def _numbered(work: Callable[[SearchData, Job], Any], position: int, data: SearchData, job: Job) -> Any:
+def _numbered(
+    work: Callable[[SearchData, Job], Any], position: int, data: SearchData, job: Job, caller_pid: int
+) -> Any:
     # A step such as KMeans limits BLAS for the whole process, and then restores the count that it found. On
     # threads that could be another job's limit, which would stay. Under our own limit, it changes nothing.
-    is_on_thread = threading.current_thread() is not threading.main_thread()
+    is_on_thread = os.getpid() == caller_pid
     with BLAS.shared() if is_on_thread else nullcontext():
         return position, work(data, job)

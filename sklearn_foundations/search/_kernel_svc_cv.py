@@ -272,7 +272,7 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
             Under metadata routing, whatever the scorer asks for.
         """
         check_is_fitted(self)
-        _, metadata = self._routed("score", params, weights=None)
+        _, metadata = self._routed("score", params, weighted={})
         if sample_weight is not None and not self._scorer_declines_weights:
             metadata["sample_weight"] = np.asarray(sample_weight)
         cautions: list[Warning] = []
@@ -334,7 +334,8 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         require_two_classes(classes, totals, "KernelSVCCV")
         for task in tasks:
             class_weights(task.class_weight, classes, totals)
-        for_splitter, for_scorer = self._routed("fit", params, None if sample_weight is None else weights)
+        weighted = {} if sample_weight is None else {"sample_weight": weights}
+        for_splitter, for_scorer = self._routed("fit", params, weighted)
         clean_y = classes[labels]
         splitter = check_cv(plain(self.cv), clean_y, classifier=True)
         splits = checked_splits(splitter.split(samples, clean_y, **for_splitter), len(labels))
@@ -344,14 +345,12 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         truth = y if hasattr(y, "iloc") and np.ndim(y) == 1 and callable(self.scoring) else clean_y
         scorer, is_accuracy = self._scorer(), self.scoring in (None, "accuracy")
         scoring = Scoring(scorer, truth, Metadata(for_scorer, len(labels)), is_sklearns(scorer), is_accuracy)
-        for_fit = Metadata({"sample_weight": weights}, len(labels))
-        return SearchData(template, samples, clean_y, for_fit, scoring), splits
+        return SearchData(template, samples, clean_y, Metadata(weighted, len(labels)), scoring), splits
 
     def _routed(
-        self, method: str, params: dict[str, Any], weights: ArrayLike | None
+        self, method: str, params: dict[str, Any], weighted: dict[str, Any]
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the keyword arguments of the splitter, and those of the scorer."""
-        weighted = {} if weights is None else {"sample_weight": weights}
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, method, **params, **(weighted if self._scorer_can_ask else {}))
             for_scorer = dict(routed["scorer"]["score"]) if self._scorer_can_ask else weighted

@@ -42,7 +42,7 @@ def _names_cut_by_fold(values: Mapping[str, Any], n_rows: int) -> list[str]:
         return []
     rows = np.arange(n_rows)
     split = (rows[:1], rows[:1])
-    with config_context(enable_metadata_routing=False), parallel_config(backend="sequential"):
+    with config_context(enable_metadata_routing=False), parallel_config("threading", n_jobs=1):
         found = cross_validate(_Recipient(), rows, cv=[split], params=dict(values), return_estimator=True)
     received = found["estimator"][0].metadata_
     return [name for name, value in values.items() if received[name] is not value]
@@ -56,7 +56,8 @@ def can_fit_step_by_step(estimator: Any, metadata: Mapping[str, Any]) -> bool:
     if type(estimator) is not Pipeline or "sample_weight" in (estimator.transform_input or ()):
         return False
     if not get_config()["enable_metadata_routing"]:
-        return metadata.keys() <= {f"{step}__sample_weight" for step, _ in estimator.steps}
+        prefixes = tuple(f"{step}__" for step, _ in estimator.steps)
+        return all(name.startswith(prefixes) and name.endswith("__sample_weight") for name in metadata)
     if not metadata:
         return True
     routed = process_routing(estimator, "fit", **metadata)
@@ -70,6 +71,6 @@ def step_weights(
     """Return the keyword arguments that a Pipeline's `fit` would pass to each method of one step."""
     if weights and get_config()["enable_metadata_routing"]:
         return process_routing(pipeline, "fit", **weights)[step]
-    name = f"{step}__sample_weight"
-    own = {"sample_weight": weights[name]} if name in weights else {}
+    prefix = f"{step}__"
+    own = {name.removeprefix(prefix): value for name, value in weights.items() if name.startswith(prefix)}
     return {"fit": own, "fit_transform": own}

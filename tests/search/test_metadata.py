@@ -68,7 +68,7 @@ def test_boosting_stops_early_on_scaled_validation_rows():
 def test_a_scorers_metadata_is_cut_as_in_a_grid_search():
     with config_context(enable_metadata_routing=True):
         scorer = make_scorer(lambda y, predicted, y_val: len(y_val)).set_score_request(y_val=True)
-        search, peer = both(KernelSVC(), {"C": [1]}, X, y, metadata={"y_val": y}, scoring=scorer)
+        _, peer = both(KernelSVC(), {"C": [1]}, X, y, metadata={"y_val": y}, scoring=scorer)
         assert KernelSVCCV(Cs=[1], scoring=scorer).fit(X, y, y_val=y).best_score_ == peer.best_score_
 
 

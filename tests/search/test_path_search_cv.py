@@ -261,7 +261,7 @@ def test_weights_and_groups_reach_the_steps_the_scorer_and_the_splitter():
         settings["scoring"] = scorer.set_score_request(cost=True)
         search, peer = both(pipeline, GRID, X, y, metadata=routed | {"cost": y * weights}, **settings)
         assert search.score(X, y, cost=weights) == pytest.approx(peer.score(X, y, cost=weights))
-    with pytest.raises(ValueError, match="Pipeline.fit does not accept the sample_weight"):
+    with pytest.raises(ValueError, match="does not accept the sample_weight"):
         PathSearchCV(scaled(), GRID).fit(X, y, sample_weight=weights)
 
 
