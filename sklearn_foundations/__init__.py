@@ -5,7 +5,9 @@ import sys as _sys
 from functools import partial as _partial
 from typing import Any as _Any
 
-from sklearn_foundations import kernels, search, svm
+from sklearn_foundations import kernels
+from sklearn_foundations._core.persistence import register_old_modules as _register_old_modules
+from sklearn_foundations.kernels._adapters import Symmetrised as _Symmetrised
 from sklearn_foundations.kernels._features import KernelFeatures
 from sklearn_foundations.linear import (
     LeastSquaresClassifier,
@@ -64,6 +66,4 @@ for _module in (_sys.modules[__name__], kernels):
         if isinstance(_kind, type):
             _copyreg.pickle(_kind, _partial(_reduce, _module.__name__))
 
-# Programs and pickles also find the search in `svm`, which it is built on and so cannot be imported by.
-vars(svm).update(KernelSVCCV=KernelSVCCV, __all__=[*svm.__all__, "KernelSVCCV"])
-_sys.modules[f"{svm.__name__}._search"] = search
+_register_old_modules(__name__, globals() | vars(kernels) | {"Symmetrised": _Symmetrised})

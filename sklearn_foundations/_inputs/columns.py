@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from sklearn_foundations._core.types import Samples
+from sklearn_foundations._inputs.missing import refuse_lazy
 from sklearn_foundations._inputs.samples import is_two_dimensional
 
 COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "_was_fitted_on_lists")
@@ -44,6 +45,7 @@ def checked_like_training(
 
     With `any_length`, lists are no table after a fit on lists, even if their lengths happen to be equal.
     """
+    refuse_lazy(X, "X")
     # A frame with the wrong columns often has missing values too, but the columns are the cause.
     if hasattr(X, "columns"):
         _check_columns(estimator, X)

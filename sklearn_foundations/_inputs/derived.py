@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,42 +12,52 @@ from sklearn_foundations._core.types import Samples, Table
 
 Result = TypeVar("Result")
 
-#: By the identity of a table, for as long as it lives and has the same checksum.
-_RESULTS: dict[int, dict[object, Any]] = {}
-_UNCHECKED = "may have been edited"
+
+@dataclass
+class _Derived:
+    results: dict[object, Any] = field(default_factory=dict)
+    #: The table's shape and bytes when the results were computed. No checksum could see every edit.
+    snapshot: list[object] | None = None
+    may_be_edited: bool = False
 
 
-def keep_derived(table: Samples) -> None:
+#: By the identity of a table, for as long as it lives.
+_DERIVED: dict[int, _Derived] = {}
+
+
+def keep_derived(table: Samples, may_be_edited: bool = True) -> None:
     """Keep what is derived from this table from now on; but forget it, if the table was edited in place."""
-    if issparse(table) or (type(table) is np.ndarray and table.dtype == np.float64):
-        _register(table)[_UNCHECKED] = True
-
-
-def _register(table: Samples) -> dict[object, Any]:
-    if id(table) not in _RESULTS:
-        _RESULTS[id(table)] = {}
-        weakref.finalize(table, _RESULTS.pop, id(table), None)
-    return _RESULTS[id(table)]
-
-
-def _checksum(table: Table) -> bytes:
-    """The sum sees an edit of values, and the sample sees a change of their order."""
-    values = table.data if issparse(table) else table.ravel("K")
-    return np.einsum("i->", values).tobytes() + values[:: len(values) // 64 | 1].tobytes()
+    is_csr = issparse(table) and table.format == "csr"
+    if not (is_csr or (type(table) is np.ndarray and table.dtype == np.float64)):
+        return
+    if id(table) not in _DERIVED:
+        _DERIVED[id(table)] = _Derived()
+        weakref.finalize(table, _DERIVED.pop, id(table), None)
+    _DERIVED[id(table)].may_be_edited = may_be_edited
 
 
 def derived(function: Callable[[Table], Result], table: Table) -> Result:
     """Return `function(table)`, which is computed only once for a table given to `keep_derived`."""
-    if (results := _RESULTS.get(id(table))) is None:
+    kept = _DERIVED.get(id(table))
+    if kept is None:
         return function(table)
-    # The checksum takes as long as predicting one row, so it waits until a kernel needs it.
-    if _UNCHECKED in results:
-        if results.get(_checksum) != (checksum := _checksum(table)):
-            results = _RESULTS[id(table)] = {_checksum: checksum}
-        results.pop(_UNCHECKED, None)
+    # The comparison takes as long as predicting one row, so it waits until a kernel needs it.
+    if kept.may_be_edited:
+        if kept.snapshot != [table.shape, *_buffers(table)]:
+            kept.results = {}
+            kept.snapshot = [table.shape, *map(bytearray, _buffers(table))]
+        kept.may_be_edited = False
+    results = kept.results
     if function not in results:
-        if type(result := function(table)) is np.ndarray or issparse(result):
-            _register(result)
+        result = function(table)
         # A table that its own entry held would never be freed.
         results[function] = None if result is table else result
+        if result is not table:
+            keep_derived(result, may_be_edited=False)
     return table if results[function] is None else results[function]
+
+
+def _buffers(table: Table) -> list[memoryview]:
+    """A bytearray compares itself with these at the speed of memory, and with no temporary array."""
+    arrays = [table.data, table.indices, table.indptr] if issparse(table) else [table]
+    return [np.ascontiguousarray(array).data for array in arrays]

@@ -1,6 +1,7 @@
 """Class labels and targets, and the weights of rows and of classes."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ from sklearn.utils import check_array, column_or_1d, compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from sklearn_foundations._core.types import Indices, Matrix, Vector
-from sklearn_foundations._inputs.missing import refuse_masked, refuse_missing
+from sklearn_foundations._inputs.missing import refuse_missing, refuse_unreadable
 
 GREATEST_TOTAL_WEIGHT, GREATEST_TARGET = 1e100, 1e50
+#: Labels with more values than this are measurements or identifiers, and would exhaust the memory.
+MOST_CLASSES = 10_000
 
 ClassWeight = Mapping[Any, float] | str | None
 
@@ -25,9 +28,19 @@ def encode_labels(y: ArrayLike | None, n_samples: int, user: str) -> tuple[NDArr
     if not (is_plain := labels.dtype.kind in "biuU" or is_whole):
         check_classification_targets(labels)
     classes = np.unique(labels)
+    require_few_classes(classes, user)
     if is_plain and len(classes) > n_samples / 2:
         check_classification_targets(labels)
     return classes, np.searchsorted(classes, labels)
+
+
+def require_few_classes(classes: Sized, user: str, most: int = MOST_CLASSES) -> None:
+    if len(classes) > most:
+        raise ValueError(
+            f"y has {len(classes):,} classes, and {user} takes at most {most:,}. If y holds measurements, "
+            "such as prices, use a regressor. Otherwise check that it is no identifier, and join the rare "
+            "classes."
+        )
 
 
 def encode_known_labels(y: ArrayLike | None, classes: NDArray[Any], n_samples: int, user: str) -> Indices:
@@ -57,6 +70,7 @@ def as_targets(y: ArrayLike | None, n_samples: int, user: str) -> Matrix:
 
 
 def as_single_target(y: ArrayLike | None, n_samples: int, user: str) -> Vector:
+    _require_one_column(y, f"{user} fits one target: wrap it in MultiOutputRegressor, or pass one column.")
     targets = as_targets(y, n_samples, user)
     if np.abs(targets).max() > GREATEST_TARGET:
         raise ValueError(f"A target is above {GREATEST_TARGET:g}, so the loss would overflow. Scale y.")
@@ -67,6 +81,11 @@ def _as_labels(y: ArrayLike | None, n_samples: int, user: str) -> NDArray[Any]:
     y = _dense(_given(y, user))
     if type(y) is np.ndarray and y.shape == (n_samples,) and y.dtype.kind in "biuU":
         return y
+    _require_one_column(
+        y,
+        f"{user} takes one label for each row. If the columns are indicators of one class, pass "
+        "y.argmax(axis=1). For several labels, wrap it in OneVsRestClassifier or MultiOutputClassifier.",
+    )
     # NumPy would turn a NaN in a list of strings into the label 'nan'.
     refuse_missing(list(y) if isinstance(y, list | tuple) else np.atleast_1d(np.asarray(y)), "y")
     # Through NumPy, pandas' nullable labels stay integers or booleans; scikit-learn would make them floats.
@@ -77,10 +96,16 @@ def _as_labels(y: ArrayLike | None, n_samples: int, user: str) -> NDArray[Any]:
     return labels
 
 
+def _require_one_column(y: Any, advice: str) -> None:
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y, dtype=object).shape
+    if math.prod(shape[1:]) > 1:
+        raise ValueError(f"y should be a 1d array, but has the shape {shape}. {advice}")
+
+
 def _given(y: ArrayLike | None, user: str) -> ArrayLike:
     if y is None:
         raise ValueError(f"{user} requires y to be passed, but the target y is None.")
-    refuse_masked(y, "y")
+    refuse_unreadable(y, "y")
     return y
 
 
@@ -98,6 +123,7 @@ def as_weights(sample_weight: ArrayLike | None, n_samples: int) -> Vector:
     """Return one finite, non-negative weight for each row."""
     if sample_weight is None:
         return np.ones(n_samples)
+    refuse_unreadable(sample_weight, "sample_weight")
     given = np.asarray(_dense(sample_weight))
     if given.ndim == 0:
         given = np.full(n_samples, given)
@@ -105,7 +131,6 @@ def as_weights(sample_weight: ArrayLike | None, n_samples: int) -> Vector:
         raise ValueError(
             f"sample_weight has shape {given.shape}; it needs one value per row, ({n_samples},)."
         )
-    refuse_masked(sample_weight, "sample_weight")
     refuse_missing(given, "sample_weight")
     if (weights := given).dtype != np.float64:
         weights = check_array(given, dtype=np.float64, ensure_2d=False, input_name="sample_weight")

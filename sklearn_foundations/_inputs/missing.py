@@ -49,9 +49,16 @@ def renumbered(rows: Any = None, columns: Callable[[], Any] | None = None) -> It
         raise
 
 
-def refuse_masked(values: object, name: str) -> None:
+def refuse_unreadable(values: object, name: str) -> None:
+    """Raise for a container whose conversion to an array would hide its missing values, or give no values."""
+    refuse_lazy(values, name)
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has missing (masked) values. Impute them, or drop their rows.")
+
+
+def refuse_lazy(values: object, name: str) -> None:
+    if hasattr(type(values), "collect"):
+        raise TypeError(f"{name} is a lazy frame, whose rows have not been computed. Pass {name}.collect().")
 
 
 def refuse_missing(

@@ -1,6 +1,5 @@
 """Samples of any kind, for kernels that read what the user passed."""
 
-import copy
 from collections.abc import Mapping, Set, Sized
 from numbers import Number
 from typing import Any
@@ -10,7 +9,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing, check_array
 
 from sklearn_foundations._core.types import Indices, Samples
-from sklearn_foundations._inputs.missing import refuse_masked, refuse_missing
+from sklearn_foundations._inputs.missing import refuse_missing, refuse_unreadable
 
 NUMERIC_KINDS = "biufc"
 
@@ -53,7 +52,7 @@ def as_container(X: Samples, user: str, lists_stay_lists: bool) -> Samples:
 
 
 def _as_container(X: Samples, lists_stay_lists: bool) -> Samples:
-    refuse_masked(X, "X")
+    refuse_unreadable(X, "X")
     if hasattr(X, "columns") and is_two_dimensional(X):
         return X
     # A series, which has a name, counts as a plain sequence.
@@ -94,16 +93,6 @@ def each_sample(samples: Samples) -> list[Any]:
         # As objects, integers stay integers beside a column of floats.
         return [row for _, row in samples.astype(object).iterrows()]
     return samples.rows(named=True) if hasattr(samples, "iter_rows") else list(samples)
-
-
-def detached(samples: Samples) -> Samples:
-    """Return a copy that shares nothing with the user's objects, which they may change later."""
-    copied = copy.deepcopy(samples)
-    # pandas does not copy the objects in a frame's cells.
-    for position, dtype in enumerate(copied.dtypes if hasattr(copied, "isetitem") else ()):
-        if dtype == np.dtype(object):
-            copied.isetitem(position, copy.deepcopy(copied.iloc[:, position].to_numpy()))
-    return copied
 
 
 def require_same_columns(names: Any, other_names: Any) -> None:

@@ -1,6 +1,8 @@
 """Rows of numbers: their one clean form, and the storage and centring that suit arithmetic."""
 
 import math
+from collections.abc import Sequence
+from datetime import date, time, timedelta
 
 import numpy as np
 from scipy import sparse
@@ -8,22 +10,24 @@ from sklearn.utils import check_array
 
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Matrix, Samples, Table, Vector
-from sklearn_foundations._inputs.missing import refuse_masked, refuse_missing
+from sklearn_foundations._inputs.missing import LocatedError, Place, refuse_missing, refuse_unreadable
 from sklearn_foundations._inputs.samples import canonical_csr, take
 
 #: Below this share of non-zero entries, sparse tiles beat BLAS.
 SPARSE_DENSITY = 1 / 3
 NARROW = 32
+#: How the names of the types of dates and times begin, in NumPy, pandas and polars.
+TIME_TYPES = ("date", "time", "duration", "period")
 
 
 def as_table(X: Samples, user: str) -> Table:
     """Return finite float64 rows, in C order or as canonical CSR. `user` names who needs them, in errors."""
     if _is_clean(X):
         return X
-    refuse_masked(X, "X")
-    if any("time" in name or "date" in name for name in _dtype_names(X)):
-        # A missing time would become a huge negative number.
+    refuse_unreadable(X, "X")
+    if any(name.startswith(TIME_TYPES) for name in _dtype_names(X)):
         refuse_missing(np.asarray(X), "X", getattr(X, "columns", None))
+        _refuse_times([name.startswith(TIME_TYPES) for name in _dtype_names(X)], X, user)
     given = canonical_csr(X) if sparse.issparse(X) else X
     try:
         table = check_array(
@@ -33,6 +37,7 @@ def as_table(X: Samples, user: str) -> Table:
         # pandas' NA, unlike None, stops the conversion to numbers.
         if "NAType" in str(error):
             refuse_missing(np.asarray(X), "X", getattr(X, "columns", None))
+        _refuse_times(_columns_holding(X, (date, time, timedelta)), X, user)
         if "could not convert string" not in str(error):
             raise
         raise ValueError(
@@ -42,8 +47,27 @@ def as_table(X: Samples, user: str) -> Table:
     return table
 
 
+def _refuse_times(is_time: Sequence[bool], X: Samples, user: str) -> None:
+    """As a number, a time would depend on the unit in which it happens to be stored."""
+    if not any(is_time):
+        return
+    names = getattr(X, "columns", range(len(is_time)))
+    place = Place([], [name for name, is_named in zip(names, is_time, strict=True) if is_named])
+    raise LocatedError(
+        f"{user} needs numbers, but X holds dates or times {place}. Turn them into numbers, such as the days "
+        "since some date, and scale those; or leave them out.",
+        place,
+    )
+
+
+def _columns_holding(X: Samples, types: tuple[type, ...]) -> list[bool]:
+    cells = np.asarray(X, dtype=object)
+    return [any(isinstance(cell, types) for cell in column) for column in cells.T] if cells.ndim == 2 else []
+
+
 def as_kernel_values(K: Samples, square: bool, finite: bool = True) -> Matrix:
     """Return K as a dense array. float32 is kept: a copy would be large, and would hide its precision."""
+    refuse_unreadable(K, "X")
     values = check_array(K, dtype=[np.float64, np.float32], ensure_all_finite=finite, input_name="X")
     if square and values.shape[0] != values.shape[1]:
         raise ValueError(
@@ -55,12 +79,13 @@ def as_kernel_values(K: Samples, square: bool, finite: bool = True) -> Matrix:
 
 def precision_as_given(X: Samples) -> float:
     """Return the relative rounding error of the user's own numbers."""
-    return float(np.finfo(np.float32 if _dtype_names(X) == {"float32"} else np.float64).eps)
+    return float(np.finfo(np.float32 if set(_dtype_names(X)) == {"float32"} else np.float64).eps)
 
 
-def _dtype_names(X: Samples) -> set[str]:
+def _dtype_names(X: Samples) -> list[str]:
+    """Return one for each column of a frame, or else one for all."""
     dtypes = getattr(X, "dtypes", ()) if hasattr(X, "columns") else [getattr(X, "dtype", None)]
-    return {str(dtype).lower() for dtype in dtypes}
+    return [str(dtype).lower() for dtype in dtypes]
 
 
 def _is_clean(X: Samples) -> bool:

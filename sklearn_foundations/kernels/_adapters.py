@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import Tags
 
-from sklearn_foundations._core.types import Indices, Matrix, Samples, Vector
+from sklearn_foundations._core.types import Indices, Mask, Matrix, Samples, Vector
 from sklearn_foundations._gram.called import (
     BlockFunction,
     as_real,
@@ -154,6 +154,9 @@ class Symmetrised(Kernel):
 
     def _checked(self, X: Samples, lists_stay_lists: bool = False) -> Samples:
         return self.kernel._checked(X, lists_stay_lists)
+
+    def _columns_used_in(self, table: Samples) -> Mask | bool:
+        return self.kernel._columns_used_in(table)
 
 
 def _require_function(kernel: FunctionKernel | Pointwise) -> None:

@@ -3,6 +3,8 @@
 import copy
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import reduce
+from operator import or_
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import _safe_indexing
 
 from sklearn_foundations._core.threads import Workers
-from sklearn_foundations._core.types import Indices, Samples, Vector
+from sklearn_foundations._core.types import Indices, Mask, Samples, Vector
 from sklearn_foundations._gram.called import NotFiniteError
 from sklearn_foundations._gram.combined import CombinedMatrix
 from sklearn_foundations._gram.tiled import TiledMatrix
@@ -47,6 +49,9 @@ class Constant(TiledKernel):
 
     def _checked(self, X: Samples, lists_stay_lists: bool = False) -> Samples:
         return as_container(X, "The kernel Constant", lists_stay_lists)
+
+    def _columns_used_in(self, table: Samples) -> Mask | bool:
+        return not self._keeps_formula
 
     def _tiles(self, X: Samples, Y: Samples, workers: Workers) -> TiledMatrix:
         return CombinedMatrix(lambda i, j: np.full((len(i), len(j)), float(self.value)), [], workers)
@@ -92,6 +97,9 @@ class Composite(TiledKernel):
         if self.requires_numeric:
             return super()._checked(X)
         return as_container(X, f"The kernel {type(self).__name__}", lists_stay_lists)
+
+    def _columns_used_in(self, table: Samples) -> Mask | bool:
+        return reduce(or_, (part._columns_used_in(table) for part in self._parts()), not self._keeps_formula)
 
     def _part_matrices(self, X: Samples, Y: Samples, workers: Workers) -> list[TiledMatrix]:
         matrices = []
@@ -241,14 +249,32 @@ class OnColumns(Composite):
     def _columns_of(self, X: Samples) -> Any:
         return self.columns(X) if callable(self.columns) else self.columns
 
+    def _positions_in(self, table: Samples) -> Indices:
+        """Return where the chosen columns stand, in the order in which the part gets them."""
+        columns = self._columns_of(table)
+        keys = [columns.start, columns.stop] if isinstance(columns, slice) else np.ravel(columns).tolist()
+        if not any(isinstance(key, str) for key in keys):
+            return np.atleast_1d(_safe_indexing(np.arange(table.shape[1]), columns))
+        names = np.array(table.columns, dtype=object)
+        chosen = keys if isinstance(columns, str) else _safe_indexing(table, columns, axis=1).columns
+        return np.concatenate([np.flatnonzero(names == name) for name in chosen])
+
+    def _columns_used_in(self, table: Samples) -> Mask | bool:
+        table = _as_objects(table)
+        if not (self._keeps_formula and is_two_dimensional(table)):
+            return True
+        positions = self._positions_in(table)
+        if not _is_single(self._columns_of(table)):
+            (part,) = self._parts()
+            is_used = part._columns_used_in(_safe_indexing(table, positions, axis=1))
+            positions = positions[np.broadcast_to(is_used, positions.shape)]
+        return np.isin(np.arange(table.shape[1]), positions)
+
     def _naming_columns_of(self, X: Samples) -> AbstractContextManager[None]:
         """Make the part's errors name the columns of X. Those of a frame keep their names anyway."""
-
-        def positions() -> Indices:
-            table = _as_objects(X)
-            return np.atleast_1d(_safe_indexing(np.arange(table.shape[1]), self._columns_of(table)))
-
-        return renumbered(columns=None if hasattr(X, "columns") else positions)
+        if hasattr(X, "columns"):
+            return renumbered()
+        return renumbered(columns=lambda: self._positions_in(_as_objects(X)))
 
     def _read_by(self, part: Kernel, X: Samples) -> Samples:
         table = _as_objects(X)
@@ -257,10 +283,9 @@ class OnColumns(Composite):
                 "The kernel OnColumns needs a table, such as a data frame, with a row for each sample."
             )
         columns = self._columns_of(table)
-        is_single = isinstance(columns, str | int | np.integer)
         try:
             chosen = _safe_indexing(
-                table, [columns] if is_single and part.requires_numeric else columns, axis=1
+                table, [columns] if _is_single(columns) and part.requires_numeric else columns, axis=1
             )
         except Exception as error:
             # Each kind of table has its own exception for a column that it lacks.
@@ -283,6 +308,10 @@ class OnColumns(Composite):
     def _diagonal(self, X: Samples) -> Vector:
         with self._naming_columns_of(X):
             return self._part_diagonals(X)[0]
+
+
+def _is_single(columns: Any) -> bool:
+    return isinstance(columns, str | int | np.integer)
 
 
 def _as_objects(X: Samples) -> Samples:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from sklearn_foundations._core.persistence import StoredParameters, parameters_of
 from sklearn_foundations._core.threads import Workers, spans
-from sklearn_foundations._core.types import Matrix, Samples, Vector
+from sklearn_foundations._core.types import Mask, Matrix, Samples, Vector
 from sklearn_foundations._gram.called import (
     CalledMatrix,
     call_for_block,
@@ -19,6 +19,7 @@ from sklearn_foundations._gram.called import (
     require_finite,
 )
 from sklearn_foundations._gram.tiled import TiledMatrix
+from sklearn_foundations._inputs.kept import detached, with_blank_columns
 from sklearn_foundations._inputs.samples import as_samples, count, require_same_columns, take
 from sklearn_foundations._inputs.tables import as_table
 
@@ -124,6 +125,16 @@ class Kernel(StoredParameters, ABC):
         """Return X in the form that this kernel is promised."""
         name = f"The kernel {type(self).__name__}"
         return as_table(X, name) if self.requires_numeric else as_samples(X, name, lists_stay_lists)
+
+    def _columns_used_in(self, table: Samples) -> Mask | bool:
+        """Mark the columns of a table on which the values depend."""
+        return True
+
+    def _copy_to_keep(self, samples: Samples) -> Samples:
+        """Return the copy of checked samples that a model keeps, with the columns that are not read blank."""
+        is_read = self._columns_used_in(samples)
+        is_whole = isinstance(is_read, bool) or is_read.all()
+        return detached(samples if is_whole else with_blank_columns(samples, np.logical_not(is_read)))
 
     def _checked_for_fit(self, X: Samples) -> Samples:
         return self._checked(X)

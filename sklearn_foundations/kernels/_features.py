@@ -16,7 +16,7 @@ from sklearn_foundations._inputs.labels import as_weights
 from sklearn_foundations._inputs.merging import distinct_rows
 from sklearn_foundations._inputs.missing import renumbered
 from sklearn_foundations._inputs.parameters import check_choice, check_count, check_finite
-from sklearn_foundations._inputs.samples import count, detached, take
+from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations.kernels._adapters import KernelLike, Symmetrised, as_kernel, set_input_tags
 from sklearn_foundations.kernels._base import Kernel
 from sklearn_foundations.kernels._factorisations import Factorisation, pivoted_cholesky, repaired_spectrum
@@ -68,6 +68,8 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versione
     >>> KernelFeatures(Polynomial(degree=3, coef0=1)).fit_transform(X).shape
     (100, 10)
     """
+
+    _sample_attributes = ("_landmarks",)
 
     def __init__(
         self, kernel: KernelLike = "rbf", *, max_rank: int = 2000, tol: float = 1e-14, negative: str = "raise"
@@ -135,7 +137,7 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versione
                 f"{kernel!r} has no positive part on these samples, so it gives no features. Check that the "
                 "kernel suits the data, and that it is a similarity and not a distance."
             )
-        self._landmarks = detached(take(samples, found.landmarks))
+        self._landmarks = kernel._copy_to_keep(take(samples, found.landmarks))
         self._kernel = kernel
         self._projection = np.ascontiguousarray(found.projection)
         self.rank_ = found.projection.shape[1]

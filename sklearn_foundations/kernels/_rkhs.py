@@ -16,7 +16,7 @@ from sklearn_foundations._gram.coordinates import CoordinateSums
 from sklearn_foundations._gram.tiled import TiledMatrix
 from sklearn_foundations._inputs.columns import checked_like_training
 from sklearn_foundations._inputs.derived import keep_derived
-from sklearn_foundations._inputs.samples import count, detached, require_same_columns
+from sklearn_foundations._inputs.samples import count, require_same_columns
 from sklearn_foundations.kernels._adapters import KernelLike, as_kernel
 from sklearn_foundations.kernels._base import Kernel
 from sklearn_foundations.kernels._dot_product import Linear
@@ -115,9 +115,10 @@ class KernelExpansion:
 
     def __init__(self, kernel: KernelLike, centers: Samples, coefficients: ArrayLike) -> None:
         chosen = as_kernel(kernel)
-        self.centers = detached(chosen._checked(centers))
+        samples = chosen._checked(centers)
         self._columns = getattr(centers, "columns", None) if chosen.requires_numeric else None
-        self.kernel = chosen._resolved_on(self.centers)
+        self.kernel = chosen._resolved_on(samples)
+        self.centers = self.kernel._copy_to_keep(samples)
         self.coefficients: Vector = check_array(
             coefficients, dtype=np.float64, ensure_2d=False, copy=True, input_name="coefficients"
         )

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from sklearn_foundations._core.persistence import FORMAT_VERSION, VersionedEstimator
 from sklearn_foundations._core.types import Indices, Mask, Matrix, Samples, Table, Vector
 from sklearn_foundations._inputs.columns import checked_like_training, describe_columns, remember_columns
+from sklearn_foundations._inputs.labels import MOST_CLASSES
 from sklearn_foundations._inputs.missing import renumbered
 from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations._inputs.tables import stored_as
@@ -31,6 +32,7 @@ class LinearModel(VersionedEstimator):
     """Scores a sample by w·x + b, or under a kernel by w·φ(x) + b."""
 
     kernel: KernelChoice
+    _sample_attributes = ("_expansion",)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -92,6 +94,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
     """Has one score for two classes, and otherwise one for each class."""
 
     classes_: NDArray[Any]
+    _most_classes = MOST_CLASSES
 
     def decision_function(self, X: Samples) -> Matrix:
         """Return w·x + b: with two classes one value, positive for ``classes_[1]``; or else one per class.

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from sklearn_foundations._core.types import Indices, Matrix, Samples, Table, Vector
 from sklearn_foundations._inputs.merging import group_equal_rows
-from sklearn_foundations._inputs.samples import count, detached, take
+from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations._inputs.tables import as_table, squared_lengths
 from sklearn_foundations._solvers.linear_strategy import MAX_DUAL_ROWS, is_dual_quicker
 from sklearn_foundations.kernels import Kernel, Linear, as_kernel
@@ -47,7 +47,8 @@ class Design:
     def expansion(self, coef: Matrix) -> tuple[Kernel, Samples, Matrix]:
         """Return w·φ(x) as a weighted sum of kernel values, which is smaller and quicker than φ itself."""
         if self.basis is not None:
-            return self.basis[0], detached(self.basis[1]), coef.T
+            kernel, centers = self.basis
+            return kernel, kernel._copy_to_keep(centers), coef.T
         if self.features is None:
             vectors = np.atleast_2d(coef)
             return Linear(), vectors, np.eye(len(vectors))[0 if coef.ndim == 1 else slice(None)]

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sklearn_foundations._core.types import Indices, Matrix, Samples, Table
 from sklearn_foundations._inputs.columns import checked_like_training, columns_of, describe_columns
-from sklearn_foundations._inputs.labels import encode_known_labels, require_two_classes
+from sklearn_foundations._inputs.labels import encode_known_labels, require_few_classes, require_two_classes
 from sklearn_foundations.linear._base import NEVER, LinearClassifier
 from sklearn_foundations.linear._design import Design
 
@@ -50,6 +50,7 @@ def next_batch(
         if classes is None:
             raise ValueError("classes must be passed on the first call to partial_fit: list every label.")
         known = np.unique(classes)
+        require_few_classes(known, name)
         require_two_classes(known, np.ones(len(known)), name)
         table = check(X)
         columns = describe_columns(X, table)

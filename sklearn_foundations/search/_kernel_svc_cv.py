@@ -29,6 +29,7 @@ from sklearn_foundations._inputs.labels import (
     as_weights,
     class_weights,
     encode_labels,
+    require_few_classes,
     require_two_classes,
 )
 from sklearn_foundations._inputs.parameters import check_flags
@@ -43,7 +44,7 @@ from sklearn_foundations.search._search import started_search
 from sklearn_foundations.search._svc_grid import KernelGrid, checked_grid, warn_of_edges
 from sklearn_foundations.svm._classifier import KernelSVC
 from sklearn_foundations.svm._one_vs_one_classifier import has_probability
-from sklearn_foundations.svm._task import SVCTask
+from sklearn_foundations.svm._task import MOST_PAIRED_CLASSES, SVCTask
 
 SEARCH_PARAMETERS = {"Cs", "kernel_grid", "cv", "scoring", "n_jobs", "verbose"}
 
@@ -96,7 +97,7 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
     probability : bool, default=False
         Whether the best model has probabilities. A fold fits them only if the scorer asks.
     random_state : object, default=None
-        Accepted and unused. To shuffle the folds, pass a splitter.
+        Seeds the folds of the probabilities. To shuffle the search's folds, pass a splitter.
     verbose : bool, default=False
         Whether to show one progress bar for the whole search.
 
@@ -329,6 +330,7 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         _require_readable(tasks, X)
         samples = as_container(X, "KernelSVCCV", lists_stay_lists=False)
         classes, labels = encode_labels(y, count(samples), "KernelSVCCV")
+        require_few_classes(classes, "KernelSVCCV", MOST_PAIRED_CLASSES)
         weights = as_weights(sample_weight, len(labels))
         totals = np.bincount(labels, weights).astype(np.float64)
         require_two_classes(classes, totals, "KernelSVCCV")

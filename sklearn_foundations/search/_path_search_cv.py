@@ -24,7 +24,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklearn_foundations._core.persistence import FORMAT_VERSION, VersionedEstimator
 from sklearn_foundations._core.types import Indices, Samples
-from sklearn_foundations._inputs.missing import refuse_missing
+from sklearn_foundations._inputs.labels import require_few_classes
+from sklearn_foundations._inputs.missing import refuse_lazy, refuse_missing
 from sklearn_foundations._inputs.parameters import check_count, check_flags
 from sklearn_foundations._inputs.samples import count
 from sklearn_foundations.search._data import SearchData, checked_splits, plain
@@ -149,7 +150,10 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
             scorer too. Under metadata routing, whatever those ask for.
         """
         self._check_parameters()
-        candidates, (X, y) = self._candidates(), indexable(X, y)
+        candidates = self._candidates()
+        refuse_lazy(X, "X")
+        refuse_lazy(y, "y")
+        X, y = indexable(X, y)
         self._check_targets(y)
         data, splits = self._search_data(X, y, params)
         with started_search(
@@ -261,6 +265,10 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
         if is_classifier(self.estimator) and (labels := np.asarray(y)).dtype.kind == "f":
             # Stratified folds need every label.
             refuse_missing(labels, "y")
+        learner = self.estimator[-1] if isinstance(self.estimator, Pipeline) else self.estimator
+        # A fold may have few enough classes, and only the refit would fail.
+        if hasattr(learner, "_most_classes") and np.ndim(y) == 1:
+            require_few_classes(set(np.asarray(y).tolist()), type(learner).__name__, learner._most_classes)
 
     def _candidates(self) -> list[dict[str, Any]]:
         if self.n_iter is not None:

@@ -36,7 +36,7 @@ class SharedRows:
         rows = task.training_rows(samples, y, is_shared=True)
         self.kernel, self.samples, self.products = task.kernel, samples, KnownProducts()
         self._merged, self._merged_row = take(rows.samples, rows.originals), rows.merged_row
-        keep_derived(self._merged)
+        keep_derived(self._merged, may_be_edited=False)
         self.n_distinct = len(rows.originals)
         self._last: tuple[Kernel, int, Workers, Gram] | None = None
 

@@ -25,6 +25,7 @@ from sklearn_foundations.kernels._equality import are_equal
 from sklearn_foundations.kernels._rkhs import expand, samples_like
 from sklearn_foundations.svm._kernel_choice import Precomputed
 from sklearn_foundations.svm._kernel_task import KernelTask
+from sklearn_foundations.svm._layout import DUAL_ATTRIBUTES, lock_unread
 from sklearn_foundations.svm._one_vs_one import pair_sums, require_layout
 
 #: Prediction takes rows in batches, so that its memory does not grow with their number.
@@ -37,6 +38,7 @@ class KernelSVM(VersionedEstimator):
     n_jobs: int | None
     verbose: bool
     warm_start: bool
+    _sample_attributes = ("support_vectors_",)
     #: Some samples and their decisions, which a search has from the kernel values that its fits share.
     _known: Sequence[tuple[Samples, Matrix]] = ()
 
@@ -45,7 +47,23 @@ class KernelSVM(VersionedEstimator):
         check_is_fitted(self)
         if self._coef is None:
             raise AttributeError("coef_ is only available when using a linear kernel.")
-        return stored_as(self._coef, as_sparse=False)
+        coef = stored_as(self._coef, as_sparse=False)
+        if coef is not self._coef:
+            # An edit of this copy would be lost.
+            coef.flags.writeable = False
+        return coef
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in DUAL_ATTRIBUTES and vars(self).get("_coef") is not None:
+            raise AttributeError(
+                f"Under a linear kernel the model predicts from coef_, so a new {name} would change nothing. "
+                "To edit it, fit with kernel=Polynomial(degree=1, gamma=1), which gives the same model."
+            )
+        super().__setattr__(name, value)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        lock_unread(vars(self))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -69,14 +87,16 @@ class KernelSVM(VersionedEstimator):
         kernel, centers = self.kernel_, self.support_vectors_
         if is_precomputed(kernel):
             kernel, centers = Precomputed(), self.support_
-        if len(self.intercept_) > 1 and self._coef is None:
-            require_layout(self.n_support_, count(centers), self.dual_coef_, len(self.classes_))
+        if self._coef is None:
+            require_layout(
+                self.n_support_, count(centers), self.dual_coef_, len(getattr(self, "classes_", [0]))
+            )
 
         def decisions(samples: Samples) -> Matrix:
             if self._coef is not None:
                 sums = _products(samples, self._coef)
                 require_finite(sums, kernel)
-            elif len(self.support_) == 0:
+            elif count(centers) == 0:
                 sums = np.zeros((count(samples), 1))
             elif len(self.intercept_) == 1:
                 sums = expand(kernel, samples, centers, self.dual_coef_[0])[:, None]

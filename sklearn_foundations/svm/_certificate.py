@@ -32,8 +32,9 @@ class Certificate:
 
     Notes
     -----
-    A regressor's loss is the error beyond ε, and its violation is in the target's units. The primal of a ν
-    classifier or a one-class SVM is ½‖w‖² − νρ Σ weight + Σ weight · max(0, ρ − score), which is negative.
+    A regressor's loss is the error beyond ε, and its violation is in the target's units. At ``C=np.inf``
+    and ε = 0, rounding alone makes its primal infinite. The primal of a ν classifier or a one-class SVM is
+    ½‖w‖² − νρ Σ weight + Σ weight · max(0, ρ − score), which is negative.
 
     A linear SVM's objectives are those of its own loss and penalty, summed over the classes. It has
     ``converged`` if every class's gap is at most ``tol`` times its primal. Under the L1 penalty, its

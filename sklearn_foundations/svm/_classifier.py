@@ -47,7 +47,8 @@ class KernelSVC(PairsClassifier):
     class_weight : dict, "balanced" or None, default=None
         Multiplies C for each class. "balanced" gives every class the same total weight.
     mercer : {"warn", "raise", "ignore"}, default="warn"
-        What to do when the kernel fails the Mercer check on a sample of the training rows.
+        What to do when the kernel fails the Mercer check on a sample of the training rows. A function whose
+        entries depend on the block is always refused.
     warm_start : bool, default=False
         Whether ``fit`` starts from the multipliers of the last fit. It finds the same optimum whatever has
         changed; it is quicker after a change of C, or with a few more rows at the end. A kernel that fails
@@ -81,7 +82,7 @@ class KernelSVC(PairsClassifier):
     support_ : ndarray of shape (n_SV,)
         The training rows that are support vectors: by class, then ascending.
     support_vectors_ : array, sparse matrix, data frame or list
-        A copy of those rows; empty for a precomputed kernel.
+        A copy of those rows, blank in the columns that the kernel does not read; empty if it is precomputed.
     n_support_ : ndarray of shape (n_classes,)
         How many of them each class has.
     dual_coef_ : ndarray of shape (n_classes - 1, n_SV)
@@ -170,7 +171,7 @@ class KernelSVC(PairsClassifier):
         y : array-like of shape (n_samples,)
             The labels.
         sample_weight : array-like of shape (n_samples,), default=None
-            Multiplies C for each row. A weight of k equals k repeats.
+            Multiplies C for each row. A weight of k equals k repeats, except in the probabilities.
         """
         task = self._task()
         fit_model(self, task, X, task.training_rows(X, y, sample_weight))

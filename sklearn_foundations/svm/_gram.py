@@ -14,6 +14,7 @@ from sklearn_foundations._gram.matrix import KernelMatrix
 from sklearn_foundations._gram.pointwise import MemoisedGram
 from sklearn_foundations._gram.remote import RemoteMatrix, shared_out
 from sklearn_foundations._gram.stored import StoredGram
+from sklearn_foundations._gram.tiled import TiledMatrix
 from sklearn_foundations._inputs.missing import renumbered
 from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations._inputs.tables import (
@@ -141,7 +142,7 @@ def gram_of(
 
 def _symmetric_matrix(
     kernel: Kernel, samples: Samples, report: MercerReport | None, workers: Workers
-) -> tuple[Kernel, KernelMatrix]:
+) -> tuple[Kernel, TiledMatrix]:
     """An asymmetry that passes the Mercer check cannot matter to a prediction, but can void a proof."""
     matrix = kernel._matrix(samples, samples, workers)
     if report is None or kernel._is_built_in or isinstance(kernel, Symmetrised):
@@ -155,7 +156,7 @@ def _is_symmetric_but_for_rounding(report: MercerReport, matrix: KernelMatrix) -
     return report.symmetric and report._asymmetry <= max(CALLED_ASYMMETRY, 4.0 * matrix.traits.precision)
 
 
-def _with_asymmetry(matrix: KernelMatrix, report: MercerReport) -> KernelMatrix:
+def _with_asymmetry(matrix: TiledMatrix, report: MercerReport) -> TiledMatrix:
     matrix.traits = replace(matrix.traits, precision=max(matrix.traits.precision, report._asymmetry))
     return matrix
 

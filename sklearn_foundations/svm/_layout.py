@@ -4,6 +4,7 @@ Support vectors stand by class, then in the user's order. With two classes all s
 ``classes_[1]`` is the positive one.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -14,7 +15,7 @@ from scipy import sparse
 from sklearn_foundations._core.persistence import FORMAT_VERSION
 from sklearn_foundations._core.types import Indices, Matrix, Samples, Table, Vector
 from sklearn_foundations._gram.matrix import KernelMatrix
-from sklearn_foundations._inputs.samples import count, detached, take
+from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations._inputs.tables import packed, take_in_float64
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._solvers.batch import Figures, Solutions
@@ -23,6 +24,8 @@ from sklearn_foundations.svm._certificate import certificate_of
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_choice import Precomputed
 from sklearn_foundations.svm._one_vs_one import all_pairs, pair_of
+
+DUAL_ATTRIBUTES = ("support_vectors_", "dual_coef_")
 
 
 def classifier_attributes(rows: TrainingRows, gram: Gram, solutions: Solutions) -> dict[str, Any]:
@@ -58,7 +61,7 @@ def _expansions(rows: TrainingRows, gram: Gram, solutions: Solutions, sign: floa
             coef = sparse.csr_array(parts, (len(intercept), rows.samples.shape[1]))
         coef = packed(coef)
     certificate = certificate_of(solutions, gram.is_mercer, gram.matrix.traits.name)
-    return {
+    fitted = {
         "support_vectors_": _support_vectors(gram.kernel, rows.samples, support),
         "support_": support.astype(np.int32),
         "n_support_": np.bincount(labels, minlength=n_classes).astype(np.int32),
@@ -72,6 +75,17 @@ def _expansions(rows: TrainingRows, gram: Gram, solutions: Solutions, sign: floa
         "shape_fit_": tuple(getattr(rows.samples, "shape", [count(rows.samples)])),
         "_format_version": FORMAT_VERSION,
     }
+    lock_unread(fitted)
+    return fitted
+
+
+def lock_unread(fitted: Mapping[str, Any]) -> None:
+    """A linear kernel's model predicts from w, so an edit of its dual form must fail rather than be lost."""
+    if fitted.get("_coef") is None:
+        return
+    for table in map(fitted.__getitem__, DUAL_ATTRIBUTES):
+        for array in (table.data, table.indices, table.indptr) if sparse.issparse(table) else (table,):
+            array.flags.writeable = False
 
 
 def _support_vectors(kernel: Kernel, samples: Samples, rows: Indices) -> Samples:
@@ -79,9 +93,7 @@ def _support_vectors(kernel: Kernel, samples: Samples, rows: Indices) -> Samples
         return np.empty((0, 0))
     if kernel._is_built_in and kernel.requires_numeric:
         return take_in_float64(samples, rows)
-    # Taking rows of numbers copies them already.
-    is_numeric = sparse.issparse(samples) or (isinstance(samples, np.ndarray) and not samples.dtype.hasobject)
-    return take(samples, rows) if is_numeric else detached(take(samples, rows))
+    return kernel._copy_to_keep(take(samples, rows))
 
 
 def _margins(figures: Figures) -> Vector:

@@ -124,7 +124,7 @@ class KernelNuSVC(PairsClassifier):
         y : array-like of shape (n_samples,)
             The labels.
         sample_weight : array-like of shape (n_samples,), default=None
-            A weight of k equals k repeats.
+            A weight of k equals k repeats, except in the probabilities.
         """
         task = self._task()
         fit_model(self, task, X, task.training_rows(X, y, sample_weight))

@@ -69,8 +69,9 @@ def slots_of(n_classes: int) -> tuple[Indices, Indices]:
 
 
 def require_layout(sizes: Indices, n_vectors: int, dual_coef: Matrix, n_classes: int) -> None:
-    """A sparse product checks no bounds, and a user may have pruned the model."""
-    if (len(sizes), sizes.sum(), dual_coef.shape) != (n_classes, n_vectors, (n_classes - 1, n_vectors)):
+    """A product checks no bounds, and a user may have pruned the model. A regressor counts as one class."""
+    expected = n_classes, n_vectors, (max(n_classes - 1, 1), n_vectors)
+    if (len(sizes), sizes.sum(), dual_coef.shape) != expected:
         raise ValueError(
             "n_support_, support_vectors_ and dual_coef_ disagree in size. Change them together."
         )

@@ -14,7 +14,7 @@ from sklearn_foundations._core.types import Matrix, Samples
 from sklearn_foundations.svm._base import KernelSVM
 from sklearn_foundations.svm._one_vs_one import class_scores
 from sklearn_foundations.svm._probability import class_probabilities
-from sklearn_foundations.svm._task import wants_probability
+from sklearn_foundations.svm._task import MOST_PAIRED_CLASSES, wants_probability
 
 
 def has_probability(model: Any) -> bool:
@@ -27,6 +27,7 @@ class PairsClassifier(ClassifierMixin, KernelSVM):
     break_ties: bool
     decision_function_shape: str
     random_state: Any
+    _most_classes = MOST_PAIRED_CLASSES
     _calibrate: Callable[[], Matrix]
 
     def decision_function(self, X: Samples) -> Matrix:

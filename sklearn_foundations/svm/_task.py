@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Mask, Samples, Vector
-from sklearn_foundations._inputs.labels import ClassWeight
+from sklearn_foundations._inputs.labels import ClassWeight, require_few_classes
 from sklearn_foundations._inputs.parameters import check_choice, check_flags, check_positive
 from sklearn_foundations._inputs.training import TrainingRows, training_rows
 from sklearn_foundations._solvers import strategy
@@ -25,6 +25,8 @@ from sklearn_foundations.svm._layout import classifier_attributes
 from sklearn_foundations.svm._one_vs_one import Classes, Variables, all_pairs
 from sklearn_foundations.svm._warm_starts import from_model
 
+#: So many classes make eight million pairs, each with a problem of its own.
+MOST_PAIRED_CLASSES = 4000
 #: A trial of a hard margin on a few rows needs only to show an overlap.
 TRIAL = Settings(tol=0.1, max_iter=200)
 
@@ -71,6 +73,7 @@ class PairsTask(KernelTask, ABC):
         self, X: Samples, y: ArrayLike | None, sample_weight: ArrayLike | None = None, is_shared: bool = False
     ) -> TrainingRows:
         rows = training_rows(self.checked(X, is_shared), y, sample_weight, self.name, self.can_merge)
+        require_few_classes(rows.classes, self.name, MOST_PAIRED_CLASSES)
         return self.within_limits(rows).weighted(self.class_weight, self.name)
 
     def attributes(self, rows: TrainingRows, gram: Gram, solutions: Solutions) -> dict[str, Any]:

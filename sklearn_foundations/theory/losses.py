@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sklearn_foundations._core.types import Vector
-from sklearn_foundations._inputs.missing import refuse_masked
+from sklearn_foundations._inputs.missing import refuse_unreadable
 
 __all__ = ["exponential", "hinge", "logistic", "perceptron", "squared", "zero_one"]
 
@@ -49,7 +49,7 @@ def squared(margin: ArrayLike) -> Vector:
 
 
 def _as_margins(margin: ArrayLike) -> Vector:
-    refuse_masked(margin, "margin")
+    refuse_unreadable(margin, "margin")
     try:
         margins = np.asarray(margin, dtype=np.float64)
     except (TypeError, ValueError) as error:

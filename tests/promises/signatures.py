@@ -1,17 +1,20 @@
-"""The public surface of the package, as plain data."""
+"""The names that the manual's API reference shows, with their parameters, as plain data."""
 
 import inspect
+import re
 from dataclasses import fields, is_dataclass
 from importlib import import_module
+from pathlib import Path
 
 PACKAGE = "sklearn_foundations"
-MODULES = ("", ".datasets", ".kernels", ".linear", ".plots", ".svm", ".theory", ".theory.losses")
+REFERENCE = Path(__file__).parents[2] / "docs" / "api.rst"
+MODULES = re.findall(r"automodule:: (\S+)", REFERENCE.read_text())
 
 
 def public_signatures():
     """Map each dotted name to its parameters, or to None if it cannot be called."""
     found = {}
-    for module in (import_module(PACKAGE + suffix) for suffix in MODULES):
+    for module in map(import_module, MODULES):
         for name in module.__all__:
             value, path = getattr(module, name), f"{module.__name__}.{name}"
             found[path] = parameters(value)

@@ -1,4 +1,4 @@
-"""Programs keep working: the public surface of every release may only grow."""
+"""A program that follows the manual keeps working: what a release's API reference showed is still there."""
 
 import json
 from pathlib import Path
@@ -11,7 +11,7 @@ RELEASES = sorted(Path(__file__).parent.glob("*.json"))
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)
-def test_every_name_and_parameter_of_a_release_is_still_there(release):
+def test_every_name_and_parameter_that_a_release_documented_is_still_there(release):
     then, now = json.loads(release.read_text()), public_signatures()
     assert len(then) > 150
     assert then.keys() - now.keys() == set()

@@ -20,8 +20,9 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.InconsistentVersionWarning",
 )
 
+FORMATS = {"078cfe1": 1, "7ca3dbf": 1}
 STORED = {
-    f"{path.stem}: {name}": record
+    f"{path.stem}: {name}": record | {"format": FORMATS[path.stem]}
     for path in sorted(Path(__file__).parent.glob("*.pickle"))
     for name, record in pickle.loads(path.read_bytes()).items()
 }
@@ -65,6 +66,13 @@ def test_it_loads_whole_and_predicts_the_same(record):
         assert_same_outputs(loaded, record, 1e-11)
 
 
+def without_old_probabilities(record, model):
+    """An SVM's sigmoids are fitted otherwise than in format 1, as the changelog says."""
+    is_changed = getattr(model, "probability", False) and record["format"] == 1
+    outputs = {name: one for name, one in record["outputs"].items() if not (is_changed and "proba" in name)}
+    return record | {"outputs": outputs}
+
+
 def test_it_clones_and_refits_to_the_same_model(record):
     model = pickle.loads(record["pickle"])
     for refitted in (clone(model).fit(*record["training"]), model.fit(*record["training"])):
@@ -73,7 +81,7 @@ def test_it_clones_and_refits_to_the_same_model(record):
             # Every row ties for the first landmark, so rounding chooses among equally good approximations.
             assert refitted.approximation_error_ < 1.25 * record["state"]["approximation_error_"]
         else:
-            assert_same_outputs(refitted, record, 1e-5)
+            assert_same_outputs(refitted, without_old_probabilities(record, model), 1e-5)
 
 
 def test_it_takes_the_default_of_a_parameter_that_is_added_later(record, monkeypatch):

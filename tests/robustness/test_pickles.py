@@ -1,4 +1,4 @@
-"""Stored models keep loading. A failure of the last two tests calls for a new format and a migration."""
+"""What a pickle holds. A change of its attributes calls for a new format and a migration."""
 
 import inspect
 import io
@@ -13,6 +13,7 @@ from numpy.testing import assert_array_equal
 
 import sklearn_foundations
 from sklearn_foundations import KernelSVC, kernels
+from sklearn_foundations._core import persistence
 from tests.oracles import blobs, output
 
 pytestmark = pytest.mark.filterwarnings("ignore:PLA still makes mistakes")
@@ -23,7 +24,7 @@ FUNCTION = (
     "_coef _format_version certificate_ dual_coef_ fit_status_ intercept_ kernel_ n_features_in_ n_iter_ "
     "n_support_ shape_fit_ support_ support_vectors_"
 )
-FORMAT_1 = {
+LAYOUT = {
     "KernelSVR": FUNCTION,
     "KernelNuSVR": f"{FUNCTION} epsilon_",
     "KernelOneClassSVM": f"{FUNCTION} offset_",
@@ -98,11 +99,11 @@ def test_a_model_from_a_later_format_is_refused():
         pickle.loads(pickle.dumps(model))
 
 
-def test_the_fitted_attributes_are_those_of_format_1(estimator):
+def test_the_fitted_attributes_are_those_of_the_current_format(estimator):
     fitted = vars(estimator.fit(X, y)).keys() - estimator.get_params().keys() - {"coef_"}
     if getattr(estimator, "probability", False):
         fitted.remove("_sigmoids")
-    assert (estimator._format_version, fitted) == (1, set(FORMAT_1[type(estimator).__name__].split()))
+    assert (estimator._format_version, fitted) == (2, set(LAYOUT[type(estimator).__name__].split()))
 
 
 @pytest.mark.parametrize("module", HOMES)
@@ -111,6 +112,18 @@ def test_classes_stay_where_pickles_look_for_them(module):
         assert (
             pickle.Unpickler(io.BytesIO()).find_class(f"sklearn_foundations.{module}", name).__name__ == name
         )
+
+
+def test_an_old_module_is_made_anew_once_its_file_has_moved(monkeypatch):
+    monkeypatch.delitem(sys.modules, "sklearn_foundations.svm._classifier")
+    monkeypatch.setattr(persistence, "OLD_MODULES", {"svm._classifier": ("KernelSVC",)})
+    persistence.register_old_modules("sklearn_foundations", {"KernelSVC": KernelSVC})
+    assert pickle.loads(b"csklearn_foundations.svm._classifier\nKernelSVC\n.") is KernelSVC
+    assert not hasattr(sys.modules["sklearn_foundations.svm._classifier"], "__file__")
+
+
+def test_the_svm_package_has_no_alias_of_the_search():
+    assert not hasattr(sklearn_foundations.svm, "KernelSVCCV")
 
 
 def modules_named_in(stored):

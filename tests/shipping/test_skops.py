@@ -27,8 +27,7 @@ OWN = (
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore:The best candidate")
-# skops cannot store the pandas frame that those models keep.
-@pytest.mark.parametrize("name", [name for name in CASES if not name.endswith("columns")])
+@pytest.mark.parametrize("name", CASES)
 def test_every_estimator_and_kernel_round_trips(name):
     model, given, new = CASES[name]
     stored = io.dumps(model.fit(*given))
@@ -37,7 +36,7 @@ def test_every_estimator_and_kernel_round_trips(name):
 
 
 @pytest.mark.parametrize("library", ["numpy", "polars"])
-def test_a_kernel_on_columns_round_trips_without_pandas(library):
+def test_a_kernel_on_columns_round_trips_on_other_tables(library):
     import polars
 
     _, (frame, y), _ = CASES["svm, columns"]

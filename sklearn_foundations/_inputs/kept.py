@@ -1,0 +1,41 @@
+"""The copies of samples that a model keeps. They share nothing with the user's, and hold nothing unread."""
+
+import copy
+
+import numpy as np
+from scipy import sparse
+
+from sklearn_foundations._core.types import Mask, Samples
+
+
+def detached(samples: Samples) -> Samples:
+    """Return a copy that shares nothing with the user's objects, which they may change later."""
+    if not hasattr(samples, "isetitem"):
+        return copy.deepcopy(samples)
+    # No kernel may read a frame's index or notes, and they often identify the rows.
+    copied = samples.reset_index(drop=True).copy()
+    copied.attrs = {}
+    # pandas does not copy the objects in a frame's cells.
+    for position, dtype in enumerate(copied.dtypes):
+        if dtype == np.dtype(object):
+            column = copied.iloc[:, position]
+            copied.isetitem(position, type(column)(copy.deepcopy(column.to_numpy()), dtype=object))
+    return copied
+
+
+def with_blank_columns(table: Samples, is_blank: Mask) -> Samples:
+    """Return a table of the same kind and shape, so that every column keeps its name and its position."""
+    if isinstance(table, list):
+        return with_blank_columns(np.array(table, dtype=object), is_blank).tolist()
+    if hasattr(table, "with_columns"):
+        return table.with_columns(**{table.columns[position]: None for position in np.flatnonzero(is_blank)})
+    blanked = table.copy()
+    if sparse.issparse(table):
+        blanked.data[is_blank[blanked.indices]] = 0
+        blanked.eliminate_zeros()
+    elif isinstance(table, np.ndarray):
+        blanked[:, is_blank] = None if table.dtype == object else np.zeros((), table.dtype)
+    else:
+        for position in np.flatnonzero(is_blank):
+            blanked.isetitem(position, np.full(len(table), np.nan))
+    return blanked
