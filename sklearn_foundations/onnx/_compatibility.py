@@ -1,9 +1,12 @@
-"""Importing skl2onnx 1.20 under scikit-learn 1.10, which has dropped two classes that it asks for."""
+"""What the export must know of scikit-learn's versions."""
 
 from importlib import import_module
 
+import sklearn
 from sklearn import linear_model
 
+SKLEARN_VERSION = tuple(int(part) for part in sklearn.__version__.split(".")[:2])
+#: scikit-learn 1.10 has dropped these classes, which skl2onnx 1.20 asks for.
 DROPPED = ("PassiveAggressiveClassifier", "PassiveAggressiveRegressor")
 
 

@@ -1,117 +1,178 @@
-"""What skl2onnx must be told of each estimator: its outputs, their shapes, and how to compute them."""
+"""The parsers and converters by which skl2onnx takes this package's estimators, and models that hold them."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-import numpy as np
-from skl2onnx import get_model_alias, update_registered_converter
-from skl2onnx._parse import parse_sklearn
-from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType, Int64TensorType, StringTensorType
-from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
+from skl2onnx import get_model_alias, update_registered_converter, update_registered_parser
+from skl2onnx._parse import _parse_sklearn, _parse_sklearn_simple_model, sklearn_parsers_map
+from skl2onnx.common.data_types import DoubleTensorType
+from sklearn.base import ClassifierMixin, is_classifier
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_selection import RFE, RFECV, SelectFromModel
+from sklearn.multioutput import MultiOutputClassifier
+from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 import sklearn_foundations as sf
-from sklearn_foundations.onnx import _models
 from sklearn_foundations.onnx._graph import OperatorGraph
-from sklearn_foundations.search._delegation import require_refit
-from sklearn_foundations.svm._base import KernelSVM
+from sklearn_foundations.onnx._inputs import Inputs, real_type
+from sklearn_foundations.onnx._nesting import (
+    DELEGATES,
+    OURS,
+    holds_ours,
+    is_chain,
+    require_transformer,
+    steps_of,
+)
+from sklearn_foundations.onnx._options import options_of, set_options
+from sklearn_foundations.onnx._outputs import (
+    Classifier,
+    ClassifierOfTargets,
+    Features,
+    Novelty,
+    Outputs,
+    Regressor,
+)
+from sklearn_foundations.onnx._predictors import WRAPPERS
+
+Parser = Callable[..., Any]
 
 CLASSIFIER_OPTIONS = {
     "zipmap": [True, False, "columns"],
     "output_class_labels": [False, True],
     "raw_scores": [True, False],
-    "nocl": [False],
+    "nocl": [True, False],
 }
-SEARCHES = (sf.KernelSVCCV, sf.PathSearchCV)
+#: skl2onnx exports the ``transform`` of these, which never calls the estimator that they hold.
+SELECTORS = (RFE, RFECV, SelectFromModel)
 
 
-class _WithProbabilities(ClassifierMixin):
-    """Stands for a classifier whose outputs skl2onnx's own parser arranges, by the option ``zipmap``."""
+@dataclass
+class _Options:
+    """Takes a model's options from the scope, where a parser can set them, to the container."""
 
-    def __init__(self, model: Any) -> None:
-        self.model, self.classes_ = model, _models.labels_of(model)
+    model: Any
+    options: dict[str, Any]
 
 
 def register() -> None:
-    def add(kind: type, parser: Any, options: Any) -> None:
+    def add(kind: type, parser: Parser | None = None, options: Any = None) -> None:
         alias = f"Foundations{kind.__name__}"
         update_registered_converter(kind, alias, _set_shapes, _convert, parser=parser, options=options)
 
-    add(_WithProbabilities, None, CLASSIFIER_OPTIONS)
-    for kind in map(vars(sf).get, sf.__all__):
-        if kind in SEARCHES:
-            add(kind, _parse_search, "passthrough")
-        elif isinstance(kind, type) and issubclass(kind, BaseEstimator):
-            add(kind, _parse, CLASSIFIER_OPTIONS if issubclass(kind, ClassifierMixin) else None)
+    for kind in (Regressor, Features, Novelty, ClassifierOfTargets):
+        add(kind)
+    add(Classifier, options=CLASSIFIER_OPTIONS)
+    update_registered_converter(_Options, "FoundationsOptions", lambda operator: None, _convert_options)
+    for ours in OURS:
+        if ours in DELEGATES:
+            add(ours, _parse_chain, "passthrough")
+        else:
+            add(ours, _parse, CLASSIFIER_OPTIONS if issubclass(ours, ClassifierMixin) else None)
+    for wrapper in WRAPPERS:
+        _take_over(wrapper, _parse)
+    for chain in {Pipeline, *DELEGATES} - set(OURS):
+        _take_over(chain, _parse_chain)
+    for union in (ColumnTransformer, FeatureUnion):
+        _take_over(union, partial(_parse_union, sklearn_parsers_map[union]))
+    _take_over(MultiOutputClassifier, partial(_parse_targets, sklearn_parsers_map[MultiOutputClassifier]))
 
 
-def _parse_as(stand_in: Any, scope: Any, model: Any, inputs: Any, custom_parsers: Any) -> Any:
-    if options := scope.get_options(model):
-        scope.add_options(id(stand_in), options)
-    return parse_sklearn(scope, stand_in, inputs, custom_parsers=custom_parsers)
+def _take_over(kind: type, parser: Parser) -> None:
+    """Parse those models of one of scikit-learn's classes that hold an estimator of this package."""
+    original = sklearn_parsers_map.get(kind, _parse_sklearn_simple_model)
 
+    def parse(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> Any:
+        chosen = parser if holds_ours(model) else original
+        return chosen(scope, model, inputs, custom_parsers=custom_parsers)
 
-def _parse_search(scope: Any, search: Any, inputs: Any, custom_parsers: Any = None) -> Any:
-    check_is_fitted(search)
-    if isinstance(search, sf.PathSearchCV):
-        require_refit(search, "best_estimator_")
-    return _parse_as(search.best_estimator_, scope, search, inputs, custom_parsers)
+    update_registered_parser(kind, parse)
 
 
 def _parse(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> Any:
-    """The outputs are named as those of scikit-learn's estimators of the same kind."""
     check_is_fitted(model)
-    options = scope.get_options(model, {"raw_scores": False, "output_class_labels": False}, fail=False)
-    if hasattr(model, "predict_proba") or (is_classifier(model) and options["output_class_labels"]):
-        if _is_double(inputs) and scope.get_options(model).get("zipmap", True) is True:
-            # ONNX has no map of float64 values.
-            scope.add_options(id(model), {"zipmap": False})
-        return _parse_as(_WithProbabilities(model), scope, model, inputs, custom_parsers)
-    operator = scope.declare_local_operator(get_model_alias(type(model)), model)
+    if is_classifier(model):
+        return _parse_classifier(scope, model, inputs)
+    kinds: dict[type, type[Outputs]] = {sf.KernelFeatures: Features, sf.KernelOneClassSVM: Novelty}
+    outputs = kinds.get(type(model), Regressor)(model)
+    # skl2onnx then refuses any option.
+    scope.get_options(model)
+    operator = scope.declare_local_operator(get_model_alias(type(outputs)), outputs)
     operator.inputs = inputs
-    names = ["label", "probabilities"] if is_classifier(model) else ["variable"]
-    for name in ["label", "scores"] if isinstance(model, sf.KernelOneClassSVM) else names:
-        operator.outputs.append(scope.declare_local_variable(name, _real_type(operator)()))
+    for name in outputs.names:
+        operator.outputs.append(scope.declare_local_variable(name, real_type(inputs)()))
     return operator.outputs
 
 
-def _model_of(operator: Any) -> Any:
-    given = operator.raw_operator
-    return given.model if isinstance(given, _WithProbabilities) else given
+def _parse_classifier(scope: Any, model: Any, inputs: Any) -> Any:
+    """skl2onnx's own parser checks the options, and applies ``zipmap`` and ``output_class_labels``."""
+    options = options_of(scope, model)
+    outputs = Classifier(model, options)
+    # ONNX has no map of float64 values.
+    is_double_map = options.get("zipmap", True) is True and real_type(inputs) is DoubleTensorType
+    if is_double_map or not outputs.can_be_map:
+        options["zipmap"] = False
+    set_options(scope, outputs, options)
+    return _parse_sklearn(scope, outputs, inputs)
 
 
-def _is_double(inputs: Any) -> bool:
-    return any(isinstance(one.type, DoubleTensorType) for one in inputs)
+def _parse_targets(original: Parser, scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> Any:
+    variables = original(scope, model, inputs, custom_parsers=custom_parsers)
+    outputs = ClassifierOfTargets(model, options_of(scope, model))
+    scope.replace_raw_operator(model, outputs, get_model_alias(ClassifierOfTargets))
+    return variables
 
 
-def _real_type(operator: Any) -> Any:
-    return DoubleTensorType if _is_double(operator.inputs) else FloatTensorType
+def _parse_union(original: Parser, scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> Any:
+    require_transformer(model)
+    return original(scope, model, inputs, custom_parsers=custom_parsers)
+
+
+def _parse_chain(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> Any:
+    """The options of a Pipeline or a search are for its last estimator, whose own options come first."""
+    options: dict[str, Any] = {}
+    while is_chain(model):
+        if is_classifier(model) or not isinstance(model, Pipeline):
+            options |= options_of(scope, model)
+        *transformers, model = steps_of(model)
+        for step in transformers:
+            require_transformer(step)
+            inputs = _parse_sklearn(scope, step, inputs, custom_parsers=custom_parsers)
+    options |= options_of(scope, model)
+    set_options(scope, model, options)
+    # An operator without inputs is converted before those that are declared after it.
+    scope.declare_local_operator(get_model_alias(_Options), _Options(model, options))
+    return _parse_sklearn(scope, model, inputs, custom_parsers=custom_parsers)
+
+
+def _convert_options(scope: Any, operator: Any, container: Any) -> None:
+    set_options(container, operator.raw_operator.model, operator.raw_operator.options)
 
 
 def _set_shapes(operator: Any) -> None:
-    model, n_rows = _model_of(operator), operator.inputs[0].get_first_dimension()
-    if is_classifier(model):
-        is_text, width = _models.labels_of(model).dtype.kind == "U", len(model.classes_)
-        operator.outputs[0].type = (StringTensorType if is_text else Int64TensorType)([n_rows])
-        # Whether the columns are pairs or classes may depend on an option.
-        is_open = isinstance(model, KernelSVM) and model.decision_function_shape == "ovo" and width > 3
-        operator.outputs[1].type = _real_type(operator)([n_rows, None if is_open else width])
-        return
-    width = model.rank_ if isinstance(model, sf.KernelFeatures) else np.size(model.intercept_)
-    operator.outputs[-1].type = _real_type(operator)([n_rows, width])
-    if isinstance(model, sf.KernelOneClassSVM):
-        operator.outputs[0].type = Int64TensorType([n_rows, 1])
+    _require_known_wrappers(operator.scope_inst)
+    types = operator.raw_operator.types(operator.inputs[0].get_first_dimension(), real_type(operator.inputs))
+    for output, kind in zip(operator.outputs, types, strict=True):
+        output.type = kind
+
+
+def _require_known_wrappers(scope: Any) -> None:
+    """A wrapper that this module did not parse has a converter of its own, which may misread its members."""
+    for operator in scope.operators.values():
+        model = operator.raw_operator
+        if type(model) not in SELECTORS and holds_ours(model):
+            raise ValueError(
+                f"{type(model).__name__} cannot be exported to ONNX around an estimator of "
+                "sklearn_foundations, because the results could be wrong. Export the estimators that it "
+                "holds and combine their outputs yourself, or ship the model by pickle or skops."
+            )
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
-    model = _model_of(operator)
-    graph = OperatorGraph(scope, operator, model)
-    if is_classifier(model):
-        is_raw = scope.get_options(operator.raw_operator, {"raw_scores": False})["raw_scores"]
-        results = _models.classification(graph, model, hasattr(model, "predict_proba") and not is_raw)
-    elif isinstance(model, sf.KernelOneClassSVM):
-        results = _models.novelty(graph, model)
-    else:
-        results = [
-            (_models.features if isinstance(model, sf.KernelFeatures) else _models.scores)(graph, model)
-        ]
-    graph.write(container, results)
+    graph = OperatorGraph(scope, operator, container)
+    values = operator.raw_operator.values(Inputs(graph, list(operator.inputs)))
+    for output, value in zip(operator.outputs, values, strict=True):
+        graph.assign(output, value)
+    graph.write()

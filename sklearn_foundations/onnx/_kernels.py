@@ -1,14 +1,15 @@
 """The built-in kernels on numbers, as graphs."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.utils import _safe_indexing
 
-from sklearn_foundations._core.types import Indices, Matrix, Samples, Table
+from sklearn_foundations._core.types import Indices, Samples, Table
 from sklearn_foundations._inputs.samples import count
-from sklearn_foundations._inputs.tables import centre_of, packed, shifted, squared_lengths, stored_as
+from sklearn_foundations._inputs.tables import centre_of, packed, shifted, squared_lengths
 from sklearn_foundations.kernels import (
     RBF,
     Chi2,
@@ -28,7 +29,8 @@ from sklearn_foundations.kernels import (
 from sklearn_foundations.kernels._adapters import Symmetrised
 from sklearn_foundations.kernels._algebra import Composite
 from sklearn_foundations.kernels._formula import FormulaKernel
-from sklearn_foundations.onnx._graph import MAX_BYTES, OperatorGraph, Tensor
+from sklearn_foundations.onnx._graph import Tensor
+from sklearn_foundations.onnx._inputs import Inputs
 
 #: Up to this γ‖z‖², distances from float64 dot products are far more precise than a float32 result.
 GREATEST_REACH = 1e6
@@ -50,28 +52,60 @@ def require_exportable(kernel: Kernel) -> None:
         )
 
 
-def block(graph: OperatorGraph, kernel: Kernel, centers: Samples) -> Tensor:
-    """Return K(samples, centers)."""
+def expansion(inputs: Inputs, kernel: Kernel, centers: Samples, times: Callable[[Tensor], Tensor]) -> Tensor:
+    """Return ``times(K(samples, centers))``, holding K for only a block of samples at a time."""
     require_exportable(kernel)
-    if not graph.width:
+    if not inputs.width:
         raise ValueError(
             f"ONNX needs a table of numbers, but this model of {kernel!r} was not fitted on one."
         )
-    return _values(graph, kernel, centers, np.arange(graph.width), is_diagonal=False)
+    columns = np.arange(inputs.width)
+    used = _columns_read(kernel, centers, columns)
+    X = inputs.read(used) if len(used) else inputs.zeros()
+
+    def of_block(block: Tensor) -> Tensor:
+        return times(_values(_Block(block, used), kernel, centers, columns, is_diagonal=False))
+
+    return X.in_blocks(of_block, count(centers)).unless_nan_in(X)
 
 
-def _values(
-    graph: OperatorGraph, kernel: Any, centers: Samples, columns: Indices, is_diagonal: bool
-) -> Tensor:
-    """Return the block on some of the input's columns, or a column of K(x, x)."""
+@dataclass(frozen=True)
+class _Block:
+    """Some samples, with only the input's columns that the kernel reads, in increasing order."""
+
+    table: Tensor
+    columns: Indices
+
+    def read(self, columns: Indices) -> Tensor:
+        if np.array_equal(columns, self.columns):
+            return self.table
+        return self.table.take(np.searchsorted(self.columns, columns))
+
+
+def _columns_read(kernel: Any, centers: Samples, columns: Indices) -> Indices:
+    if not isinstance(kernel, Composite):
+        return columns[:0] if isinstance(kernel, Constant) else columns
+    own = _columns_of_parts(kernel, centers, columns)
+    by_part = [_columns_read(part, kernel._read_by(part, centers), own) for part in kernel._parts()]
+    return np.unique(np.concatenate(by_part))
+
+
+def _columns_of_parts(kernel: Kernel, centers: Samples, columns: Indices) -> Indices:
+    return columns[kernel._positions_in(centers)] if isinstance(kernel, OnColumns) else columns
+
+
+def _values(block: _Block, kernel: Any, centers: Samples, columns: Indices, is_diagonal: bool) -> Tensor:
+    """Return the kernel's values on some of the input's columns, or a column of K(x, x)."""
 
     def of(part: Kernel, is_diagonal: bool = is_diagonal) -> Tensor:
-        own = columns[_chosen(kernel, centers)] if isinstance(kernel, OnColumns) else columns
-        return _values(graph, part, kernel._read_by(part, centers), own, is_diagonal)
+        own = _columns_of_parts(kernel, centers, columns)
+        return _values(block, part, kernel._read_by(part, centers), own, is_diagonal)
 
     match kernel:
         case Sum() | Product():
-            return graph.apply("Add" if isinstance(kernel, Sum) else "Mul", *map(of, kernel._parts()))
+            return block.table.graph.apply(
+                "Add" if isinstance(kernel, Sum) else "Mul", *map(of, kernel._parts())
+            )
         case OnColumns():
             return of(*kernel._parts())
         case Normalized():
@@ -82,18 +116,13 @@ def _values(
             factors = is_positive / squares.apply("Max", TINY).apply("Sqrt")
             return of(*kernel._parts()) * factors * kernel._inverse_lengths(centers)
         case Constant():
-            # The input gives only the number of rows, so it may hold anything.
-            return graph.zeros() + np.full(1 if is_diagonal else count(centers), float(kernel.value))
-    X = graph.read(columns)
+            zeros = block.table.take([0]) * 0.0
+            return zeros + np.full(1 if is_diagonal else count(centers), float(kernel.value))
+    X = block.read(columns)
+    if kernel._requires_non_negative:
+        is_negative = X.apply("ReduceMin", keepdims=0) < 0.0
+        X = X.unless(is_negative, f"Negative values in data passed to the kernel {type(kernel).__name__}")
     return _diagonal(kernel, X, len(columns)) if is_diagonal else _formula(kernel, X, packed(centers))
-
-
-def _chosen(kernel: OnColumns, centers: Samples) -> Indices:
-    columns = [kernel.columns] if isinstance(kernel.columns, str | int | np.integer) else kernel.columns
-    if not hasattr(centers, "columns"):
-        return _safe_indexing(np.arange(centers.shape[1]), columns)
-    names = list(centers.columns)
-    return np.array([names.index(name) for name in _safe_indexing(centers, columns, axis=1).columns])
 
 
 def _formula(kernel: Any, X: Tensor, Z: Table) -> Tensor:
@@ -101,9 +130,9 @@ def _formula(kernel: Any, X: Tensor, Z: Table) -> Tensor:
     match kernel:
         case Linear() | Polynomial() | Sigmoid():
             # A runtime would fuse a later factor into the product, and round it to float32.
-            return _profile(kernel, dots(X, Z * getattr(kernel, "gamma", 1.0)))
+            return _profile(kernel, _dots(X, Z * getattr(kernel, "gamma", 1.0)))
         case Tanimoto():
-            products = dots(X, Z)
+            products = _dots(X, Z)
             unions = (X * X).sum(width, keepdims=True) + squared_lengths(Z) - products
             return products / unions.apply("Max", TINY) + (unions < TINY).as_numbers()
         case RBF():
@@ -111,11 +140,11 @@ def _formula(kernel: Any, X: Tensor, Z: Table) -> Tensor:
         case Laplacian(metric="euclidean"):
             distances = _squared_differences(X, Z).apply("Sqrt")
         case Laplacian():
-            distances = X.by_row(lambda x: (x - _dense(Z)).apply("Abs").sum(width))
+            distances = X.by_row(lambda x: (x - Z).apply("Abs").sum(width))
         case Chi2():
-            distances = X.by_row(lambda x: _chi2_terms(x, x.graph.constant(_dense(Z))).sum(width))
+            distances = X.by_row(lambda x: _chi2_terms(x, x.graph.constant(Z)).sum(width))
         case Intersection():
-            return X.by_row(lambda x: x.apply("Min", _dense(Z)).sum(width))
+            return X.by_row(lambda x: x.apply("Min", Z).sum(width))
     return (distances * -kernel._fixed_gamma()).apply("Exp")
 
 
@@ -137,14 +166,32 @@ def _profile(kernel: Any, products: Tensor) -> Tensor:
     )
 
 
-def dots(X: Tensor, Z: Table) -> Tensor:
+def linear(inputs: Inputs, coef: Table) -> Tensor:
+    """Return samples @ coef.T."""
+    X = inputs.table()
+    if _stays_sparse(coef):
+        return X.in_blocks(lambda block: _dots(block, coef), coef.shape[0]).unless_nan_in(X)
+    return _dots(X, coef).unless_nan_in(X)
+
+
+def _stays_sparse(Z: Table) -> bool:
+    is_large = Z.shape[0] * Z.shape[1] > MOST_DENSE_ENTRIES
+    return issparse(Z) and is_large and 2 * np.diff(Z.indptr).max() < Z.shape[1]
+
+
+def _dots(X: Tensor, Z: Table) -> Tensor:
     """Return X @ Z.T. Long sparse rows are padded to one length, and pick their entries from each sample."""
-    lengths = np.diff(Z.indptr) if issparse(Z) else np.array([Z.shape[1]])
-    if Z.shape[0] * Z.shape[1] <= MOST_DENSE_ENTRIES or 2 * lengths.max() >= Z.shape[1]:
-        return X @ _dense(Z).T
-    is_used = np.arange(longest := max(lengths.max(), 1)) < lengths[:, None]
-    values, places = np.zeros(is_used.shape), np.zeros(is_used.shape, dtype=np.int64)
-    values[is_used], places[is_used] = Z.data, Z.indices
+    if not _stays_sparse(Z):
+        return X @ Z.T
+    lengths = np.diff(Z.indptr)
+    longest = max(int(lengths.max()), 1)
+    # Each entry needs a value and a place, of 8 bytes each.
+    X.graph.file.require_room(16 * len(lengths) * longest)
+    is_used = np.arange(longest) < lengths[:, None]
+    values = np.zeros(is_used.shape)
+    values[is_used] = Z.data
+    places = np.zeros(is_used.shape, dtype=np.int64)
+    places[is_used] = Z.indices
     return X.by_row(lambda x: (x.take(places, axis=0) * values).sum(longest))
 
 
@@ -153,22 +200,13 @@ def _squared_distances(X: Tensor, Z: Table, gamma: float) -> Tensor:
     if not gamma * lengths.max() <= GREATEST_REACH:
         return _squared_differences(X, Z)
     X = X - centre if centre.any() else X
-    return (X * X).sum(Z.shape[1], keepdims=True) + lengths - dots(X, centred) * 2.0
+    return (X * X).sum(Z.shape[1], keepdims=True) + lengths - _dots(X, centred) * 2.0
 
 
 def _squared_differences(X: Tensor, Z: Table) -> Tensor:
-    return X.by_row(lambda x: (x - _dense(Z)).apply("Pow", 2.0).sum(Z.shape[1]))
+    return X.by_row(lambda x: (x - Z).apply("Pow", 2.0).sum(Z.shape[1]))
 
 
 def _chi2_terms(x: Tensor, Z: Tensor) -> Tensor:
     differences = x - Z
     return differences * (differences / (x + Z).apply("Max", TINY))
-
-
-def _dense(Z: Table) -> Matrix:
-    if 8 * Z.shape[0] * Z.shape[1] >= MAX_BYTES:
-        raise ValueError(
-            f"An ONNX file holds at most 2 GiB, and this model needs {Z.shape[0]:,} × {Z.shape[1]:,} "
-            "numbers. Use fewer features, or ship it by pickle or skops."
-        )
-    return stored_as(Z, as_sparse=False)

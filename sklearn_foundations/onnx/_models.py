@@ -1,15 +1,16 @@
-"""The estimators' predictions, as graphs. Each function follows the method that it stands for."""
+"""This package's estimators, as graphs. Each method follows the one that it stands for."""
 
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto
+from sklearn.exceptions import NotFittedError
 
 from sklearn_foundations._core.types import Matrix
 from sklearn_foundations.kernels._adapters import is_precomputed
-from sklearn_foundations.onnx._graph import OperatorGraph, Tensor
-from sklearn_foundations.onnx._kernels import block, dots
-from sklearn_foundations.svm._base import KernelSVM
+from sklearn_foundations.onnx._graph import Tensor, logistic, side_by_side
+from sklearn_foundations.onnx._kernels import expansion, linear
+from sklearn_foundations.onnx._predictor import Predictor, both_scores, is_positive
 from sklearn_foundations.svm._one_vs_one import pair_of, require_layout, signs_of, slots_of
 from sklearn_foundations.svm._probability import LEAST_PROBABILITY
 
@@ -17,101 +18,127 @@ from sklearn_foundations.svm._probability import LEAST_PROBABILITY
 LEAST_SCORE = -1e38
 
 
-def scores(graph: OperatorGraph, model: Any) -> Tensor:
-    """Return a column for each of a linear model's scores, or each pair of a kernel SVM's classes."""
-    sums = _kernel_sums(graph, model) if isinstance(model, KernelSVM) else _linear_sums(graph, model)
-    return sums + np.maximum(model.intercept_, LEAST_SCORE, dtype=np.float64)
+class Features(Predictor):
+    def transform(self) -> Tensor:
+        model = self.model
+        return expansion(self.inputs, model._kernel, model._landmarks, lambda K: K @ model._projection)
 
 
-def features(graph: OperatorGraph, model: Any) -> Tensor:
-    return block(graph, model._kernel, model._landmarks) @ model._projection
+class _Scoring(Predictor):
+    """An estimator whose predictions follow from some sums and their intercepts."""
+
+    def _sums(self) -> Tensor:
+        raise NotImplementedError
+
+    @cached_property
+    def _scores(self) -> Tensor:
+        return self._sums() + np.maximum(self.model.intercept_, LEAST_SCORE, dtype=np.float64)
+
+    def decision_function(self) -> Tensor:
+        return self._scores
+
+    def predict(self) -> Tensor:
+        return super().predict() if hasattr(self.model, "classes_") else self._scores
 
 
-def _linear_sums(graph: OperatorGraph, model: Any) -> Tensor:
-    if model._expansion is None:
-        return dots(graph.read(np.arange(graph.width)), _by_score(model.coef_, graph.width))
-    kernel, landmarks, coefficients = model._expansion
-    return block(graph, kernel, landmarks) @ coefficients.reshape(len(coefficients), -1)
+class Linear(_Scoring):
+    def _sums(self) -> Tensor:
+        if self.model._expansion is None:
+            coef = self.model.coef_
+            return linear(self.inputs, coef.reshape(1, -1) if coef.ndim == 1 else coef)
+        kernel, landmarks, coefficients = self.model._expansion
+        by_score = coefficients.reshape(len(coefficients), -1)
+        return expansion(self.inputs, kernel, landmarks, lambda K: K @ by_score)
+
+    def winners(self) -> Tensor:
+        return is_positive(self._scores) if len(self.model.classes_) == 2 else self._scores.argmax()
+
+    def predict_proba(self) -> Tensor:
+        if len(self.model.classes_) == 2:
+            return logistic(both_scores(self._scores))
+        return self._scores.apply("Softmax", axis=1)
 
 
-def _by_score(coef: Any, width: int) -> Any:
-    return coef.reshape(1, width) if coef.ndim == 1 else coef
+class SVM(_Scoring):
+    """A kernel SVM. With more than two classes, it has a score for each pair."""
+
+    def _sums(self) -> Tensor:
+        model = self.model
+        if model._coef is not None:
+            return linear(self.inputs, model._coef)
+        if len(model.support_) == 0:
+            return self.inputs.zeros() + np.zeros(len(model.intercept_))
+        if is_precomputed(model.kernel_):
+            K = self.inputs.read(model.support_)
+            return _times_coefficients(model, K).unless_nan_in(K)
+        times = partial(_times_coefficients, model)
+        return expansion(self.inputs, model.kernel_, model.support_vectors_, times)
+
+    def winners(self) -> Tensor:
+        n_classes = len(self.model.classes_)
+        if n_classes == 2:
+            return is_positive(self._scores)
+        if self.model.break_ties:
+            return self._class_scores.argmax()
+        return class_scores(self._scores > 0.0, None, n_classes).argmax()
+
+    def decision_function(self) -> Tensor:
+        if len(self.model.intercept_) == 1 or self.model.decision_function_shape == "ovo":
+            return self._scores
+        return self._class_scores
+
+    def predict_proba(self) -> Tensor:
+        if not hasattr(self.model, "_sigmoids"):
+            raise NotFittedError("This model was fitted with probability=False. Fit it again.")
+        n_classes = len(self.model.classes_)
+        sigmoids = self.model._sigmoids
+        if n_classes == 2:
+            return logistic(both_scores(sigmoids[1] - self._scores * sigmoids[0]))
+        return self._scores.in_blocks(
+            lambda block: _pair_probabilities(block, sigmoids, n_classes), n_classes**2
+        )
+
+    @cached_property
+    def _class_scores(self) -> Tensor:
+        wins = (self._scores < 0.0).apply("Not")
+        return class_scores(wins, self._scores, len(self.model.classes_))
 
 
-def _kernel_sums(graph: OperatorGraph, model: Any) -> Tensor:
-    if model._coef is not None:
-        return dots(graph.read(np.arange(graph.width)), model._coef)
-    if len(model.support_) == 0:
-        return graph.zeros()
-    if is_precomputed(model.kernel_):
-        K = graph.read(model.support_)
-    else:
-        K = block(graph, model.kernel_, model.support_vectors_)
+class OneClass(SVM):
+    def predict(self) -> Tensor:
+        return (self._scores > 0.0).as_numbers() * 2.0 - 1.0
+
+
+def _times_coefficients(model: Any, K: Tensor) -> Tensor:
     beta = model.dual_coef_.T
     if len(model.intercept_) == 1:
         return K @ beta
     n_classes = len(model.classes_)
     require_layout(model.n_support_, len(model.support_), model.dual_coef_, n_classes)
     runs = np.split(np.arange(len(beta)), np.cumsum(model.n_support_)[:-1])
-    by_class = (K.take(run) @ beta[run] if len(run) else graph.zeros() + 0.0 * beta[0] for run in runs)
-    by_slot = graph.apply("Concat", *by_class, axis=1)
-    return graph.apply("Add", *map(by_slot.take, slots_of(n_classes)))
+    nothing = np.zeros((1, n_classes - 1))
+    by_slot = side_by_side(K.take(run) @ beta[run] if len(run) else K.take([0]) @ nothing for run in runs)
+    return K.graph.apply("Add", *map(by_slot.take, slots_of(n_classes)))
 
 
-def classification(graph: OperatorGraph, model: Any, wants_probabilities: bool) -> list[Tensor]:
-    """Return the labels, and the probabilities or else the scores. A binary score s gives −s and s."""
-    found, n_classes, is_by_pair = scores(graph, model), len(model.classes_), isinstance(model, KernelSVM)
-    if n_classes == 2:
-        # Of two equal scores, the first wins.
-        ranked = shown = found * np.array([-1.0, 1.0])
-    elif is_by_pair:
-        ranked = shown = _class_scores(found, n_classes, bool(model.break_ties))
-        if not wants_probabilities and model.decision_function_shape == "ovo":
-            shown = found
-        elif not (wants_probabilities or model.break_ties):
-            shown = _class_scores(found, n_classes, True)
-    else:
-        ranked = shown = found
-    if wants_probabilities and is_by_pair:
-        shown = _pair_probabilities(found, model._sigmoids, n_classes)
-    elif wants_probabilities:
-        shown = _logistic(shown) if n_classes == 2 else shown.apply("Softmax", axis=1)
-    winners = ranked.apply("ArgMax", axis=1, keepdims=0)
-    return [graph.apply("Gather", labels_of(model), winners), shown]
+def class_scores(wins: Tensor, decisions: Tensor | None, n_classes: int) -> Tensor:
+    """Count the pairs that each class wins. Decisions add a confidence, which can only break ties.
 
+    Both tables have a column for each pair, which speaks for the pair's first class.
+    """
 
-def labels_of(model: Any) -> Any:
-    labels = np.array(model.classes_.tolist())
-    return labels.astype(np.int64 if labels.dtype.kind in "biuf" else str)
-
-
-def novelty(graph: OperatorGraph, model: Any) -> list[Tensor]:
-    decisions = scores(graph, model)
-    is_inside = (decisions > 0.0).apply("Cast", to=TensorProto.INT64)
-    return [graph.apply("Gather", np.array([-1, 1], dtype=np.int64), is_inside), decisions]
-
-
-def _class_scores(decisions: Tensor, n_classes: int, break_ties: bool) -> Tensor:
     def by_class(values: Tensor) -> Tensor:
         return (values.take(pair_of(n_classes)) * signs_of(n_classes)).sum(n_classes - 1)
 
-    wins = (decisions < 0.0).apply("Not") if break_ties else decisions > 0.0
     votes = by_class(wins.as_numbers()) + np.arange(float(n_classes))
-    if not break_ties:
+    if decisions is None:
         return votes
     confidence = by_class(decisions)
     return votes + confidence / ((confidence.apply("Abs") + 1.0) * 3.0)
 
 
-def _logistic(log_odds: Tensor) -> Tensor:
-    """Runtimes approximate their own Sigmoid, and lose small probabilities."""
-    return ((log_odds * -1.0).apply("Exp") + 1.0).apply("Reciprocal")
-
-
 def _pair_probabilities(decisions: Tensor, sigmoids: Matrix, n_classes: int) -> Tensor:
-    if n_classes == 2:
-        return _logistic((sigmoids[1] - decisions * sigmoids[0]) * np.array([-1.0, 1.0]))
-    by_pair = _logistic(-sigmoids[1] - decisions * sigmoids[0])
+    by_pair = logistic(-sigmoids[1] - decisions * sigmoids[0])
     by_pair = by_pair.apply("Max", LEAST_PROBABILITY).apply("Min", 1.0 - LEAST_PROBABILITY)
     identity, places = np.eye(n_classes), np.zeros((n_classes, n_classes), dtype=np.int64)
     places[identity == 0.0], below = pair_of(n_classes).ravel(), np.tri(n_classes, k=-1)

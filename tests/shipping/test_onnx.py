@@ -255,7 +255,7 @@ def test_after_a_column_transformer():
     assert_agrees(make_pipeline(columns, sf.KernelSVC()).fit(frame[:120], Y), frame[120:], tolerance=1e-4)
 
 
-@pytest.mark.parametrize("opset", [13, 15, 18])
+@pytest.mark.parametrize("opset", [11, 13, 15, 18])
 def test_older_operator_sets(opset):
     model = sf.KernelSVC(kernel=k.Normalized(k.Laplacian() + k.RBF() + 1), probability=True).fit(X, Y)
     assert_agrees(model, NEW, target_opset=opset)
@@ -283,5 +283,9 @@ def test_other_refusals_name_their_cause():
         to_onnx(sf.KernelSVC(), X[:1])
     with pytest.raises(ValueError, match="fitted on 4 columns"):
         to_onnx(sf.KernelSVC().fit(X, Y), initial_types=[("X", FloatTensorType([None, 3]))])
+    with pytest.raises(ValueError, match="target_opset=11"):
+        to_onnx(sf.KernelSVC().fit(X, Y), X[:1], target_opset=10)
+    with pytest.raises(NotFittedError, match="probability=False"):
+        to_onnx(sf.KernelSVC().fit(X, Y).set_params(probability=True), X[:1])
     with pytest.raises(AttributeError, match="refit"):
         to_onnx(sf.PathSearchCV(sf.KernelSVC(), {"C": [1]}, refit=False).fit(X, Y), X[:1])
