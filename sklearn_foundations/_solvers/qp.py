@@ -5,6 +5,7 @@ cvxopt minimises ½ xᵀPx + qᵀx subject to Gx ≤ h and Ax = b. It needs n² 
 
 import numpy as np
 
+from sklearn_foundations._core.blas import BLAS
 from sklearn_foundations._solvers.interior_point.crossover import crossover
 from sklearn_foundations._solvers.interior_point.newton import DenseHessian, memberships
 from sklearn_foundations._solvers.problem import Budget, DualProblem, Point
@@ -51,4 +52,6 @@ def solve_by_qp(problem: DualProblem, start: Point, tol: float, budget: Budget) 
     for _ in range(max(result["iterations"], 1)):
         budget.spend()
     interior = unit * np.array(result["x"]).ravel()
-    return crossover(DenseHessian(gram), start, interior, tol, MAX_CROSSOVER_ROUNDS if budget.left else 0)
+    # The rounding of a factorisation would depend on BLAS's number of threads.
+    with BLAS.shared():
+        return crossover(DenseHessian(gram), start, interior, tol, MAX_CROSSOVER_ROUNDS if budget.left else 0)

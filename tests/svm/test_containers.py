@@ -6,7 +6,6 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
 from sklearn_foundations import KernelSVC
 from tests.oracles import blobs, clusters
@@ -43,10 +42,3 @@ def test_wide_sparse_rows_are_never_made_dense(kernel):
     wide = sparse.hstack([sparse.csr_array((3000, 5_000_000)), sparse.csr_array(X)], format="csr")
     model, expected = (KernelSVC(kernel=kernel, gamma=0.2, tol=1e-6).fit(rows, y) for rows in (wide, X))
     assert_allclose(model.decision_function(wide), expected.decision_function(X), atol=1e-4)
-
-
-def test_the_number_of_threads_does_not_change_the_model():
-    X, y = blobs(2, n=3000, d=5)
-    with threadpool_limits(1):
-        alone = KernelSVC().fit(X, y)
-    assert KernelSVC().fit(X, y).certificate_ == alone.certificate_

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sklearn_foundations._core.blas import BLAS
 from sklearn_foundations._core.memory import Scratch
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import FLOAT32_ROUNDOFF, Indices, Vector
@@ -63,7 +64,9 @@ class SubproblemSolver:
         for goal in stages(violation, tol, self._budget):
             succeeded = _run_smo(block, point, goal, set_steps(self._phase, block.size))
             if not (succeeded or self._is_trial or in_float32):
-                point, succeeded = _by_interior_points(block, point, goal, self._budget)
+                # The rounding of a factorisation would depend on BLAS's number of threads.
+                with BLAS.shared():
+                    point, succeeded = _by_interior_points(block, point, goal, self._budget)
             if not succeeded:
                 break
         self._moving_share = float(np.mean(point.beta != start))
