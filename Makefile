@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 # A file stays with one process, so that its costly fixtures are built once.
 IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-oldest stress lint docs bench clean
+.PHONY: demo test test-oldest stress lint docs bench compare clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/quickstart.py
@@ -37,6 +37,10 @@ docs: $(VENV)/.installed-dev
 # These two variables hold BLAS to an older processor. For part of the run: make bench ARGS="fit --sets spam"
 bench: $(VENV)/.installed-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ARGS)
+
+# To run some of the cases: make compare REV=main ARGS="--only small"
+compare: $(VENV)/.installed-bench
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.compare $(REV) $(ARGS)
 
 clean:
 	rm -rf $(VENV) $(OLDEST) build dist *.egg-info

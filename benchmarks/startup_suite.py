@@ -7,10 +7,11 @@ import sys
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from types import ModuleType
 
 from sklearn.datasets import load_iris
 
-from benchmarks.contenders import COMMITS, RUN
+from benchmarks.contenders import RUN
 
 PROGRAM = """
 import time
@@ -37,19 +38,24 @@ WORK = {
 
 def startup(chosen: tuple[str, ...]) -> None:
     for label, package in RUN.versions.items():
-        model = pickle.dumps(package.KernelSVC().fit(*load_iris(return_X_y=True)))
-        for name, work in WORK.items():
-            runs = [
-                _cold_and_warm(PROGRAM.format(package=package.__name__, work=work), model) for _ in range(3)
-            ]
+        for work in WORK:
+            runs = [_in_new_processes(package, work, n_processes=2) for _ in range(3)]
             cold, unit, warm, _ = map(median, zip(*runs, strict=True))
-            print(f"{label}: import, {name}: {cold:.2f} cold, {warm:.2f} warm; a unit is {unit:.2f} s")
+            print(f"{label}: import, {work}: {cold:.2f} cold, {warm:.2f} warm; a unit is {unit:.2f} s")
 
 
-def _cold_and_warm(program: str, model: bytes) -> list[float]:
+def cold_seconds(package: ModuleType, work: str) -> float:
+    in_units, unit = _in_new_processes(package, work, n_processes=1)
+    return in_units * unit
+
+
+def _in_new_processes(package: ModuleType, work: str, n_processes: int) -> list[float]:
+    """Return each one's time in units, and its unit. The first starts with an empty cache."""
+    model = package.KernelSVC().fit(*load_iris(return_X_y=True))
+    command = [sys.executable, "-c", PROGRAM.format(package=package.__name__, work=WORK[work])]
     with TemporaryDirectory() as folder:
-        Path(folder, "model").write_bytes(model)
-        environment = os.environ | {"NUMBA_CACHE_DIR": folder, "PYTHONPATH": str(COMMITS)}
-        command = [sys.executable, "-c", program]
-        outputs = [subprocess.check_output(command, env=environment, cwd=folder) for _ in range(2)]
+        Path(folder, "model").write_bytes(pickle.dumps(model))
+        home = Path(package.__path__[0]).parent
+        environment = os.environ | {"NUMBA_CACHE_DIR": folder, "PYTHONPATH": str(home)}
+        outputs = [subprocess.check_output(command, env=environment, cwd=folder) for _ in range(n_processes)]
     return [float(figure) for output in outputs for figure in output.split()]
