@@ -1,4 +1,4 @@
-"""Run the suites: python -m benchmarks [suite ...] [--sets name ...] [--against commit ...]."""
+"""Run the suites: python -m benchmarks [suite ...] [--sets name ...]."""
 
 import argparse
 from pathlib import Path
@@ -19,7 +19,7 @@ from benchmarks import (
     workers_suite,
 )
 from benchmarks.chart import save_chart, save_shapes_chart
-from benchmarks.contenders import RUN, import_commit
+from benchmarks.contenders import RUN
 from benchmarks.machine import describe_machine
 from benchmarks.measure import TIMES
 
@@ -59,7 +59,6 @@ def main() -> None:
     parser.add_argument(
         "--chart", type=Path, help="draw the ratios in this image file, and shapes.png beside it"
     )
-    parser.add_argument("--against", nargs="+", default=(), metavar="COMMIT", help="also time these commits")
     parser.add_argument("--no-peers", action="store_true", help="leave out the other libraries")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
@@ -67,7 +66,6 @@ def main() -> None:
     if unknown := set(arguments.sets) - set(data.available()):
         parser.error(f"no such set: {', '.join(sorted(unknown))}; there are {', '.join(data.available())}")
 
-    RUN.versions |= {commit: import_commit(commit) for commit in arguments.against}
     RUN.has_peers = not arguments.no_peers
     print(describe_machine())
     if data.folder() is None:

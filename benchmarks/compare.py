@@ -1,21 +1,21 @@
 """The guard on speed and memory: python -m benchmarks.compare COMMIT. It fails on a loss."""
 
 import argparse
-import re
+import io
+import os
+import subprocess
 import sys
-import warnings
+import tarfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from statistics import geometric_mean
-from types import ModuleType
+from typing import Any
 
-import sklearn_foundations
-from benchmarks import sample, startup_suite
-from benchmarks.contenders import import_commit
 from benchmarks.machine import describe_machine
-from benchmarks.measure import measure_each
 
+ROOT = Path(__file__).parents[1]
 #: A ratio below this is measured again, and is a loss if it stays there.
 LEAST_RATIO = 0.85
 N_REPEATS = 2
@@ -49,33 +49,43 @@ def compare(name: str, measure: Measure) -> Comparison:
     return found
 
 
-def _measure_of(case: sample.Case, packages: list[ModuleType]) -> Measure:
-    works = {package.__name__: case.work_of(package) for package in packages}
-    # The first run compiles, or loads compiled code.
-    for work in works.values():
-        work()
-
-    def measure() -> tuple[float, float]:
-        before, after = measure_each(works).values()
-        return (before.peak_mib, after.peak_mib) if case.is_memory else (before.seconds, after.seconds)
-
-    return measure
+def _installed(revision: str) -> Path:
+    """Return a folder with that commit's package. It is kept between runs, and with it the compiled code."""
+    commit = subprocess.check_output(["git", "rev-parse", f"{revision}^{{commit}}"], cwd=ROOT, text=True)
+    home = ROOT / "build" / "commits" / commit[:12]
+    if not home.exists():
+        files = subprocess.check_output(["git", "archive", home.name, "sklearn_foundations"], cwd=ROOT)
+        with tarfile.open(fileobj=io.BytesIO(files)) as archive:
+            archive.extractall(home, filter="data")
+    return home
 
 
-def _cold_starts(work: str, packages: list[ModuleType]) -> tuple[float, float]:
-    before, after = (startup_suite.cold_seconds(package, work) for package in packages)
-    return before, after
+def _start_sample(home: Path, pattern: str) -> Any:
+    """Each version gets a process: within one, Numba calls the second's compiled code more slowly."""
+    environment = os.environ | {"PYTHONPATH": f"{home}{os.pathsep}{ROOT}"}
+    command = [sys.executable, "-P", "-m", "benchmarks.sample", pattern]
+    return subprocess.Popen(
+        command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    )
 
 
-def _comparisons(packages: list[ModuleType], pattern: str) -> Iterator[Comparison]:
-    for group in sample.GROUPS:
-        for case in group():
-            if re.search(pattern, case.name):
-                yield compare(case.name, _measure_of(case, packages))
-    for work in startup_suite.WORK:
-        name = f"startup: {work}"
-        if re.search(pattern, name):
-            yield compare(name, partial(_cold_starts, work, packages))
+def _in_turn(samples: list[Any], n_rounds: int) -> tuple[float, float]:
+    figures = []
+    for sample in samples * n_rounds:
+        print("measure", file=sample.stdin, flush=True)
+        figures.append(float(sample.stdout.readline()))
+    return min(figures[::2]), min(figures[1::2])
+
+
+def _comparisons(homes: list[Path], pattern: str) -> Iterator[Comparison]:
+    samples = [_start_sample(home, pattern) for home in homes]
+    for heading, _ in zip(*(sample.stdout for sample in samples), strict=True):
+        n_rounds, name = heading.strip().split(" ", 1)
+        yield compare(name, partial(_in_turn, samples, int(n_rounds)))
+        for sample in samples:
+            print("next", file=sample.stdin, flush=True)
+    if any(sample.wait() for sample in samples):
+        sys.exit("A case failed.")
 
 
 def main() -> None:
@@ -83,12 +93,10 @@ def main() -> None:
     parser.add_argument("commit")
     parser.add_argument("--only", default="", metavar="PATTERN", help="run the cases whose names match")
     arguments = parser.parse_args()
-    # Some cases have a fixed budget, and some searches a short grid.
-    warnings.simplefilter("ignore")
     print(describe_machine())
     print(f"{'Seconds, or MiB for memory':<48}{arguments.commit[:10]:>10}{'now':>10}{'ratio':>8}")
     found = []
-    for one in _comparisons([import_commit(arguments.commit), sklearn_foundations], arguments.only):
+    for one in _comparisons([_installed(arguments.commit), ROOT], arguments.only):
         verdict = "  loss" if one.is_loss else ""
         print(f"{one.name:<48}{one.before:>10.4g}{one.after:>10.4g}{one.ratio:>8.2f}{verdict}", flush=True)
         found.append(one)

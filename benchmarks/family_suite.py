@@ -13,6 +13,7 @@ from sklearn.base import clone
 from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 
+import sklearn_foundations as sf
 from benchmarks import data
 from benchmarks.contenders import OURS, contenders
 from benchmarks.data import Task, tasks
@@ -54,7 +55,7 @@ def _compare(
     peers = {name: getattr(svm, name)}
     if name == "SVR" and find_spec("sklearnex"):
         peers["intelex"] = import_module("sklearnex.svm").SVR
-    kinds = contenders(lambda package: getattr(package, f"Kernel{name}"), peers, needs=f"Kernel{name}")
+    kinds = contenders(getattr(sf, f"Kernel{name}"), peers)
     table = Table(name, "vectors", "score")
     for title, task in named:
         for value in values:
@@ -75,7 +76,7 @@ def _probabilities(named: Iterable[tuple[str, Task]]) -> None:
         X, X_test, y, y_test = train_test_split(
             task.X, task.y, test_size=0.2, stratify=task.y, random_state=0
         )
-        kinds = contenders(lambda package: package.KernelSVC, {"SVC": svm.SVC}, needs="KernelSVR")
+        kinds = contenders(sf.KernelSVC, {"SVC": svm.SVC})
         models = {label: kind(probability=True, random_state=0) for label, kind in kinds.items()}
         clone(models[OURS]).fit(X, y)
         with warnings.catch_warnings():

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.svm import SVC
 
+import sklearn_foundations as sf
 from benchmarks.contenders import OURS, contenders
 from benchmarks.data import KERNEL_SETS, Task, tasks
 from benchmarks.entries import entries_over_floor
@@ -71,7 +72,7 @@ _FITS: dict[tuple[str, float], Fits] = {}
 
 
 def _fitted(chosen: tuple[str, ...]) -> Iterator[tuple[str, Task, float, Fits]]:
-    kinds = contenders(lambda package: package.KernelSVC, kernel_peers())
+    kinds = contenders(sf.KernelSVC, kernel_peers())
     for name, task in tasks(KERNEL_SETS, chosen):
         for C in CS:
             if (name, C) not in _FITS:

@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LinearRegression, LogisticRegression, Perceptron, SGDClassifier
 
+import sklearn_foundations as sf
 from benchmarks import shapes
 from benchmarks.contenders import RUN, contenders
 from benchmarks.data import KERNEL_SETS, Task, tasks
@@ -71,14 +72,14 @@ def _pla(task: Task) -> Results:
         "Perceptron.fit": partial(peer.fit, task.X, task.y),
         "… .partial_fit": partial(_in_passes, peer, task.X, task.y),
     }
-    fits = contenders(lambda package: partial(_in_passes, package.PLAClassifier(), task.X, task.y), peers)
+    fits = contenders(partial(_in_passes, sf.PLAClassifier(), task.X, task.y), peers)
     return _timed(fits, lambda model: [f"{1 - model.score(task.X, task.y):.4f}"])
 
 
 def _sgd(task: Task) -> Results:
     peer = SGDClassifier("log_loss", alpha=1 / len(task.y), max_iter=PASSES, tol=None, random_state=0)
     settings = {"solver": "sgd", "max_iter": PASSES, "tol": 0, "random_state": 0}
-    models = contenders(lambda package: package.LogisticClassifier(**settings), {"SGDClassifier": peer})
+    models = contenders(sf.LogisticClassifier(**settings), {"SGDClassifier": peer})
     return _logistic_results(models, task)
 
 
@@ -91,7 +92,7 @@ def _logistic(task: Task) -> Results:
             if cross_entropy(peer, task) <= goal:
                 peers[solver] = peer
                 break
-    results = _logistic_results(contenders(lambda package: package.LogisticClassifier(), peers), task)
+    results = _logistic_results(contenders(sf.LogisticClassifier(), peers), task)
     rivals = {solver: results.pop(solver) for solver in peers}
     for solver in sorted(rivals, key=lambda solver: rivals[solver][0].seconds)[:1]:
         results["LogisticRegr."] = rivals[solver][0], [*rivals[solver][1], solver[:6]]
@@ -105,9 +106,7 @@ def _logistic_results(models: dict[str, Any], task: Task) -> Results:
 
 def _least_squares(task: Task) -> Results:
     y = np.where(task.y == task.y.max(), 1.0, -1.0)
-    models = contenders(
-        lambda package: package.LeastSquaresRegressor(), {"LinearRegression": LinearRegression()}
-    )
+    models = contenders(sf.LeastSquaresRegressor(), {"LinearRegression": LinearRegression()})
     fits = {label: partial(model.fit, task.X, y) for label, model in models.items()}
     return _timed(fits, lambda model: [f"{np.mean((model.predict(task.X) - y) ** 2):.7f}"])
 
@@ -125,18 +124,15 @@ def _kernel_ridge(task: Task) -> Results:
     y, y_test = 2.0 * task.y - 1.0, 2.0 * task.y_test - 1.0
     peers = {"KernelRidge": KernelRidge(kernel="rbf", gamma=1 / (task.X.shape[1] * task.X.var()))}
     settings = {"kernel": "rbf", "alpha": 1, "fit_intercept": False}
-    models = contenders(lambda package: package.LeastSquaresRegressor(**settings), peers)
+    models = contenders(sf.LeastSquaresRegressor(**settings), peers)
     fits = {label: partial(model.fit, task.X, y) for label, model in models.items()}
-    with warnings.catch_warnings():
-        # Earlier commits approximate the kernel, as their test error shows.
-        warnings.filterwarnings("ignore", "With max_rank")
-        return _timed(fits, lambda model: [f"{np.mean((model.predict(task.X_test) - y_test) ** 2):.7f}"])
+    return _timed(fits, lambda model: [f"{np.mean((model.predict(task.X_test) - y_test) ** 2):.7f}"])
 
 
 def _logistic_memory() -> None:
     task = shapes.gaussians(*MEMORY_SHAPE, 2, 2)
     print(f"\nThe memory that a logistic fit adds to {len(task.X):,} rows of {task.X.shape[1]} features")
-    models = contenders(lambda package: package.LogisticClassifier(), {"LogisticRegr.": LogisticRegression()})
+    models = contenders(sf.LogisticClassifier(), {"LogisticRegr.": LogisticRegression()})
     for label, model in models.items():
         added = measure(partial(model.fit, task.X, task.y)).peak_mib
         print(f"{label:<14} {added:.0f} MiB, {added * 2**20 / task.X.nbytes:.2f} times X", flush=True)

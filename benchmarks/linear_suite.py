@@ -15,8 +15,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC, LinearSVR
 
+import sklearn_foundations as sf
 from benchmarks import data
-from benchmarks.contenders import OURS, RUN, contenders
+from benchmarks.contenders import OURS, contenders
 from benchmarks.data import Task, tasks
 from benchmarks.measure import Table, describe_methods, held_out_accuracy, measure, measure_each
 from benchmarks.multicore import Multicore
@@ -31,16 +32,15 @@ GROWTH_ROWS = (50_000, 500_000)
 
 def linear(chosen: tuple[str, ...]) -> None:
     peers = {"LinearSVC hinge": partial(LinearSVC, max_iter=20_000, random_state=0)} | _multicore()
-    kinds = contenders(lambda package: package.LinearSVMClassifier, peers, needs="LinearSVMClassifier")
+    kinds = contenders(sf.LinearSVMClassifier, peers)
     kinds = {label: partial(kind, loss="hinge") for label, kind in kinds.items()}
-    for label, package in RUN.versions.items():
-        kinds[f"{label}, kernel"] = partial(package.KernelSVC, kernel="linear")
+    kinds[f"{OURS}, kernel"] = partial(sf.KernelSVC, kernel="linear")
     _compare("linear", tasks(data.LINEAR_SETS, chosen), (1, 100), kinds, partial(linear_primal, power=1))
 
 
 def squared(chosen: tuple[str, ...]) -> None:
     peers = {"LinearSVC": partial(LinearSVC, random_state=0)} | _multicore()
-    kinds = contenders(lambda package: package.LinearSVMClassifier, peers, needs="LinearSVMClassifier")
+    kinds = contenders(sf.LinearSVMClassifier, peers)
     groups = {"squared, dense": data.DENSE_SETS, "squared, sparse": data.SPARSE_SETS}
     for suite, names in (groups if data.folder() and not chosen else {"squared": ()}).items():
         _compare(suite, tasks(names, chosen), (0.01, 1, 100), kinds, partial(linear_primal, power=2))
@@ -49,20 +49,17 @@ def squared(chosen: tuple[str, ...]) -> None:
 def liblinear(chosen: tuple[str, ...]) -> None:
     """The rest of what LIBLINEAR does for scikit-learn."""
     named, Cs = list(tasks(("imdb", "w8a"), chosen)), (0.1, 1, 10)
-    with_us = partial(contenders, needs="LinearSVMClassifier")
-    kinds = with_us(lambda package: package.LinearSVMClassifier, {"LinearSVC": LinearSVC})
+    kinds = contenders(sf.LinearSVMClassifier, {"LinearSVC": LinearSVC})
     kinds = {label: partial(kind, penalty="l1", random_state=0) for label, kind in kinds.items()}
     _compare("L1 SVM", named, Cs, kinds, partial(linear_primal, power=2, is_l1=True))
 
-    kinds = with_us(
-        lambda package: partial(package.LogisticClassifier, l1_ratio=1), {"LogisticRegr.": _l1_logistic}
-    )
+    kinds = contenders(partial(sf.LogisticClassifier, l1_ratio=1), {"LogisticRegr.": _l1_logistic})
     _compare(
         "L1 logistic", named, Cs, kinds, lambda model, task: l1_logistic_primal(model, task, _c_of(model))
     )
 
     for power, loss in enumerate(("epsilon_insensitive", "squared_epsilon_insensitive"), 1):
-        kinds = with_us(lambda package: package.LinearSVMRegressor, {"LinearSVR": LinearSVR})
+        kinds = contenders(sf.LinearSVMRegressor, {"LinearSVR": LinearSVR})
         kinds = {
             label: partial(kind, loss=loss, epsilon=0.1, random_state=0) for label, kind in kinds.items()
         }
@@ -109,9 +106,7 @@ def _compare(
                     {label: partial(one.fit, task.X, task.y) for label, one in models.items()}
                 )
                 values = {label: objective(model, task) for label, model in models.items()}
-                peers = [
-                    value for label, value in values.items() if not label.startswith(tuple(RUN.versions))
-                ]
+                peers = [value for label, value in values.items() if not label.startswith(OURS)]
                 worst = max(worst, values[OURS] / min(peers, default=np.inf) - 1.0)
                 scores = {label: _score(model, task, took[label].seconds) for label, model in models.items()}
                 table.add(

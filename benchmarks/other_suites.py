@@ -11,8 +11,9 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import scale as standardise
 from sklearn.svm import SVC
 
+import sklearn_foundations as sf
 from benchmarks import data, shapes
-from benchmarks.contenders import OURS, RUN, contenders
+from benchmarks.contenders import OURS, contenders
 from benchmarks.data import Task
 from benchmarks.entries import entries_over_floor
 from benchmarks.measure import Table, held_out_accuracy, measure, measure_each, measure_fits
@@ -42,7 +43,7 @@ def sparse(chosen: tuple[str, ...]) -> None:
 def _beside_svc(suite: str, named: dict[str, Task], C: float) -> None:
     table = Table(suite, "vectors", "accuracy")
     for name, task in named.items():
-        models = contenders(lambda package: package.KernelSVC(C=C), {"SVC": SVC(C=C, break_ties=True)})
+        models = contenders(sf.KernelSVC(C=C), {"SVC": SVC(C=C, break_ties=True)})
         took = measure_fits(models, task)
         results = {
             label: (took[label], [str(len(model.support_)), held_out_accuracy(model, task)])
@@ -70,7 +71,7 @@ def python_kernels(chosen: tuple[str, ...]) -> None:
     }
     table = Table("callable", "× n × n_SV")
     for name, (function, task, C) in cases.items():
-        kinds = contenders(lambda package: package.KernelSVC)
+        kinds = contenders(sf.KernelSVC)
         models = {
             label: kind(kernel=_Counted(function), C=C, cache_size=1000) for label, kind in kinds.items()
         }
@@ -83,11 +84,10 @@ def python_kernels(chosen: tuple[str, ...]) -> None:
     table.summarise()
     for n_rows in (150, 500):
         task = shapes.gaussians(n_rows, 5, 2, 2)
-        for label, package in RUN.versions.items():
-            kernel = package.kernels.Pointwise(_Counted(lambda x, z: np.exp(-0.2 * (x - z) @ (x - z))))
-            n_calls = package.KernelSVC(kernel=kernel).fit(task.X, task.y).kernel.function.n_calls
-            beyond = n_calls - n_rows * (n_rows + 1) // 2
-            print(f"Pointwise on {n_rows} rows, {label}: {beyond:,} calls beyond a triangle")
+        kernel = sf.kernels.Pointwise(_Counted(lambda x, z: np.exp(-0.2 * (x - z) @ (x - z))))
+        n_calls = sf.KernelSVC(kernel=kernel).fit(task.X, task.y).kernel.function.n_calls
+        beyond = n_calls - n_rows * (n_rows + 1) // 2
+        print(f"Pointwise on {n_rows} rows: {beyond:,} calls beyond a triangle")
 
 
 def memory(chosen: tuple[str, ...]) -> None:
@@ -96,7 +96,7 @@ def memory(chosen: tuple[str, ...]) -> None:
     problems = ("rbf", 12), ("rbf", 5), ("poly", 8), ("linear", 12), ("linear", 5), ("linear", 3)
     for kernel, distance in problems:
         task, results = shapes.gaussians(*MEMORY_SHAPE, 2, distance), {}
-        models = contenders(lambda package, kernel=kernel: package.KernelSVC(kernel=kernel))
+        models = contenders(sf.KernelSVC(kernel=kernel))
         for label, took in measure_fits(models, task).items():
             results[label] = (
                 took,
@@ -123,7 +123,7 @@ def scale(chosen: tuple[str, ...]) -> None:
     table = Table("scale", "predict, s", "vectors", "ns/(n n_SV)", "× n × n_SV", "process MiB")
     for name, whole in data.large(SCALE_ROWS[-1]).items():
         for n in SCALE_ROWS:
-            task, models = Task(whole.X[:n], whole.y[:n]), contenders(lambda package: package.KernelSVC())
+            task, models = Task(whole.X[:n], whole.y[:n]), contenders(sf.KernelSVC())
             results = {}
             for label, fit in measure_fits(models, task).items():
                 predict, n_vectors = (

@@ -1,6 +1,5 @@
 """The `pipeline` suite: PathSearchCV on whole Pipelines, beside GridSearchCV of scikit-learn's learners."""
 
-from functools import partial
 from typing import Any
 
 from sklearn import svm
@@ -13,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-import sklearn_foundations
+import sklearn_foundations as sf
 from benchmarks import data
 from benchmarks.contenders import contenders
 from benchmarks.data import Task
@@ -54,11 +53,11 @@ def searches(kind: str, n_features: int) -> dict[str, Any]:
     def search(tool: Any, learner: Any, n_jobs: int | None = None) -> Any:
         return tool(Pipeline([("scale", step), ("svm", learner())]), grid, cv=folds, n_jobs=n_jobs)
 
-    def own(package: Any, n_jobs: int | None = None) -> Any:
-        return search(package.PathSearchCV, getattr(package, ours), n_jobs)
+    def own(n_jobs: int | None = None) -> Any:
+        return search(sf.PathSearchCV, getattr(sf, ours), n_jobs)
 
-    peers = {"ours, n_jobs=-1": own(sklearn_foundations, -1), PEER: search(GridSearchCV, peer, -1)}
-    return contenders(own, peers, needs="PathSearchCV")
+    peers = {"ours, n_jobs=-1": own(-1), PEER: search(GridSearchCV, peer, -1)}
+    return contenders(own(), peers)
 
 
 def _other_learners(task: Task) -> None:
@@ -76,11 +75,7 @@ def _other_learners(task: Task) -> None:
     for name, case in cases.items():
         for n_jobs in (1, -1):
             settings = {"cv": FOLDS, "n_jobs": n_jobs}
-            own = partial(_search_of, case=case, settings=settings)
-            both = contenders(own, {PEER: GridSearchCV(*case, **settings)}, needs="PathSearchCV")
+            own = sf.PathSearchCV(*case, **settings)
+            both = contenders(own, {PEER: GridSearchCV(*case, **settings)})
             compare_searches(table, f"{name}, {n_jobs}", task, both)
     table.summarise()
-
-
-def _search_of(package: Any, case: tuple[Any, Any], settings: dict[str, Any]) -> Any:
-    return package.PathSearchCV(*case, **settings)

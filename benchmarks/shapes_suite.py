@@ -9,6 +9,7 @@ from typing import Any
 from sklearn import svm
 from sklearn.linear_model import LogisticRegression
 
+import sklearn_foundations as sf
 from benchmarks import shapes
 from benchmarks.contenders import OURS, RUN, contenders
 from benchmarks.data import Task
@@ -83,7 +84,7 @@ def _fit(problem: shapes.Problem, peer: str = "SVC") -> tuple[dict[str, Any], di
     """Return the models that were fitted, and everyone's time. A peer that is stopped counts as the limit."""
     task, long_runs = problem.task, {}
     name = f"Kernel{peer}"
-    models = contenders(lambda package: getattr(package, name)(**problem.parameters), needs=name)
+    models = contenders(getattr(sf, name)(**problem.parameters))
     limit = PEER_LIMIT_SECONDS
     for model in models.values():
         seconds = _timed_fit(model, task)[1]
@@ -114,11 +115,10 @@ def logistic(chosen: tuple[str, ...]) -> None:
     table, solvers = Table("shapes, logistic", "objective", "accuracy"), ("lbfgs", "newton-cg")
     for name, task in shapes.for_logistic():
         peers = {solver: LogisticRegression(solver=solver, tol=1e-6, max_iter=10_000) for solver in solvers}
-        models = contenders(lambda package: package.LogisticClassifier(), peers)
-        for label in RUN.versions:
-            models[label].fit(task.X, task.y)
+        models = contenders(sf.LogisticClassifier(), peers)
+        models[OURS].fit(task.X, task.y)
         took = measure_each({label: partial(model.fit, task.X, task.y) for label, model in models.items()})
-        labels = {label: label for label in RUN.versions}
+        labels = {OURS: OURS}
         if RUN.has_peers:
             labels["LogisticRegr."] = min(solvers, key=lambda solver: took[solver].seconds)
         results = {}

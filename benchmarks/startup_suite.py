@@ -7,11 +7,10 @@ import sys
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from types import ModuleType
 
 from sklearn.datasets import load_iris
 
-from benchmarks.contenders import RUN
+import sklearn_foundations as sf
 
 PROGRAM = """
 import time
@@ -24,7 +23,7 @@ from sklearn.datasets import load_iris
 X, y = load_iris(return_X_y=True)
 tall = np.random.default_rng(0).normal(size=(1000, 10))
 start = time.perf_counter()
-import {package} as sf
+import sklearn_foundations as sf
 {work}
 print((time.perf_counter() - start) / unit, unit)
 """
@@ -37,25 +36,24 @@ WORK = {
 
 
 def startup(chosen: tuple[str, ...]) -> None:
-    for label, package in RUN.versions.items():
-        for work in WORK:
-            runs = [_in_new_processes(package, work, n_processes=2) for _ in range(3)]
-            cold, unit, warm, _ = map(median, zip(*runs, strict=True))
-            print(f"{label}: import, {work}: {cold:.2f} cold, {warm:.2f} warm; a unit is {unit:.2f} s")
+    for work in WORK:
+        runs = [_in_new_processes(work, n_processes=2) for _ in range(3)]
+        cold, unit, warm, _ = map(median, zip(*runs, strict=True))
+        print(f"import, {work}: {cold:.2f} cold, {warm:.2f} warm; a unit is {unit:.2f} s")
 
 
-def cold_seconds(package: ModuleType, work: str) -> float:
-    in_units, unit = _in_new_processes(package, work, n_processes=1)
+def cold_seconds(work: str) -> float:
+    in_units, unit = _in_new_processes(work, n_processes=1)
     return in_units * unit
 
 
-def _in_new_processes(package: ModuleType, work: str, n_processes: int) -> list[float]:
+def _in_new_processes(work: str, n_processes: int) -> list[float]:
     """Return each one's time in units, and its unit. The first starts with an empty cache."""
-    model = package.KernelSVC().fit(*load_iris(return_X_y=True))
-    command = [sys.executable, "-c", PROGRAM.format(package=package.__name__, work=WORK[work])]
+    model = sf.KernelSVC().fit(*load_iris(return_X_y=True))
+    command = [sys.executable, "-c", PROGRAM.format(work=WORK[work])]
     with TemporaryDirectory() as folder:
         Path(folder, "model").write_bytes(pickle.dumps(model))
-        home = Path(package.__path__[0]).parent
+        home = Path(sf.__path__[0]).parent
         environment = os.environ | {"NUMBA_CACHE_DIR": folder, "PYTHONPATH": str(home)}
         outputs = [subprocess.check_output(command, env=environment, cwd=folder) for _ in range(n_processes)]
     return [float(figure) for output in outputs for figure in output.split()]

@@ -6,6 +6,7 @@ from typing import Any
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.svm import SVC
 
+import sklearn_foundations as sf
 from benchmarks.contenders import contenders
 from benchmarks.data import Task, dna
 from benchmarks.measure import Table, measure_each
@@ -15,7 +16,7 @@ def spectrum(chosen: tuple[str, ...]) -> None:
     task, table = dna(), Table("spectrum", "train error")
     for k in (3, 4, 5, 6, 8):
         peers = {"by hand": partial(_by_hand, task, k)}
-        fits = contenders(lambda package, k=k: partial(_built_in, package, task, k), peers)
+        fits = contenders(partial(_built_in, task, k), peers)
         fitted = {label: fit() for label, fit in fits.items()}
         errors = {label: 1 - model.score(X, task.y) for label, (model, X) in fitted.items()}
         results = {label: (took, [f"{errors[label]:.4f}"]) for label, took in measure_each(fits).items()}
@@ -23,8 +24,8 @@ def spectrum(chosen: tuple[str, ...]) -> None:
     table.summarise()
 
 
-def _built_in(package: Any, task: Task, k: int) -> tuple[Any, Any]:
-    return package.KernelSVC(kernel=package.kernels.Spectrum(k=k)).fit(task.X, task.y), task.X
+def _built_in(task: Task, k: int) -> tuple[Any, Any]:
+    return sf.KernelSVC(kernel=sf.kernels.Spectrum(k=k)).fit(task.X, task.y), task.X
 
 
 def _by_hand(task: Task, k: int) -> tuple[SVC, Any]:

@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.svm import SVC
 
+import sklearn_foundations as sf
 from benchmarks import data
-from benchmarks.contenders import OURS, RUN, contenders
+from benchmarks.contenders import OURS, contenders
 from benchmarks.data import Task
 from benchmarks.measure import Table, measure_each
 from sklearn_foundations import KernelSVC, KernelSVCCV
@@ -32,7 +33,7 @@ def tune(chosen: tuple[str, ...]) -> None:
 def compare_searches(table: Table, name: str, task: Task, each: dict[str, Any]) -> None:
     for label, search in each.items():
         # This starts joblib's processes, and compiles what our fits need at this size.
-        step = 1 if label in RUN.versions else 8
+        step = 1 if label == OURS else 8
         search.fit(task.X[::step], task.y[::step])
     took = measure_each({label: partial(search.fit, task.X, task.y) for label, search in each.items()})
     reference, results = each[OURS].cv_results_["mean_test_score"], {}
@@ -51,7 +52,7 @@ def _searches(n_features: int) -> dict[str, Any]:
         "grid of ours": grid(KernelSVC()),
         "grid of SVC": grid(SVC()),
     }
-    return contenders(lambda package: package.KernelSVCCV(**settings), peers)
+    return contenders(sf.KernelSVCCV(**settings), peers)
 
 
 def _count_entries() -> None:

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+import sklearn_foundations as sf
 from benchmarks import data
 from benchmarks.contenders import OURS, contenders
 from benchmarks.kernel_suites import CS, kernel_peers
@@ -13,7 +14,7 @@ from benchmarks.objectives import svm_dual
 
 
 def wide(chosen: tuple[str, ...]) -> None:
-    kinds = contenders(lambda package: package.KernelSVC, kernel_peers())
+    kinds = contenders(sf.KernelSVC, kernel_peers())
     binary, many = data.wide_rows()
     for title, tasks in (("wide", binary), ("wide, 10 classes", many)):
         table = Table(title, "dual", "accuracy")
@@ -35,7 +36,7 @@ def wide(chosen: tuple[str, ...]) -> None:
 def fashion(chosen: tuple[str, ...]) -> None:
     if (task := data.fashion_mnist()) is None:
         return print("Fashion-MNIST is not installed, so this suite is left out.")
-    kinds = contenders(lambda package: package.KernelSVC, kernel_peers())
+    kinds = contenders(sf.KernelSVC, kernel_peers())
     models = {label: kind(C=10) for label, kind in kinds.items() if label != "SVC"}
     took = measure_fits(models, task)
     predicting = measure_each({label: partial(model.predict, task.X_test) for label, model in models.items()})
@@ -48,7 +49,7 @@ def fashion(chosen: tuple[str, ...]) -> None:
 def million(chosen: tuple[str, ...]) -> None:
     task = data.checkerboard(np.random.default_rng(0), 10**6, flipped=0.02)
     X, y = task.X, task.y
-    models = contenders(lambda package: package.KernelSVC(C=10, gamma=4))
+    models = contenders(sf.KernelSVC(C=10, gamma=4))
     for model in models.values():
         model.fit(X[:20_000], y[:20_000])
     table, took = Table("million", "vectors", "dual", "violation"), {}
