@@ -39,3 +39,14 @@ def with_blank_columns(table: Samples, is_blank: Mask) -> Samples:
         for position in np.flatnonzero(is_blank):
             blanked.isetitem(position, np.full(len(table), np.nan))
     return blanked
+
+
+def without_unused_categories(frame: Samples, is_chosen: Mask) -> Samples:
+    """A categorical column lists the values of all the user's rows. The frame may be changed in place."""
+    kinds = [str(dtype) for dtype in frame.dtypes]
+    for position in np.flatnonzero(np.broadcast_to(is_chosen, frame.shape[1])):
+        if kinds[position] == "category":
+            frame.isetitem(position, frame.iloc[:, position].cat.remove_unused_categories())
+        elif kinds[position].startswith(("Categorical", "Enum")):
+            frame = frame.cast({frame.columns[position]: str})
+    return frame

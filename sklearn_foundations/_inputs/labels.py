@@ -20,7 +20,9 @@ MOST_CLASSES = 10_000
 ClassWeight = Mapping[Any, float] | str | None
 
 
-def encode_labels(y: ArrayLike | None, n_samples: int, user: str) -> tuple[NDArray[Any], Indices]:
+def encode_labels(
+    y: ArrayLike | None, n_samples: int, user: str, most_classes: int = MOST_CLASSES
+) -> tuple[NDArray[Any], Indices]:
     """Return the sorted classes, and each row's position among them."""
     labels = _as_labels(y, n_samples, user)
     # The check takes as long as a small fit, and finds fault only with other types or with many classes.
@@ -28,7 +30,7 @@ def encode_labels(y: ArrayLike | None, n_samples: int, user: str) -> tuple[NDArr
     if not (is_plain := labels.dtype.kind in "biuU" or is_whole):
         check_classification_targets(labels)
     classes = np.unique(labels)
-    require_few_classes(classes, user)
+    require_few_classes(classes, user, most_classes)
     if is_plain and len(classes) > n_samples / 2:
         check_classification_targets(labels)
     return classes, np.searchsorted(classes, labels)

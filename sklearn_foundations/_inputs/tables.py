@@ -25,9 +25,7 @@ def as_table(X: Samples, user: str) -> Table:
     if _is_clean(X):
         return X
     refuse_unreadable(X, "X")
-    if any(name.startswith(TIME_TYPES) for name in _dtype_names(X)):
-        refuse_missing(np.asarray(X), "X", getattr(X, "columns", None))
-        _refuse_times([name.startswith(TIME_TYPES) for name in _dtype_names(X)], X, user)
+    _refuse_times(_columns_of_times(X), X, user)
     given = canonical_csr(X) if sparse.issparse(X) else X
     try:
         table = check_array(
@@ -37,7 +35,6 @@ def as_table(X: Samples, user: str) -> Table:
         # pandas' NA, unlike None, stops the conversion to numbers.
         if "NAType" in str(error):
             refuse_missing(np.asarray(X), "X", getattr(X, "columns", None))
-        _refuse_times(_columns_holding(X, (date, time, timedelta)), X, user)
         if "could not convert string" not in str(error):
             raise
         raise ValueError(
@@ -51,6 +48,7 @@ def _refuse_times(is_time: Sequence[bool], X: Samples, user: str) -> None:
     """As a number, a time would depend on the unit in which it happens to be stored."""
     if not any(is_time):
         return
+    refuse_missing(np.asarray(X), "X", getattr(X, "columns", None))
     names = getattr(X, "columns", range(len(is_time)))
     place = Place([], [name for name, is_named in zip(names, is_time, strict=True) if is_named])
     raise LocatedError(
@@ -60,9 +58,19 @@ def _refuse_times(is_time: Sequence[bool], X: Samples, user: str) -> None:
     )
 
 
-def _columns_holding(X: Samples, types: tuple[type, ...]) -> list[bool]:
-    cells = np.asarray(X, dtype=object)
-    return [any(isinstance(cell, types) for cell in column) for column in cells.T] if cells.ndim == 2 else []
+def _columns_of_times(X: Samples) -> list[bool]:
+    """Lists, objects and categories do not show it by their type, so their first row is looked at."""
+    names = _dtype_names(X)
+    is_time = [name.startswith(TIME_TYPES) for name in names]
+    is_hidden = isinstance(X, list | tuple) or not {"object", "category"}.isdisjoint(names)
+    if any(is_time) or not is_hidden:
+        return is_time
+    first = np.asarray(X.head(1) if hasattr(X, "head") else X[:1], dtype=object)
+    if first.ndim != 2:
+        return is_time
+    # As an object, a row of NumPy's finest times would become integers.
+    cells = X[0] if isinstance(X, list | tuple) else first.ravel()
+    return [isinstance(cell, date | time | timedelta | np.datetime64 | np.timedelta64) for cell in cells]
 
 
 def as_kernel_values(K: Samples, square: bool, finite: bool = True) -> Matrix:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sklearn_foundations._core.types import Indices, Samples, Vector
 from sklearn_foundations._inputs.labels import (
+    MOST_CLASSES,
     ClassWeight,
     as_weights,
     class_weights,
@@ -59,10 +60,15 @@ class TrainingRows:
 
 
 def training_rows(
-    samples: Samples, y: ArrayLike | None, sample_weight: ArrayLike | None, user: str, merge: bool = True
+    samples: Samples,
+    y: ArrayLike | None,
+    sample_weight: ArrayLike | None,
+    user: str,
+    merge: bool = True,
+    most_classes: int = MOST_CLASSES,
 ) -> TrainingRows:
     """Check the labels and weights, drop the rows without weight and, if asked, merge equal rows."""
-    classes, labels = encode_labels(y, count(samples), user)
+    classes, labels = encode_labels(y, count(samples), user, most_classes)
     rows = _rows_with_weight(samples, classes, labels, sample_weight)
     require_two_classes(classes, rows.class_totals, user)
     return rows.merged() if merge else rows

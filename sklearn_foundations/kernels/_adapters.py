@@ -155,8 +155,8 @@ class Symmetrised(Kernel):
     def _checked(self, X: Samples, lists_stay_lists: bool = False) -> Samples:
         return self.kernel._checked(X, lists_stay_lists)
 
-    def _columns_used_in(self, table: Samples) -> Mask | bool:
-        return self.kernel._columns_used_in(table)
+    def _columns_used_in(self, table: Samples, by_user: bool = False) -> Mask | bool:
+        return self.kernel._columns_used_in(table, by_user)
 
 
 def _require_function(kernel: FunctionKernel | Pointwise) -> None:

@@ -50,7 +50,7 @@ class Constant(TiledKernel):
     def _checked(self, X: Samples, lists_stay_lists: bool = False) -> Samples:
         return as_container(X, "The kernel Constant", lists_stay_lists)
 
-    def _columns_used_in(self, table: Samples) -> Mask | bool:
+    def _columns_used_in(self, table: Samples, by_user: bool = False) -> Mask | bool:
         return not self._keeps_formula
 
     def _tiles(self, X: Samples, Y: Samples, workers: Workers) -> TiledMatrix:
@@ -98,8 +98,10 @@ class Composite(TiledKernel):
             return super()._checked(X)
         return as_container(X, f"The kernel {type(self).__name__}", lists_stay_lists)
 
-    def _columns_used_in(self, table: Samples) -> Mask | bool:
-        return reduce(or_, (part._columns_used_in(table) for part in self._parts()), not self._keeps_formula)
+    def _columns_used_in(self, table: Samples, by_user: bool = False) -> Mask | bool:
+        return reduce(
+            or_, (part._columns_used_in(table, by_user) for part in self._parts()), not self._keeps_formula
+        )
 
     def _part_matrices(self, X: Samples, Y: Samples, workers: Workers) -> list[TiledMatrix]:
         matrices = []
@@ -259,15 +261,15 @@ class OnColumns(Composite):
         chosen = keys if isinstance(columns, str) else _safe_indexing(table, columns, axis=1).columns
         return np.concatenate([np.flatnonzero(names == name) for name in chosen])
 
-    def _columns_used_in(self, table: Samples) -> Mask | bool:
+    def _columns_used_in(self, table: Samples, by_user: bool = False) -> Mask | bool:
         table = _as_objects(table)
         if not (self._keeps_formula and is_two_dimensional(table)):
             return True
         positions = self._positions_in(table)
-        if not _is_single(self._columns_of(table)):
-            (part,) = self._parts()
-            is_used = part._columns_used_in(_safe_indexing(table, positions, axis=1))
-            positions = positions[np.broadcast_to(is_used, positions.shape)]
+        (part,) = self._parts()
+        chosen = positions[0] if _is_single(self._columns_of(table)) else positions
+        is_used = part._columns_used_in(_safe_indexing(table, chosen, axis=1), by_user)
+        positions = positions[np.broadcast_to(is_used, positions.shape)]
         return np.isin(np.arange(table.shape[1]), positions)
 
     def _naming_columns_of(self, X: Samples) -> AbstractContextManager[None]:

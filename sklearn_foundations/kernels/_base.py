@@ -19,7 +19,7 @@ from sklearn_foundations._gram.called import (
     require_finite,
 )
 from sklearn_foundations._gram.tiled import TiledMatrix
-from sklearn_foundations._inputs.kept import detached, with_blank_columns
+from sklearn_foundations._inputs.kept import detached, with_blank_columns, without_unused_categories
 from sklearn_foundations._inputs.samples import as_samples, count, require_same_columns, take
 from sklearn_foundations._inputs.tables import as_table
 
@@ -126,15 +126,19 @@ class Kernel(StoredParameters, ABC):
         name = f"The kernel {type(self).__name__}"
         return as_table(X, name) if self.requires_numeric else as_samples(X, name, lists_stay_lists)
 
-    def _columns_used_in(self, table: Samples) -> Mask | bool:
-        """Mark the columns of a table on which the values depend."""
-        return True
+    def _columns_used_in(self, table: Samples, by_user: bool = False) -> Mask | bool:
+        """Mark the columns of a table on which the values depend; or only those that a user's code gets."""
+        return self._takes_any_length or not by_user
 
     def _copy_to_keep(self, samples: Samples) -> Samples:
         """Return the copy of checked samples that a model keeps, with the columns that are not read blank."""
         is_read = self._columns_used_in(samples)
         is_whole = isinstance(is_read, bool) or is_read.all()
-        return detached(samples if is_whole else with_blank_columns(samples, np.logical_not(is_read)))
+        copied = detached(samples if is_whole else with_blank_columns(samples, np.logical_not(is_read)))
+        if not hasattr(copied, "columns"):
+            return copied
+        # A user's code may rely on a column's categories, or on their codes.
+        return without_unused_categories(copied, np.logical_not(self._columns_used_in(samples, by_user=True)))
 
     def _checked_for_fit(self, X: Samples) -> Samples:
         return self._checked(X)

@@ -144,7 +144,9 @@ def _parse_chain(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None
     set_options(scope, model, options)
     # An operator without inputs is converted before those that are declared after it.
     scope.declare_local_operator(get_model_alias(_Options), _Options(model, options))
-    return _parse_sklearn(scope, model, inputs, custom_parsers=custom_parsers)
+    # The chain holds one of this package's estimators, though its last step may not.
+    parse = _parse if type(model) in WRAPPERS else _parse_sklearn
+    return parse(scope, model, inputs, custom_parsers=custom_parsers)
 
 
 def _convert_options(scope: Any, operator: Any, container: Any) -> None:

@@ -64,6 +64,7 @@ class SVM(_Scoring):
 
     def _sums(self) -> Tensor:
         model = self.model
+        require_layout(model, len(model.support_))
         if model._coef is not None:
             return linear(self.inputs, model._coef)
         if len(model.support_) == 0:
@@ -114,7 +115,6 @@ def _times_coefficients(model: Any, K: Tensor) -> Tensor:
     if len(model.intercept_) == 1:
         return K @ beta
     n_classes = len(model.classes_)
-    require_layout(model.n_support_, len(model.support_), model.dual_coef_, n_classes)
     runs = np.split(np.arange(len(beta)), np.cumsum(model.n_support_)[:-1])
     nothing = np.zeros((1, n_classes - 1))
     by_slot = side_by_side(K.take(run) @ beta[run] if len(run) else K.take([0]) @ nothing for run in runs)

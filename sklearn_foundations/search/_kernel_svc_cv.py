@@ -29,7 +29,6 @@ from sklearn_foundations._inputs.labels import (
     as_weights,
     class_weights,
     encode_labels,
-    require_few_classes,
     require_two_classes,
 )
 from sklearn_foundations._inputs.parameters import check_flags
@@ -329,8 +328,7 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         """Refuse at once what every fit would refuse."""
         _require_readable(tasks, X)
         samples = as_container(X, "KernelSVCCV", lists_stay_lists=False)
-        classes, labels = encode_labels(y, count(samples), "KernelSVCCV")
-        require_few_classes(classes, "KernelSVCCV", MOST_PAIRED_CLASSES)
+        classes, labels = encode_labels(y, count(samples), "KernelSVCCV", MOST_PAIRED_CLASSES)
         weights = as_weights(sample_weight, len(labels))
         totals = np.bincount(labels, weights).astype(np.float64)
         require_two_classes(classes, totals, "KernelSVCCV")

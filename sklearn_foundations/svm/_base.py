@@ -87,10 +87,7 @@ class KernelSVM(VersionedEstimator):
         kernel, centers = self.kernel_, self.support_vectors_
         if is_precomputed(kernel):
             kernel, centers = Precomputed(), self.support_
-        if self._coef is None:
-            require_layout(
-                self.n_support_, count(centers), self.dual_coef_, len(getattr(self, "classes_", [0]))
-            )
+        require_layout(self, count(centers))
 
         def decisions(samples: Samples) -> Matrix:
             if self._coef is not None:

@@ -17,6 +17,10 @@ from sklearn_foundations.svm._task import Batch, PairsTask
 N_FOLDS = 5
 #: A sigmoid cannot tell scores apart within this share of their spread, so a fold is solved no further.
 FOLD_TOL = 0.05
+#: The errors that count in a fit's scores lie between these: far above rounding, and far below the margin.
+LEAST_NOISE, GREATEST_NOISE = 1e-7, 1e-3
+#: A fit's scores count as constant if their spread is below this share of the folds'.
+LEAST_SPREAD = 0.01
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,8 @@ def cross_validated_sigmoids(
         weights = folds.weights.take(variables.rows, axis=1)
         signs = np.where(variables.is_positive, 1.0, -1.0)
         intercepts = np.repeat(fit.figures.intercept[batch.pairs], np.diff(variables.ends))
-        scores = np.tile(signs - fit.residual[batch.places] + intercepts, (N_FOLDS, 1))
+        fitted_scores = signs - fit.residual[batch.places] + intercepts
+        scores = np.tile(fitted_scores, (N_FOLDS, 1))
         if smaller[batch.pairs[0]] > 1:
             scores += _changes_by_fold(task, gram, fit, batch, weights, advance)
         variable, fold = np.nonzero(weights.T)
@@ -64,13 +69,25 @@ def cross_validated_sigmoids(
             counts=folds.counts[fold, variables.rows[variable]],
             ends=np.searchsorted(variable, variables.ends),
         )
-        violations = fit.figures.violation[batch.pairs]
-        sigmoids[:, batch.pairs] = platt_sigmoids(held_out, sizes.of(pairs[batch.pairs]), violations)
+        noise = _noise(gram, fit, batch)
+        # If w = 0, the sigmoid will read constant scores, whatever the folds have found.
+        spreads = _spreads(held_out.scores, held_out.ends)
+        is_constant = _spreads(fitted_scores, variables.ends) < LEAST_SPREAD * spreads
+        noise[is_constant] = spreads[is_constant] / LEAST_SPREAD
+        sigmoids[:, batch.pairs] = platt_sigmoids(held_out, sizes.of(pairs[batch.pairs]), noise)
 
     # A class of one row cannot spare it, so its pairs keep the scores of the whole fit.
     for is_chosen in (smaller > 1, smaller == 1):
         task.in_batches(rows, gram, np.flatnonzero(is_chosen), calibrate, advance, N_FOLDS)
     return sigmoids
+
+
+def _noise(gram: Gram, fit: Solutions, batch: Batch) -> Vector:
+    """Return the error of each pair's scores. At a small C, the scores and their errors shrink alike."""
+    firsts = batch.variables.ends[:-1]
+    terms = np.abs(fit.beta[batch.places] * gram.diagonal[batch.variables.rows])
+    scales = np.minimum(np.maximum.reduceat(terms, firsts), 1.0)
+    return np.maximum(np.minimum(fit.figures.violation[batch.pairs], GREATEST_NOISE) * scales, LEAST_NOISE)
 
 
 def _changes_by_fold(
@@ -85,7 +102,7 @@ def _changes_by_fold(
     # A ν-SVC's folds are fitted at the C that gives its solution, which unlike ν is always feasible.
     problem = batch.problem(gram, fit.parameters[batch.pairs])
     point = problem.point(fit.beta[batch.places], fit.residual[batch.places])
-    tol = _fold_tol(problem.linear_term - point.residual, ends)
+    tol = FOLD_TOL * min(_spreads(problem.linear_term - point.residual, ends).min(), 1.0)
     settings = replace(task.settings, tol=max(task.settings.tol, tol))
     # Summing the other folds loses no light row beside a heavy one, as a difference would.
     kept = (1.0 - np.eye(N_FOLDS)) @ held
@@ -97,9 +114,9 @@ def _changes_by_fold(
     return changes - np.repeat(sums / totals, np.diff(ends), axis=1)
 
 
-def _fold_tol(sums: Vector, ends: Indices) -> float:
-    spreads = 0.5 * (np.maximum.reduceat(sums, ends[:-1]) - np.minimum.reduceat(sums, ends[:-1]))
-    return FOLD_TOL * min(float(spreads.min()), 1.0)
+def _spreads(scores: Vector, ends: Indices) -> Vector:
+    """Return half the range of the scores between each two `ends`."""
+    return 0.5 * (np.maximum.reduceat(scores, ends[:-1]) - np.minimum.reduceat(scores, ends[:-1]))
 
 
 def _rows_with_loss(rows: TrainingRows) -> Indices:

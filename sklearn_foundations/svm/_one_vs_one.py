@@ -8,6 +8,7 @@ that of a row of class j in slot i.
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -68,12 +69,15 @@ def slots_of(n_classes: int) -> tuple[Indices, Indices]:
     return first * (n_classes - 1) + second - 1, second * (n_classes - 1) + first
 
 
-def require_layout(sizes: Indices, n_vectors: int, dual_coef: Matrix, n_classes: int) -> None:
+def require_layout(model: Any, n_vectors: int) -> None:
     """A product checks no bounds, and a user may have pruned the model. A regressor counts as one class."""
-    expected = n_classes, n_vectors, (max(n_classes - 1, 1), n_vectors)
-    if (len(sizes), sizes.sum(), dual_coef.shape) != expected:
+    n_classes = len(getattr(model, "classes_", [0]))
+    n_pairs = max(n_classes * (n_classes - 1) // 2, 1)
+    expected = n_classes, n_vectors, (max(n_classes - 1, 1), n_vectors), (n_pairs,)
+    sizes = model.n_support_
+    if (len(sizes), sizes.sum(), model.dual_coef_.shape, np.shape(model.intercept_)) != expected:
         raise ValueError(
-            "n_support_, support_vectors_ and dual_coef_ disagree in size. Change them together."
+            "n_support_, support_vectors_, dual_coef_ and intercept_ disagree in size. Change them together."
         )
 
 

@@ -12,9 +12,6 @@ from sklearn_foundations._core.types import Indices, Mask, Matrix, Vector
 FLATTEST_SLOPE = -1e-6
 #: The log odds against a class without weight.
 NEVER = 700.0
-#: A fit's scores are off by about its KKT violation. That counts as their noise, within these limits: far
-#: above rounding, and far below the margin.
-LEAST_NOISE, GREATEST_NOISE = 1e-7, 1e-3
 MAX_STEPS, MAX_HALVINGS = 100, 40
 
 
@@ -40,14 +37,13 @@ class ClassSizes:
         return ClassSizes(self.counts[pairs], self.weights[pairs], self.effective[pairs])
 
 
-def platt_sigmoids(held_out: HeldOutScores, sizes: ClassSizes, violations: Vector) -> Matrix:
-    """Return A and below it B. `sizes` has a row for each pair.
+def platt_sigmoids(held_out: HeldOutScores, sizes: ClassSizes, noise: Vector) -> Matrix:
+    """Return A and below it B. `sizes` has a row for each pair, and `noise` is the error of its scores.
 
     Uneven weights make a fit noisy. So the weighted sigmoid is shrunk towards the unweighted one, by the
     share of its gain in loss that chance explains, as in the estimator of James and Stein.
     """
     scores, ends = held_out.scores, held_out.ends
-    noise = np.clip(violations, LEAST_NOISE, GREATEST_NOISE)
     first, second = np.repeat(sizes.effective, np.diff(ends), axis=0).T
     targets = np.where(held_out.is_first, (first + 1.0) / (first + 2.0), 1.0 / (second + 2.0))
     weighted = _fit_each(scores, targets, held_out.weights, ends, noise)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Mask, Samples, Vector
-from sklearn_foundations._inputs.labels import ClassWeight, require_few_classes
+from sklearn_foundations._inputs.labels import ClassWeight
 from sklearn_foundations._inputs.parameters import check_choice, check_flags, check_positive
 from sklearn_foundations._inputs.training import TrainingRows, training_rows
 from sklearn_foundations._solvers import strategy
@@ -72,8 +72,8 @@ class PairsTask(KernelTask, ABC):
     def training_rows(
         self, X: Samples, y: ArrayLike | None, sample_weight: ArrayLike | None = None, is_shared: bool = False
     ) -> TrainingRows:
-        rows = training_rows(self.checked(X, is_shared), y, sample_weight, self.name, self.can_merge)
-        require_few_classes(rows.classes, self.name, MOST_PAIRED_CLASSES)
+        samples = self.checked(X, is_shared)
+        rows = training_rows(samples, y, sample_weight, self.name, self.can_merge, MOST_PAIRED_CLASSES)
         return self.within_limits(rows).weighted(self.class_weight, self.name)
 
     def attributes(self, rows: TrainingRows, gram: Gram, solutions: Solutions) -> dict[str, Any]:

@@ -169,3 +169,35 @@ def test_a_linear_kernels_model_refuses_an_edit_that_it_would_not_read(name):
             setattr(one, name, 2.0 * getattr(one, name))
     other = sf.KernelSVC(kernel=Polynomial(degree=1, gamma=1), tol=1e-8).fit(X, y)
     assert_allclose(other.decision_function(X), model.decision_function(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_intercepts_that_were_pruned_are_refused(kernel):
+    model = sf.KernelSVC(kernel=kernel).fit(X, np.arange(30) % 3)
+    model.intercept_ = model.intercept_[:1]
+    with pytest.raises(ValueError, match="disagree in size"):
+        model.predict(X)
+
+
+@pytest.mark.parametrize("kind", ["category", pl.Categorical, pl.Enum(sorted(WORDS))], ids=str)
+def test_a_categorical_column_keeps_only_the_values_of_the_support_vectors(kind):
+    columns = {"word": WORDS, "a": X[:, 0] + 3.0 * y}
+    frame = (
+        pd.DataFrame(columns).astype({"word": kind})
+        if kind == "category"
+        else pl.DataFrame(columns).cast({"word": kind})
+    )
+    model = sf.KernelSVC(kernel=OnColumns(Spectrum(k=1), "word") + OnColumns("linear", ["a"])).fit(frame, y)
+    stored = pickle.dumps(model)
+    assert len(model.support_) < 20
+    assert {word for word in WORDS if word.encode() in stored} == {WORDS[row] for row in model.support_}
+    assert_array_equal(pickle.loads(stored).predict(frame), y)
+
+
+def test_a_function_may_rely_on_the_codes_of_a_categorical_column():
+    def same_code(A, B):
+        return np.equal.outer(A["word"].cat.codes.to_numpy(), B["word"].cat.codes.to_numpy())
+
+    frame = pd.DataFrame({"word": WORDS, "a": X[:, 0] + 3.0 * y}).astype({"word": "category"})
+    model = sf.KernelSVC(kernel=OnColumns(same_code, ["word"]) + OnColumns("linear", ["a"])).fit(frame, y)
+    assert_array_equal(model.support_vectors_["word"].cat.codes, frame["word"].cat.codes[model.support_])

@@ -39,6 +39,14 @@ def test_a_column_of_dates_is_named(estimator):
             estimator.fit(frame, y)
 
 
+def test_dates_among_objects_or_categories_are_named(estimator):
+    cells = [[value, day] for value, day in zip(X[:, 0], DAYS.to_numpy(), strict=True)]
+    categories = pd.DataFrame(cells).astype({1: "category"})
+    for table in (cells, np.array(cells, dtype=object), categories):
+        with pytest.raises(ValueError, match=r"dates or times in the columns \[1\]"):
+            estimator.fit(table, y)
+
+
 def test_a_column_of_dates_matters_only_to_a_kernel_that_reads_it():
     table = [[*row, day] for row, day in zip(X, DAYS.date, strict=True)]
     assert sf.KernelSVC(kernel=OnColumns("rbf", [0, 1])).fit(table, y).score(table, y) == 1.0
@@ -89,8 +97,9 @@ def test_labels_that_are_identifiers_or_prices_are_refused_in_little_memory(mode
 
 @pytest.mark.parametrize("model", CLASSIFIERS[:4], ids=lambda model: type(model).__name__)
 def test_an_svm_with_a_problem_for_each_pair_of_classes_takes_fewer(model):
-    with pytest.raises(ValueError, match="at most 4,000"):
-        model.fit(np.zeros((20_005, 1)), np.arange(20_005) % 4001)
+    for n_classes in (4001, 20_005):
+        with pytest.raises(ValueError, match="at most 4,000"):
+            model.fit(np.zeros((20_005, 1)), np.arange(20_005) % n_classes)
 
 
 @pytest.mark.parametrize("kind", [sf.PLAClassifier, sf.LogisticClassifier])

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from onnxruntime import InferenceSession
 from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -226,6 +227,7 @@ update_registered_converter(
         (UnknownWrapper(sf.KernelSVCCV(Cs=2, cv=2)), "UnknownWrapper cannot"),
         (ensemble.BaggingClassifier(UnknownWrapper(sf.KernelSVC()), 2), "UnknownWrapper cannot"),
         (ensemble.StackingClassifier([("a", sf.KernelSVC()), ("b", SVC())]), "decision_function of SVC"),
+        (sf.PathSearchCV(OneVsRestClassifier(SVC()), {}, cv=2), "decision_function of SVC"),
         (
             make_pipeline(CLASSIFIERS["stacking"](sf.KernelSVC()), GaussianNB()),
             "StackingClassifier .* transformer",
@@ -236,6 +238,15 @@ update_registered_converter(
 def test_what_could_be_wrong_is_refused_by_name(model, cause):
     with pytest.raises(ValueError, match=f"{cause}.*pickle or skops"):
         to_onnx(clone(model).fit(X, Y % 2), X[:1])
+
+
+@pytest.mark.parametrize("wrap", [OneVsRestClassifier, CLASSIFIERS["bagging"]])
+def test_a_wrapper_of_other_estimators_after_one_of_ours(wrap):
+    model = make_pipeline(sf.KernelFeatures("rbf"), wrap(LinearSVC())).fit(X, Y % 2)
+    graph = to_onnx(model, X[:1], options={"zipmap": False})
+    assert_array_equal(
+        InferenceSession(graph.SerializeToString()).run(None, {"X": HARD})[0], model.predict(HARD)
+    )
 
 
 def test_stacking_with_several_labels_is_refused():

@@ -30,6 +30,11 @@ def logistic(rng, n, offset=0.0):
     return X, (rng.random(n) < expit(X.sum(axis=1) + offset)).astype(int)
 
 
+def rare(rng, n):
+    X = rng.normal(size=(n, 5))
+    return X, (X[:, 0] + rng.normal(size=n) > 1.9).astype(int)
+
+
 def separable(rng, n):
     X = rng.normal(size=(n, 4))
     return X, (X.sum(axis=1) > 0).astype(int)
@@ -50,6 +55,8 @@ PROBLEMS = {
         None,
         {"class_weight": "balanced", "C": 1e-3},
     ),
+    "imbalanced, weights that sum to 1": (rare, 500, lambda rng, n: np.full(n, 1 / n), {}),
+    "imbalanced, small C": (rare, 500, None, {"C": 1e-3}),
     "large weights": (logistic, 300, lambda rng, n: np.full(n, 100.0), {}),
     "large weights, separable": (separable, 40, lambda rng, n: np.full(n, 1e4), {}),
     "uneven weights": (logistic, 300, lambda rng, n: rng.lognormal(0, 1.5, n), {}),
@@ -90,6 +97,22 @@ def test_scores_that_differ_only_by_the_solvers_errors_give_the_classes_shares(s
     together = model.predict_proba(X)[:, 1]
     assert_allclose(model.predict_proba(X[:1])[0, 1], together[0], atol=1e-6)
     assert log_loss(y, together) < log_loss(y, np.full(1000, y.mean())) + 0.01
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_constant_model_gives_the_classes_shares_whatever_its_folds_find(seed):
+    X, y = rare(np.random.default_rng(seed), 2500)
+    model = calibrated(kernel="linear").fit(X[:500], y[:500])
+    constant = log_loss(y[500:], np.full(2000, y[:500].mean()))
+    assert log_loss(y[500:], model.predict_proba(X[500:])) < constant + 0.002
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_small_c_flattens_no_sigmoid(seed):
+    X, y = rare(np.random.default_rng(seed), 2500)
+    models = (calibrated(kind, C=0.002).fit(X[:500], y[:500]) for kind in (KernelSVC, SVC))
+    ours, theirs = (log_loss(y[500:], model.predict_proba(X[500:])) for model in models)
+    assert ours < theirs + 0.02
 
 
 def test_rounding_does_not_choose_between_certainties():
