@@ -4,7 +4,7 @@ from typing import Any
 from unittest.mock import patch
 
 from sklearn_foundations._gram.tiled import TiledMatrix
-from sklearn_foundations._solvers.decomposition import block
+from sklearn_foundations._solvers.dual import block
 
 
 def entries_over_floor(model: Any, X: Any, y: Any) -> float:

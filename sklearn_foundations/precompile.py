@@ -14,8 +14,8 @@ from scipy import sparse
 from tqdm import tqdm
 
 import sklearn_foundations as sf
-from sklearn_foundations._core import code_cache
 from sklearn_foundations._gram.dot_products import MAX_COPIED_BYTES
+from sklearn_foundations._native import code_cache
 
 __all__: list[str] = []
 

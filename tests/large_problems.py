@@ -10,7 +10,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 
 from sklearn_foundations import KernelSVC
 from sklearn_foundations._gram import dot_products
-from sklearn_foundations._solvers import strategy
+from sklearn_foundations._solvers.dual import strategy
 from tests.oracles import each_pair, violation_of_scores
 
 #: Rows in a pair: where a copy ends, for slow and for wide entries; where SMO on all ends; where float32

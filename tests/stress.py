@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_foundations import KernelSVC
-from sklearn_foundations._solvers.problem import Method
+from sklearn_foundations._plan.methods import Method
 from tests import family_problems, large_problems, linear_problems
 from tests.oracles import kkt_violation, multipliers
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from sklearn_foundations._core import code_cache
+from sklearn_foundations._native import code_cache
 from tests.promises.models import cases, observe
 
 ROOT = Path(__file__).parents[1]

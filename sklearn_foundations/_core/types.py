@@ -3,17 +3,10 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-Vector: TypeAlias = NDArray[np.float64]
-Matrix: TypeAlias = NDArray[np.float64]
-#: float64, or a narrower type that stands in for it.
-Reals: TypeAlias = NDArray[Any]
-Indices: TypeAlias = NDArray[np.signedinteger[Any]]
-Mask: TypeAlias = NDArray[np.bool_]
+from sklearn_foundations._native.types import Indices, Mask, Matrix, Reals, Table, Vector
 
-#: Rows of float64 numbers: a C-ordered array, or CSR with sorted indices and no duplicate or zero entry.
-Table: TypeAlias = Any
+__all__ = ["EPSILON", "FLOAT32_ROUNDOFF", "Indices", "Mask", "Matrix", "Reals", "Samples", "Table", "Vector"]
 
 #: Whatever a kernel accepts: a table, a data frame, or a list of strings or other objects.
 Samples: TypeAlias = Any

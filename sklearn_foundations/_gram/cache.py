@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from sklearn_foundations._core.compilation import compiled, read_only
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Matrix, Vector
 from sklearn_foundations._gram.matrix import KernelMatrix, Traits
 from sklearn_foundations._gram.stored import add_rows
 from sklearn_foundations._gram.tiled import TiledMatrix
+from sklearn_foundations._native.compilation import compiled, read_only
 
 ROWS_PER_GATHER = 128
 

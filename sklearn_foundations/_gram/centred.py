@@ -6,15 +6,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from sklearn_foundations._core.compilation import compiled
-from sklearn_foundations._core.prefetch import CACHE_LINE_BYTES, prefetch
 from sklearn_foundations._core.threads import Workers, spans
 from sklearn_foundations._core.types import Indices, Matrix, Table, Vector
 from sklearn_foundations._gram.dot_products import Panels, is_large_and_dense
-from sklearn_foundations._gram.features import Features
 from sklearn_foundations._gram.linear import LinearMatrix, linear_form
 from sklearn_foundations._gram.matrix import KernelMatrix, RowSource, Traits
-from sklearn_foundations._inputs.scatter import LEAST_STRIP_ROWS, sum_over
+from sklearn_foundations._linalg.design_matrix import Features
+from sklearn_foundations._linalg.scatter import LEAST_STRIP_ROWS, sum_over
+from sklearn_foundations._native.compilation import compiled
+from sklearn_foundations._native.prefetch import CACHE_LINE_BYTES, prefetch
 
 #: One thread's task in a product with a vector.
 ROWS_PER_TASK = 2**14

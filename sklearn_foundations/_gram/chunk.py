@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from sklearn_foundations._core.compilation import compiled
 from sklearn_foundations._core.types import Indices, Reals
 from sklearn_foundations._gram.stored import StoredGram
 from sklearn_foundations._gram.tiled import TiledMatrix
+from sklearn_foundations._native.compilation import compiled
 
 
 class StoredChunk:

@@ -7,8 +7,6 @@ import numpy as np
 from scipy.sparse import issparse
 from scipy.spatial.distance import cdist
 
-from sklearn_foundations._core.compilation import compiled, read_only
-from sklearn_foundations._core.rows import SparseRows, sparse_rows
 from sklearn_foundations._core.threads import Workers, spans
 from sklearn_foundations._core.types import Indices, Matrix, Table
 from sklearn_foundations._gram.few_rows import has_few_rows
@@ -17,6 +15,8 @@ from sklearn_foundations._gram.panels import exp2_in_numpy, exp2_in_place
 from sklearn_foundations._gram.tiled import TiledMatrix, Tiler, rows_at
 from sklearn_foundations._inputs.derived import derived
 from sklearn_foundations._inputs.tables import stored_as
+from sklearn_foundations._native.compilation import compiled, read_only
+from sklearn_foundations._native.rows import SparseRows, sparse_rows
 
 ABSOLUTE, SQUARE, CHI2, MINIMUM = range(4)
 TERMS = {"cityblock": ABSOLUTE, "euclidean": SQUARE, "sqeuclidean": SQUARE, "chi2": CHI2, "minimum": MINIMUM}

@@ -6,10 +6,10 @@ import numpy as np
 
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Reals, Vector
-from sklearn_foundations._gram.features import Features
 from sklearn_foundations._gram.few_rows import MOST_FITTED_ROWS
 from sklearn_foundations._gram.matrix import KernelMatrix, RowSource
 from sklearn_foundations._gram.stored import StoredGram
+from sklearn_foundations._linalg.design_matrix import Features
 
 #: A triangle is computed in bands of so many rows, that start at the diagonal. Each repeats half a square, so
 #: a user's costly kernel gets at least so many bands.

@@ -10,8 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from sklearn_foundations._core.compilation import compiled
-from sklearn_foundations._core.rows import as_rows
 from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import (
     EPSILON,
@@ -28,10 +26,12 @@ from sklearn_foundations._gram.dense_dots import DenseDots
 from sklearn_foundations._gram.few_rows import has_few_rows
 from sklearn_foundations._gram.float32_products import Float32Products, float32_errors
 from sklearn_foundations._gram.inverted_index import InvertedIndex
-from sklearn_foundations._gram.lanes import LANES_BYTES
 from sklearn_foundations._gram.matrix import Traits
 from sklearn_foundations._gram.tiled import SpanTask, TiledMatrix, Tiler, rows_at
 from sklearn_foundations._inputs.derived import derived
+from sklearn_foundations._native.compilation import compiled
+from sklearn_foundations._native.lanes import LANES_BYTES
+from sklearn_foundations._native.rows import as_rows
 
 #: A wider strip of a dense panel outgrows the nearest cache, and BLAS is quicker.
 MAX_PANEL_FEATURES = 100

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from sklearn_foundations._core.compilation import compiled_in_any_order
 from sklearn_foundations._core.threads import Workers, spans
 from sklearn_foundations._core.types import FLOAT32_ROUNDOFF, Indices, Matrix, Reals, Vector
 from sklearn_foundations._gram.dense_dots import DenseDots
 from sklearn_foundations._gram.matrix import Traits
 from sklearn_foundations._gram.panels import exp2_of_sums
 from sklearn_foundations._gram.tiled import SpanTask, TiledMatrix, Tiler
+from sklearn_foundations._native.compilation import compiled_in_any_order
 
 ENTRIES_PER_STRIP = 2**17
 #: In units of the roundoff: the error of the exponential's series, of a coefficient, and of a sum of lanes.

@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from sklearn_foundations._core.compilation import compiled
-from sklearn_foundations._core.rows import SparseRows, sparse_rows
 from sklearn_foundations._core.types import Indices, Matrix, Table
 from sklearn_foundations._gram.tiled import rows_at
+from sklearn_foundations._native.compilation import compiled
+from sklearn_foundations._native.rows import SparseRows, sparse_rows
 
 #: NumPy adds up so many products before SciPy has built its matrices.
 FEW_PRODUCTS = 2**15

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import Indices, Matrix, Table
 from sklearn_foundations._gram.dot_products import DotProductForm, Profile, dot_product_matrix
-from sklearn_foundations._gram.features import Features
 from sklearn_foundations._gram.matrix import RowSource
 from sklearn_foundations._gram.tiled import TiledMatrix, Tiler, rows_at
+from sklearn_foundations._linalg.design_matrix import Features
 
 IDENTITY = Profile(lambda values: None, lambda values: None)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Samples, Vector
-from sklearn_foundations._gram.features import Features
+from sklearn_foundations._linalg.design_matrix import Features
 
 #: A named tuple from which compiled code gets the rows of one block. Each kind implements the last two
 #: functions of this file.

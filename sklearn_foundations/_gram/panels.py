@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from sklearn_foundations._core.compilation import compiled_with_fma, implements, inlined
 from sklearn_foundations._core.types import Indices, Matrix, Reals, Vector
-from sklearn_foundations._gram.lanes import (
+from sklearn_foundations._gram.matrix import restricted, write_row
+from sklearn_foundations._native.compilation import compiled_with_fma, implements, inlined
+from sklearn_foundations._native.lanes import (
     Lanes,
     lane_count,
     load,
@@ -23,7 +24,6 @@ from sklearn_foundations._gram.lanes import (
     total,
     zero_unless_above,
 )
-from sklearn_foundations._gram.matrix import restricted, write_row
 
 #: The rows x as `as_rows` gives them, their offsets, and if they are sparse, each feature's slot.
 Operand = tuple[Vector, Indices | None, Indices, Vector, Indices | None]

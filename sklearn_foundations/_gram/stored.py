@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_foundations._core.compilation import compiled_with_fma, implements, read_only
 from sklearn_foundations._core.threads import Workers, spans
 from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Reals, Vector
 from sklearn_foundations._gram.few_rows import has_few_rows
 from sklearn_foundations._gram.matrix import RowSource, Traits, restricted, write_row
 from sklearn_foundations._gram.tiled import TiledMatrix, Tiler
+from sklearn_foundations._native.compilation import compiled_with_fma, implements, read_only
 
 #: How much of each row one thread sums at a time.
 ENTRIES_PER_SUM = 2048

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sklearn_foundations._core.compilation import compiled
-from sklearn_foundations._core.rows import sparse_rows
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Mask, Samples, Table, Vector
 from sklearn_foundations._inputs.samples import is_two_dimensional
+from sklearn_foundations._native.compilation import compiled
+from sklearn_foundations._native.rows import sparse_rows
 
 Hashes = NDArray[np.uint64]
 

@@ -25,7 +25,7 @@ from sklearn_foundations._inputs.parameters import (
     check_positive,
 )
 from sklearn_foundations._inputs.training import TrainingRows, training_rows
-from sklearn_foundations._solvers.linear_strategy import LogisticPlan, logistic_plan
+from sklearn_foundations._plan.primal import LogisticPlan, logistic_plan
 from sklearn_foundations.linear._base import LinearClassifier, with_absent_classes
 from sklearn_foundations.linear._design import KernelChoice
 from sklearn_foundations.linear._gradient.cross_entropy import CrossEntropy

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sklearn_foundations._core.progress import progress_bar
-from sklearn_foundations._core.rows import as_rows
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Matrix, Samples, Table, Vector
 from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flags
 from sklearn_foundations._inputs.tables import squared_lengths
+from sklearn_foundations._native.rows import as_rows
 from sklearn_foundations.linear._base import (
     scored_classes,
     signs_for,

@@ -5,8 +5,8 @@ from scipy import sparse
 
 from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import Matrix, Table, Vector
-from sklearn_foundations._gram.features import Features
 from sklearn_foundations._inputs.tables import packed, require_moderate_columns, shifted
+from sklearn_foundations._linalg.design_matrix import Features
 from sklearn_foundations.linear._used_columns import UsedColumns
 
 #: In standard deviations. A column whose mean is beyond the first is mostly not zero, so it can be centred.

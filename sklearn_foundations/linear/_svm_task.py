@@ -12,14 +12,15 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn_foundations._core.progress import progress_bar
 from sklearn_foundations._core.threads import borrow_blas_threads
 from sklearn_foundations._core.types import Indices, Matrix, Table, Vector
-from sklearn_foundations._gram.features import Features
 from sklearn_foundations._inputs.merging import group_equal_rows
-from sklearn_foundations._solvers.linear.intercept import with_middle_intercept
-from sklearn_foundations._solvers.linear.l1 import solve_l1
-from sklearn_foundations._solvers.linear.problem import Goal, LinearProblem, LinearSolution, Loss
-from sklearn_foundations._solvers.linear.solve import solve_linear, starting_points
-from sklearn_foundations._solvers.linear_strategy import classes_at_once, linear_plan
-from sklearn_foundations._solvers.problem import Budget, Method
+from sklearn_foundations._linalg.design_matrix import Features
+from sklearn_foundations._plan.methods import Method
+from sklearn_foundations._plan.primal import classes_at_once, linear_plan
+from sklearn_foundations._solvers.budget import Budget
+from sklearn_foundations._solvers.primal.intercept import with_middle_intercept
+from sklearn_foundations._solvers.primal.l1 import solve_l1
+from sklearn_foundations._solvers.primal.problem import Goal, LinearProblem, LinearSolution, Loss
+from sklearn_foundations._solvers.primal.solve import solve_linear, starting_points
 from sklearn_foundations.linear._base import signs_for
 from sklearn_foundations.linear._reduced import ReducedTable, repeats
 from sklearn_foundations.svm import Certificate

@@ -4,7 +4,7 @@ import numpy as np
 
 from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Vector
 from sklearn_foundations._gram.copies import CopiedGram
-from sklearn_foundations._solvers.batch import Solutions
+from sklearn_foundations._solvers.dual.batch import Solutions
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._one_vs_one import Classes, all_pairs
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from sklearn_foundations._core.threads import Workers, borrow_blas_threads
 from sklearn_foundations._core.types import Samples
-from sklearn_foundations._solvers.strategy import runs_linear_folds_at_once
+from sklearn_foundations._solvers.dual.strategy import runs_linear_folds_at_once
 from sklearn_foundations.search._data import SearchData, bytes_of
 from sklearn_foundations.search._folds import Fold, learner_metadata, prepared
 from sklearn_foundations.search._kernel_paths import fit_kernel_paths

@@ -15,8 +15,8 @@ from sklearn_foundations._gram.copies import CopiedGram
 from sklearn_foundations._gram.few_rows import MOST_FITTED_ROWS
 from sklearn_foundations._inputs.columns import describe_columns
 from sklearn_foundations._inputs.samples import take
-from sklearn_foundations._solvers.batch import Solutions
-from sklearn_foundations._solvers.warm_start import WarmStart
+from sklearn_foundations._solvers.dual.batch import Solutions
+from sklearn_foundations._solvers.dual.warm_start import WarmStart
 from sklearn_foundations.kernels._equality import are_equal
 from sklearn_foundations.search._data import SearchData
 from sklearn_foundations.search._folds import Fold, learner_metadata

@@ -16,7 +16,7 @@ from sklearn_foundations._core.threads import ALONE, Workers, borrow_blas_thread
 from sklearn_foundations._core.types import Samples
 from sklearn_foundations._gram.copies import int32_error
 from sklearn_foundations._inputs.samples import count, take
-from sklearn_foundations._solvers.strategy import Storage, runs_folds_at_once, storage, stores_values
+from sklearn_foundations._solvers.dual.strategy import Storage, runs_folds_at_once, storage, stores_values
 from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.kernels._equality import are_equal
 from sklearn_foundations.kernels._formula import FormulaKernel, GammaKernel

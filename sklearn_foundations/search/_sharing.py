@@ -15,7 +15,7 @@ from sklearn_foundations._gram.dot_products import KnownProducts, Products
 from sklearn_foundations._inputs.derived import keep_derived
 from sklearn_foundations._inputs.samples import take
 from sklearn_foundations._inputs.training import TrainingRows
-from sklearn_foundations._solvers.strategy import Storage
+from sklearn_foundations._solvers.dual.strategy import Storage
 from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.kernels._equality import are_equal
 from sklearn_foundations.svm._gram import Gram, gram_of

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from sklearn.exceptions import ConvergenceWarning
 
-from sklearn_foundations._solvers.batch import Figures, Solutions
-from sklearn_foundations._solvers.problem import Method, Outcome
+from sklearn_foundations._plan.methods import Method
+from sklearn_foundations._solvers.budget import Outcome
+from sklearn_foundations._solvers.dual.batch import Figures, Solutions
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from sklearn_foundations._core.threads import borrow_blas_threads
 from sklearn_foundations._core.types import Samples
 from sklearn_foundations._inputs.columns import describe_columns, remember_columns
 from sklearn_foundations._inputs.training import TrainingRows
-from sklearn_foundations._solvers.problem import Method
+from sklearn_foundations._plan.methods import Method
 from sklearn_foundations.svm._folds import cross_validated_sigmoids
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_task import KernelTask

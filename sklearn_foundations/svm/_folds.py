@@ -7,8 +7,8 @@ import numpy as np
 
 from sklearn_foundations._core.types import Indices, Matrix, Vector
 from sklearn_foundations._inputs.training import TrainingRows
-from sklearn_foundations._solvers.batch import Solutions
-from sklearn_foundations._solvers.folds import fold_residuals
+from sklearn_foundations._solvers.dual.batch import Solutions
+from sklearn_foundations._solvers.dual.folds import fold_residuals
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._one_vs_one import all_pairs
 from sklearn_foundations.svm._platt import NEVER, ClassSizes, HeldOutScores, platt_sigmoids

@@ -14,11 +14,11 @@ from sklearn_foundations._inputs.labels import as_single_target
 from sklearn_foundations._inputs.parameters import check_share
 from sklearn_foundations._inputs.samples import count
 from sklearn_foundations._inputs.training import TrainingRows, rows_with_targets
-from sklearn_foundations._solvers.batch import Solutions
-from sklearn_foundations._solvers.decomposition.loop import DRIFT_SHARE
-from sklearn_foundations._solvers.problem import DualProblem
-from sklearn_foundations._solvers.solve import solve
-from sklearn_foundations._solvers.warm_start import WarmStart, with_total
+from sklearn_foundations._solvers.dual.batch import Solutions
+from sklearn_foundations._solvers.dual.loop import DRIFT_SHARE
+from sklearn_foundations._solvers.dual.problem import DualProblem
+from sklearn_foundations._solvers.dual.solve import solve
+from sklearn_foundations._solvers.dual.warm_start import WarmStart, with_total
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_task import KernelTask, shared_parameters
 from sklearn_foundations.svm._layout import function_attributes

@@ -26,7 +26,7 @@ from sklearn_foundations._inputs.tables import (
     without_unused_columns,
 )
 from sklearn_foundations._inputs.training import TrainingRows
-from sklearn_foundations._solvers.strategy import fits_cache, is_worth_sharing
+from sklearn_foundations._solvers.dual.strategy import fits_cache, is_worth_sharing
 from sklearn_foundations.kernels import Kernel, Linear, Pointwise
 from sklearn_foundations.kernels._adapters import Symmetrised
 from sklearn_foundations.kernels._mercer import MercerReport, check_for_fit, check_memoised, check_stored

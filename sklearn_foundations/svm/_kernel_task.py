@@ -17,10 +17,10 @@ from sklearn_foundations._gram.dot_products import MAX_PANEL_FEATURES
 from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flags, check_positive
 from sklearn_foundations._inputs.tables import is_finite_float32_array
 from sklearn_foundations._inputs.training import TrainingRows
-from sklearn_foundations._solvers import qp, strategy
-from sklearn_foundations._solvers.batch import Solutions
-from sklearn_foundations._solvers.problem import Settings
-from sklearn_foundations._solvers.warm_start import WarmStart
+from sklearn_foundations._solvers.dual import qp, strategy
+from sklearn_foundations._solvers.dual.batch import Solutions
+from sklearn_foundations._solvers.dual.problem import Settings
+from sklearn_foundations._solvers.dual.warm_start import WarmStart
 from sklearn_foundations.kernels import RBF, Kernel
 from sklearn_foundations.svm._certificate import convergence_warnings
 from sklearn_foundations.svm._gram import (

@@ -18,7 +18,7 @@ from sklearn_foundations._gram.matrix import KernelMatrix
 from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations._inputs.tables import packed, take_in_float64
 from sklearn_foundations._inputs.training import TrainingRows
-from sklearn_foundations._solvers.batch import Figures, Solutions
+from sklearn_foundations._solvers.dual.batch import Figures, Solutions
 from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.svm._certificate import certificate_of
 from sklearn_foundations.svm._gram import Gram

@@ -14,11 +14,13 @@ import numpy as np
 from sklearn_foundations._core.types import Vector
 from sklearn_foundations._inputs.parameters import check_share
 from sklearn_foundations._inputs.training import TrainingRows
-from sklearn_foundations._solvers.batch import Solutions, smo_on_each
-from sklearn_foundations._solvers.optimality import residual_error
-from sklearn_foundations._solvers.problem import DualProblem, Method, Outcome, Solution
-from sklearn_foundations._solvers.solve import solve
-from sklearn_foundations._solvers.warm_start import WarmStart, first_parts, with_total
+from sklearn_foundations._plan.methods import Method
+from sklearn_foundations._solvers.budget import Outcome
+from sklearn_foundations._solvers.dual.batch import Solutions, smo_on_each
+from sklearn_foundations._solvers.dual.optimality import residual_error
+from sklearn_foundations._solvers.dual.problem import DualProblem, Solution
+from sklearn_foundations._solvers.dual.solve import solve
+from sklearn_foundations._solvers.dual.warm_start import WarmStart, first_parts, with_total
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_task import shared_parameters
 from sklearn_foundations.svm._task import Batch, PairsTask, check_classifier

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sklearn_foundations._core.compilation import compiled
 from sklearn_foundations._core.types import Indices, Mask, Matrix, Vector
+from sklearn_foundations._native.compilation import compiled
 
 #: Scores that tell nothing may seem to tell the opposite. They get this slope, which keeps their order.
 FLATTEST_SLOPE = -1e-6

@@ -9,11 +9,12 @@ import numpy as np
 
 from sklearn_foundations._inputs.parameters import check_finite, check_positive, check_share
 from sklearn_foundations._inputs.training import TrainingRows
-from sklearn_foundations._solvers import strategy
-from sklearn_foundations._solvers.batch import Solutions
-from sklearn_foundations._solvers.problem import DualProblem, Outcome, Settings
-from sklearn_foundations._solvers.solve import solve
-from sklearn_foundations._solvers.warm_start import WarmStart, with_total
+from sklearn_foundations._solvers.budget import Outcome
+from sklearn_foundations._solvers.dual import strategy
+from sklearn_foundations._solvers.dual.batch import Solutions
+from sklearn_foundations._solvers.dual.problem import DualProblem, Settings
+from sklearn_foundations._solvers.dual.solve import solve
+from sklearn_foundations._solvers.dual.warm_start import WarmStart, with_total
 from sklearn_foundations.svm._function_tasks import FunctionTask
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_task import shared_parameters

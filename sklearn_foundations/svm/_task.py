@@ -13,11 +13,12 @@ from sklearn_foundations._core.types import Indices, Mask, Samples, Vector
 from sklearn_foundations._inputs.labels import ClassWeight
 from sklearn_foundations._inputs.parameters import check_choice, check_flags, check_positive
 from sklearn_foundations._inputs.training import TrainingRows, training_rows
-from sklearn_foundations._solvers import strategy
-from sklearn_foundations._solvers.batch import Solutions, solve_each
-from sklearn_foundations._solvers.problem import DualProblem, Outcome, Settings
-from sklearn_foundations._solvers.solve import solve
-from sklearn_foundations._solvers.warm_start import WarmStart
+from sklearn_foundations._solvers.budget import Outcome
+from sklearn_foundations._solvers.dual import strategy
+from sklearn_foundations._solvers.dual.batch import Solutions, solve_each
+from sklearn_foundations._solvers.dual.problem import DualProblem, Settings
+from sklearn_foundations._solvers.dual.solve import solve
+from sklearn_foundations._solvers.dual.warm_start import WarmStart
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._hard_margin import inseparable, refuse_contradictions
 from sklearn_foundations.svm._kernel_task import KernelTask, shared_parameters

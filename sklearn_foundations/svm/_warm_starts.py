@@ -4,7 +4,7 @@ import numpy as np
 
 from sklearn_foundations._core.types import Indices, Matrix
 from sklearn_foundations._inputs.training import TrainingRows
-from sklearn_foundations._solvers.warm_start import WarmStart
+from sklearn_foundations._solvers.dual.warm_start import WarmStart
 
 
 def from_model(support: Indices, n_support: Indices, dual_coef: Matrix, rows: TrainingRows) -> WarmStart:

@@ -11,7 +11,7 @@ from sklearn_foundations._gram.centred import CentredMatrix
 from sklearn_foundations._gram.copies import CopiedGram
 from sklearn_foundations._gram.panels import exp2_in_place
 from sklearn_foundations._gram.stored import StoredGram
-from sklearn_foundations._solvers.decomposition.block import Block
+from sklearn_foundations._solvers.dual.block import Block
 from sklearn_foundations.kernels import RBF, FunctionKernel, Laplacian, Linear, Polynomial
 from tests.oracles import dot, gaussian
 from tests.solvers.problems import origin

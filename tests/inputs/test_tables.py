@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from sklearn_foundations._inputs.scatter import scatter
 from sklearn_foundations._inputs.tables import stored_as
+from sklearn_foundations._linalg.scatter import scatter
 
 
 def random_table(density):

@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge, RidgeClassifier
 
 from sklearn_foundations import LeastSquaresClassifier, LeastSquaresRegressor
-from sklearn_foundations._solvers import linear_strategy
+from sklearn_foundations._plan import primal as linear_strategy
 from sklearn_foundations.linear._lstsq import pseudo_inverse
 from tests.oracles import clusters
 

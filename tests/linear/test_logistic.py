@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from sklearn_foundations import LogisticClassifier
-from sklearn_foundations._core.rows import as_rows
+from sklearn_foundations._native.rows import as_rows
 from sklearn_foundations.linear._gradient.cross_entropy import CrossEntropy
 from sklearn_foundations.linear._gradient.passes import binary_pass, binary_terms
 from tests.oracles import blobs, clusters, peak_bytes

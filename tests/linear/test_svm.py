@@ -15,8 +15,8 @@ from sklearn.svm import LinearSVC, LinearSVR
 from threadpoolctl import threadpool_limits
 
 from sklearn_foundations import KernelSVC, LinearSVMClassifier, LinearSVMRegressor
-from sklearn_foundations._solvers import linear_strategy
-from sklearn_foundations._solvers.problem import Method
+from sklearn_foundations._plan import primal as linear_strategy
+from sklearn_foundations._plan.methods import Method
 from tests.linear_problems import objective_at, objectives, optimum, verdict
 from tests.oracles import blobs, clusters, output, peak_bytes
 

@@ -29,7 +29,7 @@ from sklearn_foundations import (
     PocketClassifier,
 )
 from sklearn_foundations._core.threads import borrow_blas_threads
-from sklearn_foundations._inputs.scatter import scatter
+from sklearn_foundations._linalg.scatter import scatter
 from tests.oracles import blobs, output
 
 pytestmark = pytest.mark.filterwarnings("ignore:PLA still makes mistakes")

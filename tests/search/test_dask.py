@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from sklearn_foundations._solvers.problem import Method
+from sklearn_foundations._plan.methods import Method
 from tests.slow_kernel import assert_outcome
 
 SECONDS = 240

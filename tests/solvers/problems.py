@@ -3,7 +3,7 @@
 import cvxopt
 import numpy as np
 
-from sklearn_foundations._solvers.problem import DualProblem, Point
+from sklearn_foundations._solvers.dual.problem import DualProblem, Point
 
 
 def dual(matrix, rows, p, lower, upper, groups=0, start=0.0):

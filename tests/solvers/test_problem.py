@@ -9,10 +9,12 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVR, NuSVR, OneClassSVM
 
 from sklearn_foundations._core.threads import ALONE
-from sklearn_foundations._solvers import strategy
-from sklearn_foundations._solvers.kkt import KKTState
-from sklearn_foundations._solvers.problem import Method, Outcome, Point, Settings
-from sklearn_foundations._solvers.solve import solve
+from sklearn_foundations._plan.methods import Method
+from sklearn_foundations._solvers.budget import Outcome
+from sklearn_foundations._solvers.dual import strategy
+from sklearn_foundations._solvers.dual.kkt import KKTState
+from sklearn_foundations._solvers.dual.problem import Point, Settings
+from sklearn_foundations._solvers.dual.solve import solve
 from sklearn_foundations.kernels import RBF, FunctionKernel, Linear
 from tests.oracles import blobs, dot, gaussian
 from tests.solvers.problems import by_cvxopt, nu_svc, one_class, svc, svr

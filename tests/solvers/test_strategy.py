@@ -8,7 +8,7 @@ from sklearn.svm import SVR
 
 from sklearn_foundations import KernelSVC, KernelSVCCV, KernelSVR
 from sklearn_foundations._core import threads
-from sklearn_foundations._solvers.problem import Method
+from sklearn_foundations._plan.methods import Method
 from tests.oracles import blobs, clusters, gaussian
 
 M = Method

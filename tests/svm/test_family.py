@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVR, NuSVC, NuSVR, OneClassSVM
 
 from sklearn_foundations import KernelNuSVC, KernelNuSVR, KernelOneClassSVM, KernelSVR
-from sklearn_foundations._solvers.problem import Method
+from sklearn_foundations._plan.methods import Method
 from sklearn_foundations.kernels import Spectrum
 from tests.family_problems import fault, verdict
 from tests.oracles import blobs, clusters, gaussian, indefinite, output, spectrum

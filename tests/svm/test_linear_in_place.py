@@ -7,8 +7,8 @@ from sklearn.svm import SVC
 
 from sklearn_foundations import KernelSVC
 from sklearn_foundations._gram import centred, dot_products
-from sklearn_foundations._solvers import strategy
-from sklearn_foundations._solvers.problem import Method
+from sklearn_foundations._plan.methods import Method
+from sklearn_foundations._solvers.dual import strategy
 from tests.oracles import blobs, peak_bytes
 
 

@@ -8,7 +8,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
 from sklearn_foundations import KernelSVC
-from sklearn_foundations._solvers.problem import Method
+from sklearn_foundations._plan.methods import Method
 from tests.oracles import clusters, dual_objective, each_pair, kkt_violation, primal_objective
 
 

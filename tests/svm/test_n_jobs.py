@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import sklearn_foundations as sf
 from sklearn_foundations._core import processes
-from sklearn_foundations._solvers.problem import Method
+from sklearn_foundations._plan.methods import Method
 from sklearn_foundations.kernels import Pointwise
 from tests.oracles import blobs, clusters, gaussian
 from tests.slow_kernel import SlowKernel, assert_outcome

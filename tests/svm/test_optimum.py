@@ -10,7 +10,7 @@ from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
 from sklearn_foundations import KernelSVC
-from sklearn_foundations._solvers.problem import Method
+from sklearn_foundations._plan.methods import Method
 from tests.oracles import blobs, dual_objective, gaussian, kkt_violation, multipliers, primal_objective
 
 both_solvers = pytest.mark.parametrize("solver", ["decomposition", "qp"])

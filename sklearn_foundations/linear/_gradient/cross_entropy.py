@@ -12,9 +12,9 @@ from itertools import combinations
 
 import numpy as np
 
-from sklearn_foundations._core.compilation import read_only
 from sklearn_foundations._core.types import Indices, Matrix, Table, Vector
-from sklearn_foundations._inputs.scatter import scatter
+from sklearn_foundations._linalg.scatter import scatter
+from sklearn_foundations._native.compilation import read_only
 from sklearn_foundations.linear._base import scores_of, signs_for
 from sklearn_foundations.linear._gradient.passes import binary_pass, scaled_copies, softmax_in_place
 from sklearn_foundations.linear._gradient.strips import Strips

@@ -15,7 +15,7 @@ from scipy.linalg.blas import daxpy
 from scipy.linalg.lapack import dpotrs
 
 from sklearn_foundations._core.types import EPSILON, Matrix, Vector
-from sklearn_foundations._solvers.linear_strategy import LogisticPlan
+from sklearn_foundations._plan.primal import LogisticPlan
 from sklearn_foundations.linear._base import scores_of
 from sklearn_foundations.linear._gradient.cross_entropy import CrossEntropy, Evaluation
 from sklearn_foundations.linear._gradient.standardised import Standardised

@@ -9,10 +9,10 @@ from itertools import repeat
 import numpy as np
 
 from sklearn_foundations._core.types import Matrix
-from sklearn_foundations._gram.features import Features
-from sklearn_foundations._solvers.linear.lasso import Terms
-from sklearn_foundations._solvers.linear.proximal_newton import Penalty, ProximalIterate, proximal_newton
-from sklearn_foundations._solvers.problem import Budget
+from sklearn_foundations._linalg.design_matrix import Features
+from sklearn_foundations._solvers.budget import Budget
+from sklearn_foundations._solvers.primal.lasso import Terms
+from sklearn_foundations._solvers.primal.proximal_newton import Penalty, ProximalIterate, proximal_newton
 from sklearn_foundations.linear._base import signs_for
 from sklearn_foundations.linear._gradient.cross_entropy import CrossEntropy
 from sklearn_foundations.linear._gradient.descent import Iterate

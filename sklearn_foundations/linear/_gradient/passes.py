@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from sklearn_foundations._core.compilation import compiled_in_any_order, compiled_with_fma
-from sklearn_foundations._core.rows import Rows, add_rows, products
 from sklearn_foundations._core.types import Indices, Matrix, Vector
 from sklearn_foundations._gram.panels import exp2_in_place
+from sklearn_foundations._native.compilation import compiled_in_any_order, compiled_with_fma
+from sklearn_foundations._native.rows import Rows, add_rows, products
 
 #: ln(1 + s) = 2 (z + z³/3 + z⁵/5 + …) for z = s / (2 + s). For s ≤ 1 the rest is below float64's rounding.
 LOGARITHM_SERIES = 2.0 / np.arange(33.0, 0.0, -2.0)

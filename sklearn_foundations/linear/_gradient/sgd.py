@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sklearn_foundations._core.rows import as_rows, rows_per_call
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Matrix, Vector
+from sklearn_foundations._native.rows import as_rows, rows_per_call
 from sklearn_foundations.linear._gradient.cross_entropy import CrossEntropy
 from sklearn_foundations.linear._gradient.descent import Iterate
 from sklearn_foundations.linear._gradient.sweep import MAX_REPEATS, sgd_sweep

@@ -6,11 +6,11 @@ from functools import cached_property
 
 from scipy.sparse import issparse
 
-from sklearn_foundations._core.rows import Rows, add_moments, as_rows
 from sklearn_foundations._core.threads import ALONE, Workers, spans
 from sklearn_foundations._core.types import Matrix, Table, Vector
-from sklearn_foundations._inputs.scatter import LEAST_STRIP_ROWS, N_PARTIAL_SUMS, STRIP_ENTRIES, sum_over
 from sklearn_foundations._inputs.tables import shifted
+from sklearn_foundations._linalg.scatter import LEAST_STRIP_ROWS, N_PARTIAL_SUMS, STRIP_ENTRIES, sum_over
+from sklearn_foundations._native.rows import Rows, add_moments, as_rows
 
 #: A strip that is read more than once must fit in the processor's cache. Others may be longer.
 CACHED_ENTRIES, STREAMED_ENTRIES = 2**18, 2**21

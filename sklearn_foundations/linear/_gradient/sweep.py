@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from sklearn_foundations._core.compilation import compiled
-from sklearn_foundations._core.rows import Rows, add_row, dot_row
 from sklearn_foundations._core.types import Indices, Matrix, Vector
+from sklearn_foundations._native.compilation import compiled
+from sklearn_foundations._native.rows import Rows, add_row, dot_row
 
 #: A heavier row takes this many steps, each longer, so that its time does not grow with its weight.
 MAX_REPEATS = 100

@@ -4,7 +4,6 @@ import numpy as np
 from scipy.sparse import issparse
 
 from sklearn_foundations._core.types import EPSILON, Matrix, Table, Vector
-from sklearn_foundations._inputs.scatter import scatter
 from sklearn_foundations._inputs.tables import (
     centre_of,
     column_squares,
@@ -12,6 +11,7 @@ from sklearn_foundations._inputs.tables import (
     shifted,
     stored_as,
 )
+from sklearn_foundations._linalg.scatter import scatter
 
 
 class CentredDesign:

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import EPSILON, Matrix, Table, Vector
-from sklearn_foundations._solvers.linear_strategy import MAX_SPARSE_FACTOR, least_squares_method
+from sklearn_foundations._plan.primal import MAX_SPARSE_FACTOR, least_squares_method
 from sklearn_foundations.linear._lstsq.centred import CentredDesign
 from sklearn_foundations.linear._lstsq.whitening import STRIP_ENTRIES, whitening_basis
 

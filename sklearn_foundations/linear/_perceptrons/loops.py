@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from sklearn_foundations._core.compilation import compiled, inlined
-from sklearn_foundations._core.rows import Rows, add_row, dot_row
 from sklearn_foundations._core.types import Indices, Matrix, Vector
+from sklearn_foundations._native.compilation import compiled, inlined
+from sklearn_foundations._native.rows import Rows, add_row, dot_row
 
 #: Near a tie the order of a sum decides, and it must be the same for dense and sparse rows.
 NEAR_TIE = 1e-9

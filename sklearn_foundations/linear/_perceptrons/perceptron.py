@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import coo_array
 
-from sklearn_foundations._core.rows import as_rows, rows_per_call
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Matrix, Table, Vector
 from sklearn_foundations._gram.few_rows import has_few_rows
 from sklearn_foundations._inputs.missing import refuse_missing
 from sklearn_foundations._inputs.tables import stored_as
+from sklearn_foundations._native.rows import as_rows, rows_per_call
 from sklearn_foundations.linear._base import LinearClassifier
 from sklearn_foundations.linear._perceptrons.loops import NEAR_TIE, all_products, pla_sweep, wrong_rows
 from sklearn_foundations.linear._visits import Visits

@@ -12,12 +12,12 @@ from sklearn_foundations._core.memory import Scratch
 from sklearn_foundations._core.threads import ALONE
 from sklearn_foundations._gram.matrix import Traits
 from sklearn_foundations._gram.stored import StoredGram, StoredMatrix
-from sklearn_foundations._solvers import strategy
-from sklearn_foundations._solvers.decomposition.block import Block
-from sklearn_foundations._solvers.decomposition.selection import select_working_set
-from sklearn_foundations._solvers.decomposition.smo import MAX_ROWS
-from sklearn_foundations._solvers.kkt import KKTState, violation
-from sklearn_foundations._solvers.problem import Point, Settings
+from sklearn_foundations._solvers.dual import strategy
+from sklearn_foundations._solvers.dual.block import Block
+from sklearn_foundations._solvers.dual.kkt import KKTState, violation
+from sklearn_foundations._solvers.dual.problem import Point, Settings
+from sklearn_foundations._solvers.dual.selection import select_working_set
+from sklearn_foundations._solvers.dual.smo import MAX_ROWS
 from sklearn_foundations.kernels import RBF
 from tests.oracles import blobs, dual_objective, kkt_violation, multipliers, peak_bytes
 from tests.solvers.problems import nu_svc, origin, svc

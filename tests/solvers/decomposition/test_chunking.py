@@ -11,9 +11,11 @@ from threadpoolctl import threadpool_limits
 import sklearn_foundations as sf
 from sklearn_foundations._core.threads import ALONE
 from sklearn_foundations._gram.gauss_transform import GaussTransform
-from sklearn_foundations._solvers import strategy
-from sklearn_foundations._solvers.decomposition.chunking import search_stored_chunks
-from sklearn_foundations._solvers.problem import Budget, Method, Settings
+from sklearn_foundations._plan.methods import Method
+from sklearn_foundations._solvers.budget import Budget
+from sklearn_foundations._solvers.dual import strategy
+from sklearn_foundations._solvers.dual.chunking import search_stored_chunks
+from sklearn_foundations._solvers.dual.problem import Settings
 from sklearn_foundations.kernels import RBF
 from tests.oracles import blobs, dual_objective, kkt_violation, multipliers, peak_bytes, primal_objective
 from tests.solvers.problems import origin, svc

@@ -7,9 +7,11 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from sklearn_foundations import KernelSVC
 from sklearn_foundations._core.threads import ALONE
-from sklearn_foundations._solvers.decomposition.float32 import search_in_float32
-from sklearn_foundations._solvers.problem import Budget, Method, Settings
-from sklearn_foundations._solvers.strategy import plan
+from sklearn_foundations._plan.methods import Method
+from sklearn_foundations._solvers.budget import Budget
+from sklearn_foundations._solvers.dual.float32 import search_in_float32
+from sklearn_foundations._solvers.dual.problem import Settings
+from sklearn_foundations._solvers.dual.strategy import plan
 from sklearn_foundations.kernels import RBF
 from tests.oracles import blobs, dual_objective, kkt_violation, multipliers, primal_objective
 from tests.solvers.problems import origin, svc

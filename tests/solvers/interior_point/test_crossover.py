@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.svm import SVC
 
-from sklearn_foundations._solvers.interior_point.central_path import central_path
-from sklearn_foundations._solvers.interior_point.crossover import crossover
-from sklearn_foundations._solvers.interior_point.newton import DenseHessian
+from sklearn_foundations._solvers.dual.interior_point.central_path import central_path
+from sklearn_foundations._solvers.dual.interior_point.crossover import crossover
+from sklearn_foundations._solvers.dual.interior_point.newton import DenseHessian
 from tests.oracles import blobs, gaussian, multipliers
 from tests.solvers.problems import origin
 

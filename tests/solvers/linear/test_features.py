@@ -5,13 +5,14 @@ from scipy import sparse
 from sklearn.svm import SVC
 
 from sklearn_foundations._core.threads import ALONE
-from sklearn_foundations._gram.features import Features
 from sklearn_foundations._gram.linear import LinearMatrix
-from sklearn_foundations._solvers.linear.low_rank import LowRankHessian
-from sklearn_foundations._solvers.linear.problem import Goal, LinearProblem, Loss
-from sklearn_foundations._solvers.linear.solve import solve_linear
-from sklearn_foundations._solvers.linear_strategy import LinearPlan
-from sklearn_foundations._solvers.problem import Budget, Method
+from sklearn_foundations._linalg.design_matrix import Features
+from sklearn_foundations._plan.methods import Method
+from sklearn_foundations._plan.primal import LinearPlan
+from sklearn_foundations._solvers.budget import Budget
+from sklearn_foundations._solvers.dual.on_features import LowRankHessian
+from sklearn_foundations._solvers.primal.problem import Goal, LinearProblem, Loss
+from sklearn_foundations._solvers.primal.solve import solve_linear
 from tests.oracles import multipliers
 
 
