@@ -25,10 +25,10 @@ from sklearn_foundations._gram import gauss_transform, panels
 from sklearn_foundations._gram.dense_dots import DenseDots
 from sklearn_foundations._gram.few_rows import has_few_rows
 from sklearn_foundations._gram.float32_products import Float32Products, float32_errors
-from sklearn_foundations._gram.inverted_index import InvertedIndex
 from sklearn_foundations._gram.matrix import Traits
 from sklearn_foundations._gram.tiled import SpanTask, TiledMatrix, Tiler, rows_at
 from sklearn_foundations._inputs.derived import derived
+from sklearn_foundations._linalg.inverted_index import InvertedIndex
 from sklearn_foundations._native.compilation import compiled
 from sklearn_foundations._native.lanes import LANES_BYTES
 from sklearn_foundations._native.rows import as_rows

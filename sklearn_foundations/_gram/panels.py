@@ -5,24 +5,23 @@ columns as there are lanes, and slot 0 holds their offsets. A strip stays in the
 while all the rows x pass over it. The arithmetic is in the offsets' type, float64 or float32.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import Chebyshev, Polynomial
 
 from sklearn_foundations._core.types import Indices, Matrix, Reals, Vector
 from sklearn_foundations._gram.matrix import restricted, write_row
 from sklearn_foundations._native.compilation import compiled_with_fma, implements, inlined
+from sklearn_foundations._native.exp2 import LEAST_EXPONENT, exp2
+from sklearn_foundations._native.exp2 import exp2_in_place as exp2_in_place
+from sklearn_foundations._native.exp2 import tanh_in_place as tanh_in_place
 from sklearn_foundations._native.lanes import (
     Lanes,
     lane_count,
     load,
     prefetch,
     store,
-    times_power_of_two,
     total,
-    zero_unless_above,
 )
 
 #: The rows x as `as_rows` gives them, their offsets, and if they are sparse, each feature's slot.
@@ -32,21 +31,6 @@ Operand = tuple[Vector, Indices | None, Indices, Vector, Indices | None]
 GAUSSIAN = -1
 #: Rows whose arguments are computed before the profile is applied to them all.
 BATCH = 16
-#: Smaller results become zero, so that no later product is slowed by subnormal numbers.
-LEAST_EXPONENT, LEAST_FLOAT32_EXPONENT = -800.0, -60.0
-
-
-def _exp2_series(n_terms: int) -> Vector:
-    """Return a polynomial near (2ˣ − 1) / x on |x| ≤ ½, highest power first.
-
-    Cutting the series off in Chebyshev's basis spreads the error evenly, which saves two of Taylor's terms.
-    """
-    taylor = Polynomial([math.log(2.0) ** k / math.factorial(k) for k in range(1, 2 * n_terms)])
-    shortened = taylor.convert(kind=Chebyshev, domain=(-0.5, 0.5)).truncate(n_terms)
-    return np.array(shortened.convert(kind=Polynomial).coef[::-1], dtype=np.float64)
-
-
-SERIES, FLOAT32_SERIES = _exp2_series(n_terms=10), _exp2_series(n_terms=5)
 
 
 @compiled_with_fma
@@ -97,7 +81,7 @@ def add_product(
             if degree == GAUSSIAN:
                 for i in range(len(batch)):
                     sums[first + i] += total(
-                        _exp2(load(values, i * width)) * load(coefficients, strip * width)
+                        exp2(load(values, i * width)) * load(coefficients, strip * width)
                     )
                 continue
             for i in range(len(batch)):
@@ -157,7 +141,7 @@ def _other_panel_rows(source: PanelRows, rows: Indices) -> PanelRows:
 
 @inlined
 def _profile(x: Lanes, degree: int) -> Lanes:
-    return _exp2(x) if degree == GAUSSIAN else _power(x, degree)
+    return exp2(x) if degree == GAUSSIAN else _power(x, degree)
 
 
 @inlined
@@ -201,21 +185,6 @@ def _argument_lanes(
 
 
 @compiled_with_fma
-def exp2_in_place(values: Vector) -> None:
-    """Replace each x by 2ˣ."""
-    width = lane_count(values)
-    n_in_lanes = len(values) - len(values) % width
-    for start in range(0, n_in_lanes, width):
-        store(values, start, _exp2(load(values, start)))
-    rest = np.zeros(width, values.dtype)
-    for i in range(n_in_lanes, len(values)):
-        rest[i - n_in_lanes] = values[i]
-    store(rest, 0, _exp2(load(rest, 0)))
-    for i in range(n_in_lanes, len(values)):
-        values[i] = rest[i - n_in_lanes]
-
-
-@compiled_with_fma
 def exp2_of_sums(tile: Reals, x_offsets: Reals, y_offsets: Reals) -> None:
     """Replace each entry by 2 to the power of itself plus its two offsets."""
     for i in range(len(tile)):
@@ -231,37 +200,3 @@ def exp2_in_numpy(values: Vector) -> None:
     else:
         is_kept = values > LEAST_EXPONENT
         np.multiply(np.exp2(np.where(is_kept, values, 0.0)), is_kept, out=values)
-
-
-@inlined
-def _exp2(x: Lanes) -> Lanes:
-    """Return 2ˣ, to the precision of x. The library's exp is scalar under Numba, and several times slower."""
-    if lane_count(x) == lane_count(SERIES):
-        return _exp2_by_series(x, SERIES, 2.0**52, LEAST_EXPONENT)
-    return _exp2_by_series(x, FLOAT32_SERIES, 2.0**23, LEAST_FLOAT32_EXPONENT)
-
-
-@inlined
-def _exp2_by_series(x: Lanes, terms: Vector, first_whole: float, least_exponent: float) -> Lanes:
-    """Return 2^round(x) · 2^fraction. From `first_whole` on, every float is a whole number."""
-    rounded = x + 1.5 * first_whole
-    fraction = x - (rounded - 1.5 * first_whole)
-    series = terms[0] * fraction + terms[1]
-    for k in range(2, len(terms)):
-        series = series * fraction + terms[k]
-    return zero_unless_above(times_power_of_two(series * fraction + 1.0, rounded), x, least_exponent)
-
-
-@compiled_with_fma
-def tanh_in_place(values: Vector) -> None:
-    """Replace each x by tanh x, several times as quickly as NumPy does."""
-    decays = np.empty(len(values))
-    for i in range(len(values)):
-        decays[i] = -2.0 / math.log(2.0) * abs(values[i])
-    exp2_in_place(decays)
-    for i in range(len(values)):
-        x, square = values[i], values[i] * values[i]
-        # Near zero, 1 − exp(−2|x|) would lose its digits, and a Padé approximant is exact to rounding.
-        is_far = abs(x) > 0.1
-        above = math.copysign(1.0 - decays[i], x) if is_far else x * (945.0 + square * (105.0 + square))
-        values[i] = above / (1.0 + decays[i] if is_far else 945.0 + square * (420.0 + 15.0 * square))

@@ -7,8 +7,10 @@ from collections.abc import Callable
 import numpy as np
 
 from sklearn_foundations._core.threads import Workers, spans
-from sklearn_foundations._core.types import Indices, Matrix, Table, Vector
+from sklearn_foundations._core.types import Indices, Matrix, Vector
 from sklearn_foundations._gram.matrix import KernelMatrix
+from sklearn_foundations._inputs.tables import is_run as is_run
+from sklearn_foundations._inputs.tables import rows_at as rows_at
 
 #: Maps some rows to their tile against a fixed set of columns.
 Tiler = Callable[[Indices], Matrix]
@@ -30,19 +32,6 @@ def check_block_size(n_rows: int, n_columns: int) -> None:
             f"{n_rows:,} × {n_columns:,}. Ask for it in parts, or give the kernel to KernelSVC or "
             "KernelFeatures, which never hold it whole."
         )
-
-
-def is_run(rows: Indices) -> bool:
-    if len(rows) < 2:
-        return len(rows) == 1
-    return bool(rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all())
-
-
-def rows_at(table: Table, rows: Indices) -> Table:
-    """Return `table[rows]`. Prediction asks for runs of rows, which need no copy."""
-    if not is_run(rows):
-        return table[rows]
-    return table if len(rows) == table.shape[0] else table[rows[0] : rows[-1] + 1]
 
 
 class TiledMatrix(KernelMatrix):

@@ -12,10 +12,8 @@ from scipy import sparse
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Mask, Samples, Table, Vector
 from sklearn_foundations._inputs.samples import is_two_dimensional
-from sklearn_foundations._native.compilation import compiled
+from sklearn_foundations._native.merging import Hashes, sparse_differ, sparse_hashes
 from sklearn_foundations._native.rows import sparse_rows
-
-Hashes = NDArray[np.uint64]
 
 #: Larger integers may differ and yet be equal as float64.
 GREATEST_EXACT_INTEGER = 2**53
@@ -80,7 +78,7 @@ def _hashes(table: Table) -> Hashes:
     """Hash each row as a sum over its columns, to which zeros add nothing: dense and sparse then agree."""
     n_rows, n_features = table.shape
     if sparse.issparse(table):
-        return _sparse_hashes(*sparse_rows(table.astype(np.float64, copy=False)), RANDOM_BITS)
+        return sparse_hashes(*sparse_rows(table.astype(np.float64, copy=False)), RANDOM_BITS)
     multipliers = _multipliers(np.arange(n_features))
     passes = spans(n_rows, max(1, ENTRIES_PER_PASS // max(n_features, 1)))
     return np.concatenate([_bits(table[span]) @ multipliers for span in passes])
@@ -92,39 +90,12 @@ def _multipliers(columns: Indices) -> Hashes:
     return RANDOM_BITS[places] * np.where(rounds > 0, RANDOM_BITS[-rounds % N_RANDOM], np.uint64(1))
 
 
-@compiled
-def _sparse_hashes(data: Vector, indices: Indices, starts: Indices, random_bits: Hashes) -> Hashes:
-    """As `_bits` and `_multipliers` would, but in one pass."""
-    hashes, size = np.zeros(len(starts) - 1, dtype=np.uint64), np.uint64(N_RANDOM)
-    for row in range(len(hashes)):
-        for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
-            bits, column = np.float64(data[entry] + 0.0).view(np.uint64), np.uint64(indices[entry])
-            multiplier = random_bits[column % size]
-            if column >= size:
-                multiplier *= random_bits[(size - column // size) % size]
-            hashes[row] += (bits ^ (bits >> np.uint64(32))) * multiplier
-    return hashes
-
-
 def _differ(table: Table, rows: Indices, others: Indices) -> Mask:
     """Compare pairs of rows by their bits, as which NaN equals NaN."""
     if not sparse.issparse(table):
         return (_bits(table[rows]) != _bits(table[others])).any(axis=1)
     data, indices, starts = sparse_rows(table.astype(np.float64, copy=False))
-    return _sparse_differ(data.view(np.uint64), indices, starts, rows, others)
-
-
-@compiled
-def _sparse_differ(bits: Hashes, indices: Indices, starts: Indices, rows: Indices, others: Indices) -> Mask:
-    differ = np.empty(len(rows), dtype=np.bool_)
-    for pair in range(len(rows)):
-        start, other = starts[rows[pair]], starts[others[pair]]
-        length = starts[rows[pair] + 1] - start
-        differs = length != starts[others[pair] + 1] - other
-        for k in range(0 if differs else length):
-            differs |= (bits[start + k] != bits[other + k]) | (indices[start + k] != indices[other + k])
-        differ[pair] = differs
-    return differ
+    return sparse_differ(data.view(np.uint64), indices, starts, rows, others)
 
 
 def _bits(values: NDArray[Any]) -> Hashes:

@@ -229,3 +229,16 @@ def shifted(table: Table, centre: Vector, by_columns: bool = False) -> Table:
 
 def _with_data(table: Table, data: Vector) -> Table:
     return sparse.csr_array((data, table.indices, table.indptr), shape=table.shape)
+
+
+def is_run(rows: Indices) -> bool:
+    if len(rows) < 2:
+        return len(rows) == 1
+    return bool(rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all())
+
+
+def rows_at(table: Table, rows: Indices) -> Table:
+    """Return `table[rows]`. Prediction asks for runs of rows, which need no copy."""
+    if not is_run(rows):
+        return table[rows]
+    return table if len(rows) == table.shape[0] else table[rows[0] : rows[-1] + 1]

@@ -25,7 +25,8 @@ class TrainingRows:
 
     #: All the user's rows, checked.
     samples: Samples
-    #: For each class or distinct target: its label, its total weight, and its factor from ``class_weight``.
+    #: For each class: its label, its total weight, and its factor from ``class_weight``. Rows without labels
+    #: are all of one class.
     classes: NDArray[Any]
     class_totals: Vector
     class_weight: Vector
@@ -36,6 +37,8 @@ class TrainingRows:
     #: For each of the user's rows: its merged row, and its share of that row's weight (0 if it has none).
     merged_row: Indices
     shares: Vector
+    #: For each merged row of a regression.
+    targets: Vector | None = None
 
     @property
     def loss_weights(self) -> Vector:
@@ -44,13 +47,24 @@ class TrainingRows:
 
     def merged(self) -> "TrainingRows":
         """Merge the equal rows among these, which must not have been merged before."""
-        labels, weights = self.labels[self.merged_row], self.weights[self.merged_row] * self.shares
-        order, is_new = group_equal_rows(self.samples, labels, weights)
+        labels = self.labels[self.merged_row]
+        weights = self.weights[self.merged_row] * self.shares
+        targets = None if self.targets is None else self.targets[self.merged_row]
+        keys = labels if targets is None else np.unique(targets, return_inverse=True)[1]
+        order, is_new = group_equal_rows(self.samples, keys, weights)
         merged_row = np.zeros(len(labels), dtype=np.intp)
         merged_row[order] = np.cumsum(is_new) - 1
-        totals, originals = np.bincount(merged_row[order], weights[order]).astype(np.float64), order[is_new]
-        by_merged_row: Any = {"originals": originals, "labels": labels[originals], "weights": totals}
-        return replace(self, **by_merged_row, merged_row=merged_row, shares=weights / totals[merged_row])
+        totals = np.bincount(merged_row[order], weights[order]).astype(np.float64)
+        originals = order[is_new]
+        return replace(
+            self,
+            originals=originals,
+            labels=labels[originals],
+            weights=totals,
+            merged_row=merged_row,
+            shares=weights / totals[merged_row],
+            targets=None if targets is None else targets[originals],
+        )
 
     def weighted(self, class_weight: ClassWeight, user: str) -> "TrainingRows":
         totals = np.bincount(self.labels, self.weights, len(self.classes)).astype(np.float64)
@@ -77,8 +91,9 @@ def training_rows(
 def rows_with_targets(
     samples: Samples, targets: Vector, sample_weight: ArrayLike | None, merge: bool
 ) -> TrainingRows:
-    """Likewise for real targets, each of which counts as a class."""
-    rows = _rows_with_weight(samples, *np.unique(targets, return_inverse=True), sample_weight)
+    """Likewise for real targets."""
+    rows = _rows_with_weight(samples, np.zeros(1), np.zeros(len(targets), dtype=np.intp), sample_weight)
+    rows = replace(rows, targets=targets[rows.originals])
     return rows.merged() if merge else rows
 
 

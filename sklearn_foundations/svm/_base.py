@@ -15,11 +15,11 @@ from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Matrix, Samples, Table, Vector
 from sklearn_foundations._gram.called import require_finite
 from sklearn_foundations._gram.few_rows import has_few_rows
-from sklearn_foundations._gram.inverted_index import InvertedIndex
 from sklearn_foundations._inputs.derived import derived, keep_derived
 from sklearn_foundations._inputs.missing import renumbered
 from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations._inputs.tables import stored_as
+from sklearn_foundations._linalg.inverted_index import InvertedIndex
 from sklearn_foundations.kernels._adapters import KernelLike, is_precomputed, set_input_tags
 from sklearn_foundations.kernels._equality import are_equal
 from sklearn_foundations.kernels._rkhs import expand, samples_like

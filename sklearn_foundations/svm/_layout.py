@@ -5,7 +5,6 @@ Support vectors stand by class, then in the user's order. With two classes all s
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -40,8 +39,7 @@ def classifier_attributes(rows: TrainingRows, gram: Gram, solutions: Solutions) 
 
 def function_attributes(rows: TrainingRows, gram: Gram, solutions: Solutions) -> dict[str, Any]:
     """A regressor or a one-class model is laid out as one pair whose rows are all of the first class."""
-    one_class = replace(rows, classes=np.zeros(1), labels=np.zeros_like(rows.labels))
-    return _expansions(one_class, gram, solutions, 1.0) | {"n_iter_": int(solutions.figures.n_iter[0])}
+    return _expansions(rows, gram, solutions, 1.0) | {"n_iter_": int(solutions.figures.n_iter[0])}
 
 
 def _expansions(rows: TrainingRows, gram: Gram, solutions: Solutions, sign: float) -> dict[str, Any]:

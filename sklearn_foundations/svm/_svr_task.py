@@ -100,7 +100,7 @@ class SVRTask(FunctionTask):
         return found
 
     def _problem(self, rows: TrainingRows, gram: Gram) -> DualProblem:
-        targets = rows.classes[rows.labels]
+        targets = np.asarray(rows.targets)
         bounds = self.C * rows.weights
         zeros = np.zeros(len(targets))
         return DualProblem(

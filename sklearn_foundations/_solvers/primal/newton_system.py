@@ -6,8 +6,8 @@ from scipy.sparse import issparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from sklearn_foundations._core.types import EPSILON, Matrix, Vector
-from sklearn_foundations._gram.inverted_index import InvertedIndex
 from sklearn_foundations._linalg.design_matrix import Features
+from sklearn_foundations._linalg.inverted_index import InvertedIndex
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._plan.primal import newton_method
 from sklearn_foundations._solvers.budget import Budget

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from sklearn_foundations._core.types import Indices, Matrix, Vector
-from sklearn_foundations._gram.panels import exp2_in_place
 from sklearn_foundations._native.compilation import compiled_in_any_order, compiled_with_fma
+from sklearn_foundations._native.exp2 import exp2_in_place
 from sklearn_foundations._native.rows import Rows, add_rows, products
 
 #: ln(1 + s) = 2 (z + z³/3 + z⁵/5 + …) for z = s / (2 + s). For s ≤ 1 the rest is below float64's rounding.

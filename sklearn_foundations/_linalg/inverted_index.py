@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sklearn_foundations._core.types import Indices, Matrix, Table
-from sklearn_foundations._gram.tiled import rows_at
-from sklearn_foundations._native.compilation import compiled
+from sklearn_foundations._inputs.tables import rows_at
+from sklearn_foundations._native.inverted_index import add_sparse_products
 from sklearn_foundations._native.rows import SparseRows, sparse_rows
 
 #: NumPy adds up so many products before SciPy has built its matrices.
@@ -32,7 +32,7 @@ class InvertedIndex:
         if len(self._features):
             # Indices that have to be narrowed are narrowed only for these rows.
             X, rows = (X, rows) if X.indices.dtype == np.int32 else (X[rows], np.arange(len(rows)))
-            _add_products(sparse_rows(X), rows, self._features, self._lists, products)
+            add_sparse_products(sparse_rows(X), rows, self._features, self._lists, products)
         return products
 
     def _dots_in_scipy(self, X: Table) -> Matrix:
@@ -54,20 +54,3 @@ class InvertedIndex:
         values, owners, starts = self._lists
         starts = starts.astype(np.int32 if starts[-1] < 2**31 else np.int64)
         return csr_array((values, owners, starts), (len(self._features), self._n_rows))
-
-
-@compiled
-def _add_products(X: SparseRows, rows: Indices, features: Indices, lists: SparseRows, out: Matrix) -> None:
-    (data, indices, indptr), (values, owners, starts) = X, lists
-    for i, row in enumerate(rows):
-        products = out[i]
-        for entry in range(indptr[row], indptr[row + 1]):
-            # A binary search, written so that it has no branch to mispredict.
-            place, length = 0, len(features)
-            while length > 1:
-                half = length // 2
-                place += half * (features[place + half] <= indices[entry])
-                length -= half
-            if features[place] == indices[entry]:
-                for k in range(np.uintp(starts[place]), np.uintp(starts[place + 1])):
-                    products[np.uint32(owners[k])] += data[entry] * values[k]
