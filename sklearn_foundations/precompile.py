@@ -14,7 +14,6 @@ from scipy import sparse
 from tqdm import tqdm
 
 import sklearn_foundations as sf
-from sklearn_foundations._gram.dot_products import MAX_COPIED_BYTES
 from sklearn_foundations._native import code_cache
 
 __all__: list[str] = []
@@ -40,13 +39,6 @@ def _panels(is_sparse: bool) -> None:
     _fit(sf.KernelSVC(probability=True), *_problem(600, 30, is_sparse, n_classes=3))
     _fit(sf.KernelSVC(kernel="poly"), *_problem(600, 30, is_sparse))
     _fit(sf.KernelSVC(), *_problem(3000, 30, is_sparse))
-
-
-def _large_table() -> None:
-    """It is read where it lies."""
-    X, y = _problem(1 + MAX_COPIED_BYTES // (8 * 90) + 10, 90)
-    _fit(sf.KernelSVC(gamma=1e-3), X, y)
-    _fit(sf.KernelSVC(kernel="linear"), X, y)
 
 
 def _stored_values(dtype: type) -> None:
@@ -120,7 +112,6 @@ def _main() -> None:
         (_stored_values, np.float32),
         (_searches,),
         (_other_kernels,),
-        (_large_table,),
     ]
     done = Parallel(n_jobs=-1, return_as="generator_unordered")(delayed(_run)(*job) for job in jobs)
     list(tqdm(done, "Compiling", len(jobs)))

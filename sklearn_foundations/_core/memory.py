@@ -18,5 +18,6 @@ class Scratch(threading.local):
         """Return an array that takes the place of the last one."""
         n_bytes = height * width * np.dtype(dtype).itemsize
         if len(self._bytes) < n_bytes:
+            del self._bytes
             self._bytes = np.empty(n_bytes, np.uint8)
         return self._bytes[:n_bytes].view(dtype).reshape(height, width)

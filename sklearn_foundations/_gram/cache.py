@@ -1,53 +1,62 @@
-"""A kernel matrix that keeps the columns which it has computed."""
+"""A Gram matrix that keeps the columns which it has computed."""
 
 import numpy as np
 
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Matrix, Vector
-from sklearn_foundations._gram.matrix import KernelMatrix, Traits
+from sklearn_foundations._gram.matrix import KernelMatrix, Tiler
 from sklearn_foundations._gram.stored import add_rows
-from sklearn_foundations._gram.tiled import TiledMatrix
-from sklearn_foundations._native.compilation import compiled, read_only
+from sklearn_foundations._native.row_source import RowSource
+from sklearn_foundations._native.stores import gather_rows
 
 ROWS_PER_GATHER = 128
 
 
-class CachedMatrix(KernelMatrix):
-    """K[rows, rows] of a symmetric matrix, under its indices. It keeps the columns last used in `memory`."""
+class ColumnCache(KernelMatrix):
+    """K[rows, rows], under the same indices. Each column last used has a *slot*: a row of `memory`."""
 
     def __init__(self, matrix: KernelMatrix, rows: Indices, memory: Vector) -> None:
-        assert isinstance(matrix, TiledMatrix)
-        self._matrix, self._rows, self.workers = matrix, np.unique(rows), matrix.workers
-        self.traits = Traits("cached columns", 0.0, matrix.traits.precision, is_thread_safe=False)
+        super().__init__(matrix.workers)
+        self.precision = matrix.precision
+        self._matrix = matrix
+        self._rows = np.unique(rows)
         n_rows = len(self._rows)
         n_slots = min(len(memory) // n_rows, n_rows)
         self._store = memory[: n_slots * n_rows].reshape(n_slots, n_rows)
         self._position_of, self._slot_of = np.full((2, self._rows[-1] + 1), -1)
         self._position_of[self._rows] = np.arange(n_rows)
-        self._owner, self._last_use, self._clock = np.full(n_slots, -1), np.zeros(n_slots, dtype=np.intp), 0
+        self._owner = np.full(n_slots, -1)
+        self._last_use = np.zeros(n_slots, dtype=np.intp)
+        self._clock = 0
         #: Whether no column has yet been dropped for lack of memory.
         self.has_room = n_slots > 0
 
-    def block(self, rows: Indices, columns: Indices, out: Matrix | None = None) -> Matrix:
-        if rows is not columns:
-            return self._matrix.block(rows, columns, out)
-        block = np.empty((len(rows), len(rows))) if out is None else out
-        slots, positions = self._slot_of[rows], self._position_of[rows]
+    def tiler(self, columns: Indices) -> Tiler:
+        return self._matrix.tiler(columns)
+
+    def row_source(self, rows: Indices) -> RowSource:
+        return self._matrix.row_source(rows)
+
+    def square_block(self, rows: Indices, out: Matrix) -> Matrix:
+        slots = self._slot_of[rows]
+        positions = self._position_of[rows]
         missing = np.flatnonzero(slots < 0)
-        block[np.ix_(missing, missing)] = self._matrix.block(rows[missing], rows[missing])
+        out[np.ix_(missing, missing)] = self._matrix.block(rows[missing], rows[missing])
         self.workers.run(
-            lambda span: _gather(self._store, slots, positions, missing, span.start, span.stop, block),
+            lambda span: gather_rows(self._store, slots, positions, missing, span.start, span.stop, out),
             spans(len(rows), ROWS_PER_GATHER),
         )
-        return block
+        return out
 
-    def matvec(self, rows: Indices, columns: Indices, coefficients: Vector) -> Vector:
+    def matvec(self, rows: Indices, columns: Indices, coefficients: Matrix) -> Matrix:
+        if coefficients.ndim > 1:
+            return np.column_stack([self.matvec(rows, columns, one) for one in coefficients.T])
         self._admit(np.unique(columns))
-        held, total = self._slot_of[columns] >= 0, np.zeros(len(self._rows))
-        add_rows(
-            read_only(self._store), self._slot_of[columns[held]], coefficients[held], total, self.workers
-        )
-        return total[self._position_of[rows]] + self._matrix.matvec(rows, columns[~held], coefficients[~held])
+        is_held = self._slot_of[columns] >= 0
+        total = np.zeros(len(self._rows))
+        add_rows(self._store, self._slot_of[columns[is_held]], coefficients[is_held], total, self.workers)
+        others = self._matrix.matvec(rows, columns[~is_held], coefficients[~is_held])
+        return total[self._position_of[rows]] + others
 
     def _admit(self, columns: Indices) -> None:
         """Compute as many of these columns as fit, in place of those longest unused."""
@@ -64,19 +73,7 @@ class CachedMatrix(KernelMatrix):
 
         # The columns are recorded only afterwards, because a user's kernel may fail halfway.
         self._matrix.each_tile(self._rows, missing, write)
-        self._slot_of[missing], self._owner[taken], self._last_use[taken] = taken, missing, self._clock
+        self._slot_of[missing] = taken
+        self._owner[taken] = missing
+        self._last_use[taken] = self._clock
         self.has_room = len(self._store) == len(self._rows) or not self._last_use.all()
-
-
-@compiled
-def _gather(
-    store: Matrix, slots: Indices, positions: Indices, missing: Indices, start: int, stop: int, block: Matrix
-) -> None:
-    """Copy the stored rows from `start` to `stop`, and by symmetry their entries in the `missing` rows."""
-    for i in range(start, stop):
-        if slots[i] >= 0:
-            source, target = store[slots[i]], block[i]
-            for j in range(len(positions)):
-                target[j] = source[np.uint64(positions[j])]
-            for j in missing:
-                block[j, i] = target[j]

@@ -1,4 +1,4 @@
-"""The matrix of a kernel that is known only by calling it."""
+"""The matrices of a kernel that is known only by calling it."""
 
 import reprlib
 from collections.abc import Callable, Iterable, Iterator
@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from sklearn_foundations._core.threads import ALONE
-from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Samples
-from sklearn_foundations._gram.matrix import Traits
-from sklearn_foundations._gram.tiled import TiledMatrix, Tiler
+from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Reals, Samples
+from sklearn_foundations._gram.forms import Calls
+from sklearn_foundations._gram.matrix import KernelMatrix, Tiler
 from sklearn_foundations._inputs.missing import LocatedError, Place, has_missing
 from sklearn_foundations._inputs.samples import count, each_sample, is_two_dimensional, take
 
@@ -27,33 +27,54 @@ class NotFiniteError(LocatedError):
     """A kernel's value is NaN or infinite."""
 
 
-class CalledMatrix(TiledMatrix):
+class CalledMatrix(KernelMatrix):
     """Asks for blocks of bounded size, from one thread, because a user's code need not be thread-safe."""
 
     tile_width = 512
-    widening = 1
     tile_entries = 2**18
 
-    def __init__(self, kernel: BlockFunction, X: Samples, Y: Samples) -> None:
+    def __init__(self, form: Calls) -> None:
         super().__init__(ALONE)
-        self._kernel = kernel
-        self._X, self._Y = X, Y
+        self._form = form
 
     @cached_property
-    def traits(self) -> Traits:  # type: ignore[override]
+    def precision(self) -> float:  # type: ignore[override]
         """A user's kernel is trusted to the precision of the dtype that it returns, which one entry shows."""
-        entry = call_for_block(self._kernel, take(self._X, np.arange(1)), take(self._Y, np.arange(1)))
-        return Traits("calls of the kernel", precision=precision_of(entry), is_thread_safe=False)
+        return precision_of(call_for_block(self._form.function, *self._samples(np.arange(1), np.arange(1))))
 
-    def _tiler(self, columns: Indices) -> Tiler:
+    def tiler(self, columns: Indices) -> Tiler:
         def tile_of(rows: Indices) -> Matrix:
-            # Fresh copies for each call keep a kernel that works in place from spoiling the next one.
-            tile = call_for_block(self._kernel, take(self._X, rows), take(self._Y, columns))
+            tile = call_for_block(self._form.function, *self._samples(rows, columns))
             if not np.isfinite(tile).all():
-                require_finite(tile, self._kernel, take(self._X, rows), take(self._Y, columns))
+                require_finite(tile, self._form.function, *self._samples(rows, columns))
             return tile.astype(np.float64, copy=False)
 
         return tile_of
+
+    def _samples(self, rows: Indices, columns: Indices) -> tuple[Samples, Samples]:
+        """Fresh copies for each call keep a kernel that works in place from spoiling the next one."""
+        return take(self._form.X, rows), take(self._form.centres, columns)
+
+
+class MemoisedGram(KernelMatrix):
+    """Asks for each pair of samples at most once. `evaluate(i, j)` gives each K[i[k], j[k]], finite."""
+
+    def __init__(self, evaluate: Callable[[Indices, Indices], Reals], n_rows: int) -> None:
+        super().__init__(ALONE)
+        self.evaluate = evaluate
+        self.precision = precision_of(evaluate(np.arange(1), np.arange(1)))
+        self._values = np.full((n_rows, n_rows), np.nan)
+
+    def entries(self, i: Indices, j: Indices) -> Matrix:
+        """Return K[i, j], for index arrays that broadcast."""
+        n_rows = len(self._values)
+        places = np.minimum(i, j) * n_rows + np.maximum(i, j)
+        low, high = np.divmod(np.unique(places[np.isnan(self._values[i, j])]), n_rows)
+        self._values[low, high] = self._values[high, low] = self.evaluate(low, high)
+        return self._values[i, j]
+
+    def tiler(self, columns: Indices) -> Tiler:
+        return lambda rows: self.entries(rows[:, None], columns)
 
 
 def call_for_block(kernel: BlockFunction, X: Samples, Y: Samples) -> NDArray[Any]:

@@ -1,15 +1,99 @@
-"""Which kernel matrices NumPy and SciPy compute alone, so that a new process need not compile for them.
+"""The twin of the compiled kernels on numbers, in NumPy and SciPy, so that small work compiles nothing."""
 
-The choice depends on sizes only, because compiled code rounds differently: a result must not depend on
-whether that code is at hand.
-"""
+from itertools import pairwise
 
-from sklearn_foundations._core.types import Table
+import numpy as np
+from scipy.sparse import issparse
+from scipy.spatial.distance import cdist
 
-#: Up to this many rows, a whole Gram matrix from NumPy adds only a fraction of a millisecond to a fit.
-MOST_FITTED_ROWS = 200
-MOST_PREDICTED_ROWS = 400
+from sklearn_foundations._core.threads import spans
+from sklearn_foundations._core.types import Indices, Matrix, Reals, Table
+from sklearn_foundations._gram.coordinates import CoordinateSums
+from sklearn_foundations._gram.forms import TANH
+from sklearn_foundations._gram.matrix import KernelMatrix, Tiler
+from sklearn_foundations._gram.products import Products, raise_to_power
+from sklearn_foundations._inputs.tables import rows_at
+from sklearn_foundations._native.coordinates import ABSOLUTE, CHI2, MINIMUM, SQUARE
+from sklearn_foundations._native.exp2 import LEAST_EXPONENT
+from sklearn_foundations._native.panels import GAUSSIAN
+
+TERMS_IN_CACHE = 2**14
 
 
-def has_few_rows(X: Table, Y: Table) -> bool:
-    return X.shape[0] <= (MOST_FITTED_ROWS if X is Y else MOST_PREDICTED_ROWS)
+class ProductsInNumPy(Products):
+    def block(self, rows: Indices, columns: Indices, out: Matrix | None = None) -> Matrix:
+        if out is None and 0 < len(rows) * len(columns) <= KernelMatrix.tile_entries:
+            return self.tiler(columns)(rows)
+        return super().block(rows, columns, out)
+
+    def _dots_against(self, columns: Indices) -> Tiler:
+        X = self._form.X
+        if issparse(X):
+            index = self._index_of(columns)
+            return lambda rows: index.dots(X, rows, in_scipy=True)
+        Z = rows_at(self._form.centres.table, columns)
+        return lambda rows: rows_at(X, rows) @ Z.T
+
+    def _apply_profile(self, tile: Reals, x_offsets: Reals, y_offsets: Reals) -> None:
+        tile *= self._form.scale
+        tile += x_offsets[:, None]
+        tile += y_offsets
+        if self._form.degree == GAUSSIAN:
+            _exp2_in_place(tile)
+        elif self._form.degree == TANH:
+            np.tanh(tile, out=tile)
+        else:
+            raise_to_power(tile, self._form.degree)
+
+
+class CoordinateSumsInNumPy(CoordinateSums):
+    def _sums(self, A: Table, B: Table, term: int) -> Matrix:
+        return _sparse_sums(A, B, term) if issparse(A) else _dense_sums(A, B, term)
+
+    def _exp2_in_place(self, tile: Matrix) -> None:
+        _exp2_in_place(tile)
+
+
+def _exp2_in_place(values: Reals) -> None:
+    """Give the same zeros as compiled code, which also spares NumPy its slow way through an underflow."""
+    if values.min(initial=0.0) > LEAST_EXPONENT:
+        np.exp2(values, out=values)
+    else:
+        is_kept = values > LEAST_EXPONENT
+        np.multiply(np.exp2(np.where(is_kept, values, 0.0)), is_kept, out=values)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _terms(x: Matrix | float, z: Matrix, term: int) -> Matrix:
+    if term == MINIMUM:
+        return np.minimum(x, z)
+    difference = x - z
+    if term == CHI2:
+        # Where the sum is zero, so is the difference.
+        return difference * (difference / np.maximum(x + z, 5e-324))
+    return difference * difference if term == SQUARE else np.abs(difference)
+
+
+@np.errstate(over="ignore")
+def _dense_sums(A: Matrix, B: Matrix, term: int) -> Matrix:
+    if term in (ABSOLUTE, SQUARE):
+        return cdist(A, B, "cityblock" if term == ABSOLUTE else "sqeuclidean")
+    strips = spans(len(A), max(TERMS_IN_CACHE // max(B.size, 1), 1))
+    return np.vstack([_terms(A[strip, None], B, term) @ np.ones(B.shape[1]) for strip in strips])
+
+
+@np.errstate(over="ignore")
+def _sparse_sums(A: Table, B: Table, term: int) -> Matrix:
+    """Row by row: the terms of the features that the row has, and then those of B's other entries."""
+    features, places = np.unique(B.indices, return_inverse=True)
+    owners = B.tocoo().row
+    alone = _terms(0.0, B.data, term)
+    sums = np.empty((A.shape[0], B.shape[0]))
+    for row, (start, stop) in enumerate(pairwise(A.indptr)):
+        own = A.indices[start:stop]
+        is_own = np.isin(features, own)[places]
+        shared = np.zeros((B.shape[0], len(own)))
+        shared[owners[is_own], np.searchsorted(own, B.indices[is_own])] = B.data[is_own]
+        sums[row] = _dense_sums(A.data[None, start:stop], shared, term)[0]
+        sums[row] += np.bincount(owners, np.where(is_own, 0.0, alone), B.shape[0])
+    return sums

@@ -1,85 +1,140 @@
-"""All that a solver may know of a kernel matrix: two operations, and a record of what else it can do."""
+"""A kernel matrix that need never exist whole: blocks and products, from tiles that fit the cache."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from math import inf
-from typing import Any
+from collections.abc import Callable
 
-from sklearn_foundations._core.threads import Workers
-from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Samples, Vector
-from sklearn_foundations._linalg.design_matrix import Features
+import numpy as np
 
-#: A named tuple from which compiled code gets the rows of one block. Each kind implements the last two
-#: functions of this file.
-RowSource = tuple[Any, ...]
-ROW_PADDING = 64
+from sklearn_foundations._core.threads import Workers, spans
+from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Reals
+from sklearn_foundations._native.compilation import read_only
+from sklearn_foundations._native.row_source import RowSource
+from sklearn_foundations._native.stores import StoredRows
+
+#: Maps some rows to their tile against a fixed set of columns.
+Tiler = Callable[[Indices], Matrix]
+#: Does the work for a span of the rows, against a fixed set of columns.
+SpanTask = Callable[[slice], None]
+#: Gets a span of the rows, one of the columns, and their tile.
+TileTask = Callable[[slice, slice, Matrix], None]
+
+#: For so few rows, preparing the other side takes longer than the block itself.
+FEW_ROWS = 4
+#: A longer tile of a triangle would leave the processor's cache before its mirror image is written.
+TRIANGLE_TILE_HEIGHT = 512
+#: 32 GiB.
+MAX_BLOCK_ENTRIES = 2**32
 
 
-@dataclass(frozen=True)
-class Traits:
-    """A matrix's costs and capabilities. They never change."""
+def check_block_size(n_rows: int, n_columns: int) -> None:
+    if n_rows * n_columns > MAX_BLOCK_ENTRIES:
+        raise ValueError(
+            f"A whole kernel matrix may have at most {MAX_BLOCK_ENTRIES:,} entries; this one would be "
+            f"{n_rows:,} × {n_columns:,}. Ask for it in parts, or give the kernel to KernelSVC or "
+            "KernelFeatures, which never hold it whole."
+        )
 
-    #: How an entry is obtained, for the record of a fit.
-    name: str
-    #: The multiply-adds that an entry costs: 0 if it is read from memory, ∞ if it is slow or unknown.
-    entry_cost: float = inf
-    #: What a row or a column costs in a large product, in entries, if there is a quicker way than by entries.
-    transform_cost: float = field(default=inf, kw_only=True)
-    #: The rounding error of an entry, relative to the diagonal.
-    precision: float = EPSILON
-    is_thread_safe: bool = True
-    #: Each of these says that one of the optional methods below works.
-    n_features: int | None = None
-    has_row_source: bool = False
-    has_float32: bool = False
-    is_small: bool = False
+
+def stored_rows(values: Reals, size: int) -> RowSource:
+    """Return the row source of the first `size` rows and columns of a symmetric array."""
+    stores = [
+        values if values.dtype == dtype else np.empty((0, 0), dtype) for dtype in (np.float64, np.float32)
+    ]
+    return StoredRows(read_only(stores[0]), read_only(stores[1]), size, np.arange(0))
 
 
 class KernelMatrix(ABC):
-    """A kernel matrix K that need never exist whole. An index may occur more than once in any request."""
+    """A subclass says how to compute one tile. An index may occur more than once in any request.
 
-    traits: Traits
-    #: The threads that may compute with it.
-    workers: Workers
+    Tiles have the same shapes however many threads share them, so the results do too.
+    """
+
+    #: The rounding error of an entry, relative to the diagonal.
+    precision: float = EPSILON
+    tile_width = 256
+    #: Against very few rows a tile is this many times as wide, or setting it up would take most of the time.
+    widening = 1
+    tile_entries = 2**17
+    max_tile_height = 4096
+    has_costly_tiles = False
+
+    def __init__(self, workers: Workers) -> None:
+        self.workers = workers
 
     @abstractmethod
+    def tiler(self, columns: Indices) -> Tiler:
+        """Do the work that all tiles against these columns share."""
+
     def block(self, rows: Indices, columns: Indices, out: Matrix | None = None) -> Matrix:
         """Return K[rows, columns], in `out` if that is given."""
+        check_block_size(len(rows), len(columns))
+        block = np.empty((len(rows), len(columns))) if out is None else out
+        self._sweep(rows, columns, lambda at: self._block_filler(rows, columns[at], block, at))
+        return block
 
-    @abstractmethod
-    def matvec(self, rows: Indices, columns: Indices, coefficients: Vector) -> Vector:
-        """Return K[rows, columns] @ coefficients."""
+    def square_block(self, rows: Indices, out: Matrix) -> Matrix:
+        """Return K[rows, rows] of a Gram matrix, in `out`."""
+        return self.block(rows, rows, out)
 
-    def symmetric_matvec(self, rows: Indices, coefficients: Vector) -> Vector:
-        """Return K[rows, rows] @ coefficients, for which half of the entries may do."""
-        return self.matvec(rows, rows, coefficients)
+    def matvec(self, rows: Indices, columns: Indices, coefficients: Matrix) -> Matrix:
+        """Return K[rows, columns] @ coefficients, for one vector or several."""
+        sums = np.zeros((len(rows), *coefficients.shape[1:]))
+        self._sweep(rows, columns, lambda at: self._product_adder(rows, columns[at], coefficients[at], sums))
+        return sums
 
-    def in_place_of(self, copy: Samples, table: Samples, order: Indices) -> "KernelMatrix":
-        """Return this matrix of `copy`, which is `table[order]`. It may read `table`, to free the copy."""
-        return self
+    def row_source(self, rows: Indices) -> RowSource:
+        """Return what gives compiled code any block among these rows of a Gram matrix.
 
-    def features(self, rows: Indices) -> Features:
-        """Return a table X such that K[rows, rows] = XXᵀ."""
-        raise NotImplementedError
+        Unless a subclass knows better, that takes all the entries at once.
+        """
+        everyone = np.arange(rows.max() + 1)
+        return stored_rows(self.block(everyone, everyone), len(everyone))
 
-    def whole(self) -> Matrix:
-        """Return all of a small matrix, which must not be changed."""
-        raise NotImplementedError
+    def each_tile(self, rows: Indices, columns: Indices, use: TileTask) -> None:
+        def task_at(at: slice) -> SpanTask:
+            tile_of = self.tiler(columns[at])
+            return lambda span: use(span, at, tile_of(rows[span]))
 
-    def row_source(self, rows: Indices, in_float32: bool) -> RowSource:
-        """Return a source of K[rows, rows], which costs little more row by row than whole."""
-        raise NotImplementedError
+        self._sweep(rows, columns, task_at)
 
-    def in_float32(self) -> tuple["KernelMatrix", Vector]:
-        """Return a cheaper version, and errors e such that its K[i, j] is off by under (eᵢ + eⱼ) K[i, j]."""
-        raise NotImplementedError
+    def each_lower_tile(self, rows: Indices, width: int, use: TileTask) -> None:
+        """Cover the lower triangle of K[rows, rows], in bands of columns that begin at the diagonal."""
 
+        def run(left: int) -> None:
+            at = slice(left, min(left + width, len(rows)))
+            tile_of = self.tiler(rows[at])
+            for top in range(left, len(rows), TRIANGLE_TILE_HEIGHT):
+                self.workers.stop_if_abandoned()
+                span = slice(top, top + TRIANGLE_TILE_HEIGHT)
+                use(span, at, tile_of(rows[span]))
 
-def write_row(source: RowSource, position: int, row: Vector) -> None:
-    """Write one row of a block. The length of `row` must be padded to a multiple of `ROW_PADDING`."""
-    raise TypeError("Only compiled code can read a row source.")
+        self.workers.run(run, range(0, len(rows), width))
 
+    def _block_filler(self, rows: Indices, columns: Indices, block: Matrix, at: slice) -> SpanTask:
+        tile_of = self.tiler(columns)
 
-def restricted(source: RowSource, rows: Indices) -> RowSource:
-    """Return the source of K[rows, rows], in place of that of another block of the same matrix."""
-    raise TypeError("Only compiled code can read a row source.")
+        def fill(span: slice) -> None:
+            block[span, at] = tile_of(rows[span])
+
+        return fill
+
+    def _product_adder(self, rows: Indices, columns: Indices, coefficients: Matrix, sums: Matrix) -> SpanTask:
+        tile_of = self.tiler(columns)
+
+        def add(span: slice) -> None:
+            tile = tile_of(rows[span])
+            # The caller reports an overflow, with its cause.
+            with np.errstate(over="ignore", invalid="ignore"):
+                sums[span] += np.dot(tile, coefficients)
+
+        return add
+
+    def _sweep(self, rows: Indices, columns: Indices, task_at: Callable[[slice], SpanTask]) -> None:
+        """Prepare one span of the columns at a time, and share its tiles among the workers."""
+        width = self.tile_width * (self.widening if len(rows) <= FEW_ROWS else 1)
+        for at in spans(len(columns), width):
+            height = min(max(self.tile_entries // (at.stop - at.start), 1), self.max_tile_height)
+            # An even number of costly tiles leaves fewer threads idle.
+            n_tiles = -(-len(rows) // height)
+            n_tiles += n_tiles % 2 if self.has_costly_tiles and len(rows) >= 128 else 0
+            self.workers.run(task_at(at), spans(len(rows), -(-len(rows) // n_tiles) if n_tiles else 1))

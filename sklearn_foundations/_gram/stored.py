@@ -1,100 +1,111 @@
-"""Kernel matrices that are read from memory."""
+"""Kernel matrices that are read from memory: precomputed ones, and copies of others."""
 
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
 from sklearn_foundations._core.threads import Workers, spans
 from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Reals, Vector
-from sklearn_foundations._gram.few_rows import has_few_rows
-from sklearn_foundations._gram.matrix import RowSource, Traits, restricted, write_row
-from sklearn_foundations._gram.tiled import TiledMatrix, Tiler
-from sklearn_foundations._native.compilation import compiled_with_fma, implements, read_only
+from sklearn_foundations._gram.matrix import KernelMatrix, Tiler, stored_rows
+from sklearn_foundations._native.compilation import read_only
+from sklearn_foundations._native.row_source import RowSource
+from sklearn_foundations._native.stores import add_stored_rows, write_mirrored
 
 #: How much of each row one thread sums at a time.
 ENTRIES_PER_SUM = 2048
+CHUNK_BAND_WIDTH = 512
 
 
-class StoredMatrix(TiledMatrix):
-    """`unit` times an array."""
+class StoredMatrix(KernelMatrix):
+    """It compiles nothing."""
 
-    traits = Traits("stored values", entry_cost=0.0)
+    widening = 32
 
-    def __init__(self, values: Reals, workers: Workers, unit: float = 1.0) -> None:
+    def __init__(self, values: Reals, workers: Workers, precision: float = EPSILON, size: int = 0) -> None:
+        """With a `size`, only so many rows and columns of the values are in use."""
         super().__init__(workers)
-        self._values, self._unit = values, unit
+        self.precision = precision
+        self._values = values
+        self._size = size or len(values)
 
-    def _tiler(self, columns: Indices) -> Tiler:
-        return lambda rows: self._unit * self._values[np.ix_(rows, columns)]
+    def tiler(self, columns: Indices) -> Tiler:
+        return lambda rows: self._values[rows[:, None], columns].astype(np.float64, copy=False)
+
+    def row_source(self, rows: Indices) -> RowSource:
+        return stored_rows(self._values, self._size)
 
 
 class StoredGram(StoredMatrix):
-    """A symmetric one, whose columns are read as rows, as they lie in memory."""
+    """A symmetric one in C order, whose columns are read as rows, as they lie in memory."""
 
-    def __init__(
-        self, values: Reals, workers: Workers, precision: float = EPSILON, unit: float = 1.0, size: int = 0
-    ) -> None:
-        """With a `size`, only so many rows and columns of the values are in use."""
-        self._size = size or len(values)
-        values, is_small = values.T if values.flags.f_contiguous else values, has_few_rows(values, values)
-        self.traits = Traits(
-            f"values stored in {values.dtype}", 0.0, precision, has_row_source=True, is_small=is_small
-        )
-        if is_small:
-            values, unit = np.multiply(values, unit, dtype=np.float64), 1.0
-        super().__init__(read_only(values), workers, unit)
-
-    def matvec(self, rows: Indices, columns: Indices, coefficients: Vector) -> Vector:
-        if self.traits.is_small:
-            return (coefficients @ self._values[columns])[rows]
+    def matvec(self, rows: Indices, columns: Indices, coefficients: Matrix) -> Matrix:
+        if coefficients.ndim > 1:
+            return np.column_stack([self.matvec(rows, columns, one.copy()) for one in coefficients.T])
         total = np.zeros(self._size)
-        add_rows(self._values, columns, self._unit * coefficients, total, self.workers)
+        add_rows(self._values, columns, coefficients, total, self.workers)
         return total[rows]
-
-    def whole(self) -> Matrix:
-        return self._values
-
-    def row_source(self, rows: Indices, in_float32: bool) -> RowSource:
-        return StoredRows(self._values, rows, self._unit)
-
-
-class StoredRows(NamedTuple):
-    """The block `unit * store[positions][:, positions]`."""
-
-    store: Reals
-    positions: Indices
-    unit: float
-
-
-@implements(write_row, StoredRows)
-def _gather_row(source: StoredRows, position: int, row: Vector) -> None:
-    whole, positions = source.store[source.positions[position]], source.positions
-    for k in range(len(positions)):
-        row[k] = source.unit * whole[np.uint64(positions[k])]
-
-
-@implements(restricted, StoredRows)
-def _other_stored_rows(source: StoredRows, rows: Indices) -> StoredRows:
-    return StoredRows(source.store, rows, source.unit)
 
 
 def add_rows(store: Reals, slots: Indices, coefficients: Vector, total: Vector, workers: Workers) -> None:
     """Add `coefficients @ store[slots]` to `total`."""
+    store = read_only(store)
     tasks = spans(len(total), ENTRIES_PER_SUM if workers.n_helpers else max(len(total), 1))
-    workers.run(lambda span: _add_rows(store, slots, coefficients, span.start, total[span]), tasks)
+    workers.run(lambda span: add_stored_rows(store, slots, coefficients, span.start, total[span]), tasks)
 
 
-@compiled_with_fma
-def _add_rows(store: Reals, slots: Indices, coefficients: Vector, start: int, total: Vector) -> None:
-    """Four rows to a pass, so that more of them are on their way from memory at once."""
-    stop, n_in_fours = start + len(total), len(slots) - len(slots) % 4
-    for k in range(0, n_in_fours, 4):
-        a, b = store[slots[k], start:stop], store[slots[k + 1], start:stop]
-        c, d = store[slots[k + 2], start:stop], store[slots[k + 3], start:stop]
-        wa, wb, wc, wd = coefficients[k], coefficients[k + 1], coefficients[k + 2], coefficients[k + 3]
-        for i in range(len(total)):
-            total[i] = total[i] + wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i]
-    for k in range(n_in_fours, len(slots)):
-        a, wa = store[slots[k], start:stop], coefficients[k]
-        for i in range(len(total)):
-            total[i] += wa * a[i]
+def copy_of(matrix: KernelMatrix, rows: Indices, band_width: int, memory: Vector | None = None) -> Matrix:
+    """Return K[rows, rows] of a Gram matrix, from one triangle. Each band repeats half a square."""
+    memory = np.empty(len(rows) ** 2) if memory is None else memory
+    values = memory[: len(rows) ** 2].reshape(len(rows), len(rows))
+
+    def write(span: slice, at: slice, tile: Matrix) -> None:
+        values[at, span] = tile.T
+        values[span, at] = tile
+        if span.start == at.start:
+            # Only entries below the diagonal are used, because rounding may leave K a little asymmetric.
+            square = tile[: tile.shape[1]]
+            values[at, at] = np.where(np.tri(len(square), dtype=bool), square, square.T)
+
+    matrix.each_lower_tile(rows, band_width, write)
+    return values
+
+
+class StoredChunk:
+    """The values among up to `capacity` rows, in float32, while rows come and go.
+
+    Each row has a *slot*: a row and a column of the store.
+    """
+
+    def __init__(self, matrix: KernelMatrix, capacity: int) -> None:
+        self._matrix = matrix
+        self._store = np.empty((0, 0), np.float32)
+        self._owners = np.full(capacity, -1)
+
+    def hold(self, rows: Indices) -> tuple[StoredGram, Indices]:
+        """Return a matrix that holds these rows in place of the last ones, and the slot of each."""
+        owners = self._owners
+        owners[~np.isin(owners, rows)] = -1
+        kept = np.flatnonzero(owners >= 0)
+        newcomers = np.setdiff1d(rows, owners)
+        slots = np.flatnonzero(owners < 0)[: len(newcomers)]
+        owners[slots] = newcomers
+        size = int(np.flatnonzero(owners >= 0)[-1]) + 1
+        store = self._with_room(size)
+
+        def write(row_slots: Indices, span: slice, at: slice, tile: Reals) -> None:
+            write_mirrored(tile.astype(np.float32, copy=False), row_slots[span], slots[at], store)
+
+        self._matrix.each_tile(owners[kept], newcomers, partial(write, kept))
+        self._matrix.each_lower_tile(newcomers, CHUNK_BAND_WIDTH, partial(write, slots))
+        order = np.argsort(owners)
+        places = order[np.searchsorted(owners, rows, sorter=order)]
+        return StoredGram(store, self._matrix.workers, self._matrix.precision, size), places
+
+    def _with_room(self, size: int) -> Reals:
+        """Fresh memory is slow to touch, so the store starts small. A long last step keeps the peak low."""
+        old = self._store
+        if len(old) < size:
+            side = size * 3 // 2 if 3 * size < len(self._owners) else len(self._owners)
+            self._store = np.zeros((side, side), np.float32)
+            self._store[: len(old), : len(old)] = old
+        return self._store

@@ -1,8 +1,10 @@
 """The copies of samples that a model keeps. They share nothing with the user's, and hold nothing unread."""
 
 import copy
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from sklearn_foundations._core.types import Mask, Samples
@@ -50,3 +52,22 @@ def without_unused_categories(frame: Samples, is_chosen: Mask) -> Samples:
         elif kinds[position].startswith(("Categorical", "Enum")):
             frame = frame.cast({frame.columns[position]: str})
     return frame
+
+
+def lock(table: Samples) -> None:
+    """Make an edit in place fail, if the table holds numbers. Other samples are left as they are."""
+    for array in _arrays_of_numbers(table):
+        array.flags.writeable = False
+
+
+def is_locked(table: Samples) -> bool:
+    arrays = _arrays_of_numbers(table)
+    return bool(arrays) and not arrays[0].flags.writeable
+
+
+def _arrays_of_numbers(table: Samples) -> tuple[NDArray[Any], ...]:
+    if isinstance(table, np.ndarray):
+        return () if table.dtype == object else (table,)
+    return (
+        (table.data, table.indices, table.indptr) if sparse.issparse(table) and table.format == "csr" else ()
+    )

@@ -14,10 +14,11 @@ from sklearn_foundations._native.lanes import (
     times_power_of_two,
     zero_unless_above,
 )
-from sklearn_foundations._native.types import Vector
+from sklearn_foundations._native.types import Reals, Vector
 
 #: Smaller results become zero, so that no later product is slowed by subnormal numbers.
-LEAST_EXPONENT, LEAST_FLOAT32_EXPONENT = -800.0, -60.0
+LEAST_EXPONENT = -800.0
+LEAST_FLOAT32_EXPONENT = -60.0
 
 
 def _exp2_series(n_terms: int) -> Vector:
@@ -30,7 +31,8 @@ def _exp2_series(n_terms: int) -> Vector:
     return np.array(shortened.convert(kind=Polynomial).coef[::-1], dtype=np.float64)
 
 
-SERIES, FLOAT32_SERIES = _exp2_series(n_terms=10), _exp2_series(n_terms=5)
+SERIES = _exp2_series(n_terms=10)
+FLOAT32_SERIES = _exp2_series(n_terms=5)
 
 
 @inlined
@@ -75,8 +77,19 @@ def tanh_in_place(values: Vector) -> None:
         decays[i] = -2.0 / math.log(2.0) * abs(values[i])
     exp2_in_place(decays)
     for i in range(len(values)):
-        x, square = values[i], values[i] * values[i]
+        x = values[i]
+        square = x * x
         # Near zero, 1 − exp(−2|x|) would lose its digits, and a Padé approximant is exact to rounding.
         is_far = abs(x) > 0.1
         above = math.copysign(1.0 - decays[i], x) if is_far else x * (945.0 + square * (105.0 + square))
         values[i] = above / (1.0 + decays[i] if is_far else 945.0 + square * (420.0 + 15.0 * square))
+
+
+@compiled_with_fma
+def exp2_of_arguments(dots: Reals, scale: float, x_offsets: Reals, y_offsets: Reals) -> None:
+    """Replace each dot product by 2 to the power of scale times itself, plus its two offsets."""
+    factor = dots.dtype.type(scale)
+    for i in range(len(dots)):
+        for j in range(dots.shape[1]):
+            dots[i, j] = factor * dots[i, j] + (x_offsets[i] + y_offsets[j])
+        exp2_in_place(dots[i])

@@ -17,7 +17,8 @@ from sklearn_foundations._gram.called import (
     naming_missing_values,
     require_finite,
 )
-from sklearn_foundations._gram.tiled import check_block_size
+from sklearn_foundations._gram.forms import Calls, FormOf
+from sklearn_foundations._gram.matrix import check_block_size
 from sklearn_foundations._inputs.samples import each_sample, take
 from sklearn_foundations._inputs.tables import stored_as
 from sklearn_foundations.kernels._base import Kernel
@@ -113,6 +114,13 @@ class Pointwise(Kernel):
 
     def _entry(self, x: Any, z: Any) -> Any:
         return self.function(_own(x), _own(z))
+
+    def _against(self, centres: Samples) -> FormOf:
+        # A subclass may have another formula.
+        on_pairs = self._on_pairs if type(self) is Pointwise else lambda samples: None
+        return lambda X: (
+            Calls(self, centres, centres, on_pairs(centres)) if X is None else Calls(self, X, centres)
+        )
 
     def _on_pairs(self, X: Samples) -> Callable[[Indices, Indices], Vector]:
         """Return a function that gives K(X[i], X[j]) for each i and the j beside it."""

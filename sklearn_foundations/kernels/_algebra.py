@@ -1,21 +1,20 @@
 """Kernels built from kernels. Each of these constructions keeps Mercer's property."""
 
 import copy
+from abc import abstractmethod
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import reduce
-from operator import or_
+from operator import call, or_
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import _safe_indexing
 
-from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import Indices, Mask, Samples, Vector
 from sklearn_foundations._gram.called import NotFiniteError
-from sklearn_foundations._gram.combined import CombinedMatrix
-from sklearn_foundations._gram.tiled import TiledMatrix
+from sklearn_foundations._gram.forms import Combination, Form, FormOf
 from sklearn_foundations._inputs.missing import renumbered
 from sklearn_foundations._inputs.parameters import check_finite
 from sklearn_foundations._inputs.samples import as_container, count, is_two_dimensional
@@ -53,8 +52,8 @@ class Constant(TiledKernel):
     def _columns_used_in(self, table: Samples, by_user: bool = False) -> Mask | bool:
         return not self._keeps_formula
 
-    def _tiles(self, X: Samples, Y: Samples, workers: Workers) -> TiledMatrix:
-        return CombinedMatrix(lambda i, j: np.full((len(i), len(j)), float(self.value)), [], workers)
+    def _forms(self, centres: Samples) -> FormOf:
+        return lambda X: Combination(lambda i, j: np.full((len(i), len(j)), float(self.value)), [])
 
     def _diagonal(self, X: Samples) -> Vector:
         return np.full(count(X), float(self.value))
@@ -103,13 +102,26 @@ class Composite(TiledKernel):
             or_, (part._columns_used_in(table, by_user) for part in self._parts()), not self._keeps_formula
         )
 
-    def _part_matrices(self, X: Samples, Y: Samples, workers: Workers) -> list[TiledMatrix]:
-        matrices = []
-        for part in self._parts():
+    def _forms(self, centres: Samples) -> FormOf:
+        parts = self._parts()
+        for part in parts:
             part._check_parameters()
-            rows = self._read_by(part, X)
-            matrices.append(part._matrix(rows, rows if Y is X else self._read_by(part, Y), workers))
-        return matrices
+        with self._naming_columns_of(centres):
+            part_forms = [part._against(self._read_by(part, centres)) for part in parts]
+
+        def form_of(X: Samples | None) -> Form:
+            with self._naming_columns_of(centres if X is None else X):
+                readings = [None if X is None else self._read_by(part, X) for part in parts]
+            return self._combined(X, centres, list(map(call, part_forms, readings)))
+
+        return form_of
+
+    @abstractmethod
+    def _combined(self, X: Samples | None, centres: Samples, parts: list[Form]) -> Form:
+        """Return this kernel's form, from those of its parts."""
+
+    def _naming_columns_of(self, X: Samples) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def _part_diagonals(self, X: Samples) -> list[Vector]:
         return [part._checked_diagonal(self._read_by(part, X)) for part in self._parts()]
@@ -119,9 +131,8 @@ class _Binary(Composite):
     _part_names = ("k1", "k2")
     _operation: ClassVar[np.ufunc]
 
-    def _tiles(self, X: Samples, Y: Samples, workers: Workers) -> TiledMatrix:
-        parts = self._part_matrices(X, Y, workers)
-        return CombinedMatrix(lambda i, j, first, second: self._operation(first, second), parts, workers)
+    def _combined(self, X: Samples | None, centres: Samples, parts: list[Form]) -> Form:
+        return Combination(lambda i, j, first, second: self._operation(first, second), parts)
 
     def _diagonal(self, X: Samples) -> Vector:
         first, second = self._part_diagonals(X)
@@ -195,10 +206,10 @@ class Normalized(Composite):
     def __init__(self, kernel: KernelLike) -> None:
         self.kernel = kernel
 
-    def _tiles(self, X: Samples, Y: Samples, workers: Workers) -> TiledMatrix:
-        parts, x_factors = self._part_matrices(X, Y, workers), self._inverse_lengths(X)
-        y_factors = x_factors if Y is X else self._inverse_lengths(Y)
-        return CombinedMatrix(lambda i, j, tile: tile * x_factors[i, None] * y_factors[j], parts, workers)
+    def _combined(self, X: Samples | None, centres: Samples, parts: list[Form]) -> Form:
+        y_factors = self._inverse_lengths(centres)
+        x_factors = y_factors if X is None else self._inverse_lengths(X)
+        return Combination(lambda i, j, tile: tile * x_factors[i, None] * y_factors[j], parts)
 
     def _diagonal(self, X: Samples) -> Vector:
         return np.sign(self._inverse_lengths(X))
@@ -299,13 +310,13 @@ class OnColumns(Composite):
             return part._checked(chosen.tolist())
         return super()._read_by(part, chosen)
 
-    def _tiles(self, X: Samples, Y: Samples, workers: Workers) -> TiledMatrix:
-        with self._naming_columns_of(X):
-            (matrix,) = self._part_matrices(X, Y, workers)
+    def _combined(self, X: Samples | None, centres: Samples, parts: list[Form]) -> Form:
         if self._is_built_in:
-            return matrix
+            return parts[0]
         # A user's kernel meets a missing value only when it is asked for a tile.
-        return CombinedMatrix(lambda i, j, tile: tile, [matrix], workers, lambda: self._naming_columns_of(X))
+        return Combination(
+            lambda i, j, tile: tile, parts, lambda: self._naming_columns_of(centres if X is None else X)
+        )
 
     def _diagonal(self, X: Samples) -> Vector:
         with self._naming_columns_of(X):

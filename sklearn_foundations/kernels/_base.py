@@ -13,15 +13,16 @@ from sklearn_foundations._core.persistence import StoredParameters, parameters_o
 from sklearn_foundations._core.threads import Workers, spans
 from sklearn_foundations._core.types import Mask, Matrix, Samples, Vector
 from sklearn_foundations._gram.called import (
-    CalledMatrix,
     call_for_block,
     naming_missing_values,
     require_finite,
 )
-from sklearn_foundations._gram.tiled import TiledMatrix
+from sklearn_foundations._gram.forms import Calls, FormOf
+from sklearn_foundations._gram.matrix import KernelMatrix
 from sklearn_foundations._inputs.kept import detached, with_blank_columns, without_unused_categories
 from sklearn_foundations._inputs.samples import as_samples, count, require_same_columns, take
 from sklearn_foundations._inputs.tables import as_table
+from sklearn_foundations.kernels._matrices import matrix_of
 
 #: The default diagonal is read off blocks of this many rows: few calls, and few wasted entries.
 DIAGONAL_BLOCK = 16
@@ -170,9 +171,13 @@ class Kernel(StoredParameters, ABC):
         require_finite(diagonal, self, samples)
         return diagonal
 
-    def _matrix(self, X: Samples, Y: Samples, workers: Workers) -> TiledMatrix:
-        """Return the kernel matrix of checked samples, to be served in pieces."""
-        return CalledMatrix(self, X, Y)
+    def _against(self, centres: Samples) -> FormOf:
+        """Do the work on some checked centres that all the kernel's matrices against them share."""
+        return lambda X: Calls(self, centres if X is None else X, centres)
+
+    def _matrix(self, X: Samples | None, centres: Samples, workers: Workers) -> KernelMatrix:
+        """Return the kernel matrix of checked samples; or without X, the Gram matrix of the centres."""
+        return matrix_of(self._against(centres)(X), workers)
 
 
 def _unshared(value: Any) -> Any:

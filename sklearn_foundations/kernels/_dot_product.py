@@ -4,12 +4,9 @@ from abc import abstractmethod
 
 import numpy as np
 
-from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import Table, Vector
-from sklearn_foundations._gram.dot_products import DotProductForm, Profile, dot_product_matrix
-from sklearn_foundations._gram.linear import LinearMatrix
-from sklearn_foundations._gram.panels import tanh_in_place
-from sklearn_foundations._gram.tiled import TiledMatrix
+from sklearn_foundations._gram.forms import TANH, Centres, DotProducts, Form, linear_form
+from sklearn_foundations._gram.products import raise_to_power
 from sklearn_foundations._inputs.parameters import check_count, check_finite
 from sklearn_foundations._inputs.tables import squared_lengths
 from sklearn_foundations.kernels._formula import FormulaKernel, GammaKernel
@@ -25,8 +22,8 @@ class Linear(FormulaKernel):
     array([[11.,  1.]])
     """
 
-    def _table_tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
-        return LinearMatrix(X, Y, workers)
+    def _form(self, X: Table, centres: Centres, is_gram: bool) -> Form:
+        return linear_form(X, centres, is_gram)
 
     def _diagonal(self, X: Table) -> Vector:
         return squared_lengths(X)
@@ -38,25 +35,23 @@ class _AffineKernel(GammaKernel):
     coef0: float
 
     @abstractmethod
-    def _profile(self) -> Profile: ...
-
-    def _power(self) -> int:
-        """Return the power that the profile is, or 0 if it is none."""
-        return 0
+    def _degree(self) -> int:
+        """Return the profile, as a form names it."""
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_finite(self.coef0, "coef0")
 
-    def _table_tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
-        x_offsets, y_offsets = np.zeros(X.shape[0]), np.full(Y.shape[0], float(self.coef0))
-        form = DotProductForm(X, Y, self._fixed_gamma(), x_offsets, y_offsets, self._profile(), self._power())
-        return dot_product_matrix(form, workers)
+    def _form(self, X: Table, centres: Centres, is_gram: bool) -> Form:
+        offsets = np.zeros(X.shape[0]), np.full(centres.table.shape[0], float(self.coef0))
+        return DotProducts(X, centres, is_gram, self._fixed_gamma(), *offsets, self._degree())
 
     def _diagonal(self, X: Table) -> Vector:
         with np.errstate(over="ignore", invalid="ignore"):
             values = self._fixed_gamma() * squared_lengths(X) + float(self.coef0)
-        self._profile().in_numpy(values)
+        if self._degree() == TANH:
+            return np.tanh(values)
+        raise_to_power(values, self._degree())
         return values
 
 
@@ -90,21 +85,7 @@ class Polynomial(_AffineKernel):
         super()._check_parameters()
         check_count(self.degree, "degree", least=0)
 
-    def _profile(self) -> Profile:
-        return Profile(self._raise_to_degree, self._raise_to_degree)
-
-    def _raise_to_degree(self, values: Vector) -> None:
-        # By repeated squaring, which is many times as quick as NumPy's power.
-        base = values.copy()
-        with np.errstate(over="ignore", invalid="ignore"):
-            for bit in f"{int(self.degree):b}"[1:]:
-                values *= values
-                if bit == "1":
-                    values *= base
-        if self.degree == 0:
-            values[:] = 1.0
-
-    def _power(self) -> int:
+    def _degree(self) -> int:
         return int(self.degree)
 
     def _formula_is_mercer(self) -> bool:
@@ -134,8 +115,8 @@ class Sigmoid(_AffineKernel):
         self.gamma = gamma
         self.coef0 = coef0
 
-    def _profile(self) -> Profile:
-        return Profile(lambda values: np.tanh(values, out=values), tanh_in_place)
+    def _degree(self) -> int:
+        return TANH
 
     def _formula_is_mercer(self) -> bool:
         return False

@@ -10,7 +10,7 @@ from scipy.linalg.lapack import dpstrf
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Matrix, Vector
 from sklearn_foundations._gram.called import require_finite
-from sklearn_foundations._gram.tiled import TiledMatrix
+from sklearn_foundations._gram.matrix import KernelMatrix
 
 CANDIDATES = 128
 #: A pivot is taken if its residual is at least this share of the greatest, which keeps the factor stable.
@@ -32,7 +32,7 @@ class Factorisation:
 
 
 def pivoted_cholesky(
-    matrix: TiledMatrix, diagonal: Vector, weights: Vector, max_rank: int, tol: float
+    matrix: KernelMatrix, diagonal: Vector, weights: Vector, max_rank: int, tol: float
 ) -> Factorisation:
     """Build K ≈ LLᵀ, always adding the samples that the columns so far explain worst.
 
@@ -57,9 +57,7 @@ def pivoted_cholesky(
         factor[span, len(pivots) : len(pivots) + len(chosen)] = new
         residuals[span] -= np.einsum("ij,ij->i", new, new)
 
-    while len(pivots) < factor.shape[1] and residuals.max() > (
-        floor := max(tol, NOISE * matrix.traits.precision)
-    ):
+    while len(pivots) < factor.shape[1] and residuals.max() > (floor := max(tol, NOISE * matrix.precision)):
         rank, candidates = len(pivots), np.argsort(-residuals, kind="stable")[:CANDIDATES]
         small = unexplained(candidates, candidates, factor[candidates, :rank])
         least_pivot = max(LEAST_PIVOT_SHARE * residuals.max(), floor)
@@ -76,12 +74,12 @@ def pivoted_cholesky(
     rank = len(pivots)
     inverse = solve_triangular(factor[pivots, :rank], np.eye(rank), lower=True) if rank else np.eye(0)
     error = (weights * diagonal) @ np.maximum(residuals, 0.0) / (weights @ diagonal or 1.0)
-    is_indefinite = bool(residuals.min() < -(matrix.traits.precision**0.25))
+    is_indefinite = bool(residuals.min() < -(matrix.precision**0.25))
     return Factorisation(pivots, inverse.T / lengths[pivots, None], float(error), is_indefinite)
 
 
 def repaired_spectrum(
-    matrix: TiledMatrix, weights: Vector, max_rank: int, tol: float, flip: bool
+    matrix: KernelMatrix, weights: Vector, max_rank: int, tol: float, flip: bool
 ) -> Factorisation:
     """With K = UΛUᵀ on the landmarks, map to the features of U max(Λ, 0) Uᵀ, or if `flip`, of U |Λ| Uᵀ."""
     shuffled = np.random.default_rng(0).permutation(len(weights))
@@ -91,7 +89,7 @@ def repaired_spectrum(
     values, vectors = np.linalg.eigh(roots * matrix.block(landmarks, landmarks) * roots.T)
     sizes = np.abs(values)
     order = np.argsort(-sizes, kind="stable")
-    is_real = sizes[order] > max(tol, NOISE * matrix.traits.precision) * sizes.max()
+    is_real = sizes[order] > max(tol, NOISE * matrix.precision) * sizes.max()
     values, vectors = values[order[is_real]], vectors[:, order[is_real]]
     # An eigenvector's sign is arbitrary; this fixes it whatever the order of the rows.
     vectors = vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))])

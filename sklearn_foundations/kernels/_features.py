@@ -19,9 +19,10 @@ from sklearn_foundations._inputs.parameters import check_choice, check_count, ch
 from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations.kernels._adapters import KernelLike, Symmetrised, as_kernel, set_input_tags
 from sklearn_foundations.kernels._base import Kernel
+from sklearn_foundations.kernels._expansion import Expansion
 from sklearn_foundations.kernels._factorisations import Factorisation, pivoted_cholesky, repaired_spectrum
 from sklearn_foundations.kernels._mercer import MAX_ROWS, check_for_fit
-from sklearn_foundations.kernels._rkhs import expand, samples_like
+from sklearn_foundations.kernels._rkhs import samples_like
 
 GREATEST_RANK = 30_000
 
@@ -149,13 +150,13 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versione
         report, limits = check_for_fit(kernel, samples, MAX_ROWS), (int(self.max_rank), float(self.tol))
         if report is not None and self.negative != "raise":
             kernel = kernel if report.symmetric else Symmetrised(kernel)
-            matrix = kernel._matrix(samples, samples, ALONE)
+            matrix = kernel._matrix(None, samples, ALONE)
             return kernel, repaired_spectrum(matrix, weights, *limits, self.negative == "flip")
         if report is not None and not report.passed:
             raise ValueError(_refusal(kernel, str(report)))
         # NumPy's and SciPy's BLAS each have threads, which slow each other when their calls alternate.
         with borrow_blas_threads(kernel._is_built_in) as workers:
-            matrix = kernel._matrix(samples, samples, workers)
+            matrix = kernel._matrix(None, samples, workers)
             found = pivoted_cholesky(matrix, kernel._checked_diagonal(samples), weights, *limits)
         if report is not None and found.is_indefinite:
             raise ValueError(
@@ -164,7 +165,7 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versione
         return kernel, found
 
     def _map(self, samples: Samples) -> Matrix:
-        return expand(self._kernel, samples, self._landmarks, self._projection)
+        return Expansion(self._kernel, self._landmarks, self._projection)(samples)
 
 
 def _refusal(kernel: Kernel, finding: str) -> str:

@@ -4,15 +4,13 @@ import math
 from abc import abstractmethod
 
 from numpy.typing import ArrayLike
-from scipy.sparse import issparse
 
-from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import Samples, Table
-from sklearn_foundations._gram.tiled import FEW_ROWS, TiledMatrix
-from sklearn_foundations._inputs.derived import derived
+from sklearn_foundations._gram.forms import Centres, Form, FormOf
 from sklearn_foundations._inputs.labels import as_weights
 from sklearn_foundations._inputs.parameters import check_finite
-from sklearn_foundations._inputs.tables import packed, stored_as, variance
+from sklearn_foundations._inputs.tables import packed, variance
+from sklearn_foundations._plan.entries import stored_alike
 from sklearn_foundations.kernels._base import Kernel
 from sklearn_foundations.kernels._tiled_kernel import TiledKernel
 
@@ -23,13 +21,20 @@ class FormulaKernel(TiledKernel):
     requires_numeric = True
 
     @abstractmethod
-    def _table_tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
-        """Return the kernel matrix of two tables that are stored alike."""
+    def _form(self, X: Table, centres: Centres, is_gram: bool) -> Form:
+        """Return the form of two tables that are stored alike."""
 
-    def _tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
-        if X.shape[1] != Y.shape[1]:
-            raise ValueError(f"X has {X.shape[1]} features and Y has {Y.shape[1]}; they must be the same.")
-        return self._table_tiles(*stored_alike(X, Y), workers)
+    def _forms(self, centres: Table) -> FormOf:
+        prepared = Centres(centres)
+
+        def form_of(X: Table | None) -> Form:
+            if X is not None and X.shape[1] != centres.shape[1]:
+                raise ValueError(
+                    f"X has {X.shape[1]} features and Y has {centres.shape[1]}; they must be the same."
+                )
+            return self._form(*stored_alike(X, prepared))
+
+        return form_of
 
 
 class GammaKernel(FormulaKernel):
@@ -70,8 +75,3 @@ def _gamma_for_scale(table: Table, sample_weight: ArrayLike | None) -> float:
             "The variance of X overflows or underflows, so gamma='scale' fails. Scale the features."
         )
     return gamma
-
-
-def stored_alike(X: Table, Y: Table) -> tuple[Table, Table]:
-    stored = Y if X.shape[0] <= FEW_ROWS and X is not Y and not issparse(Y) else derived(packed, Y)
-    return (stored if X is Y else stored_as(X, issparse(stored))), stored

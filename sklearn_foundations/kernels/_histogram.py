@@ -3,13 +3,9 @@
 import numpy as np
 from scipy.sparse import issparse
 
-from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import Indices, Matrix, Samples, Table, Vector
 from sklearn_foundations._gram.called import require_finite
-from sklearn_foundations._gram.combined import CombinedMatrix
-from sklearn_foundations._gram.coordinates import CoordinateSums, DistanceMatrix
-from sklearn_foundations._gram.linear import LinearMatrix
-from sklearn_foundations._gram.tiled import TiledMatrix
+from sklearn_foundations._gram.forms import Centres, Combination, Distances, Form, linear_form
 from sklearn_foundations._inputs.tables import squared_lengths
 from sklearn_foundations.kernels._formula import FormulaKernel, GammaKernel
 
@@ -49,8 +45,8 @@ class Chi2(_NonNegativeKernel, GammaKernel):
     def __init__(self, *, gamma: float | str = 1.0) -> None:
         self.gamma = gamma
 
-    def _table_tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
-        return DistanceMatrix(X, Y, self._fixed_gamma(), "chi2", workers)
+    def _form(self, X: Table, centres: Centres, is_gram: bool) -> Form:
+        return Distances(X, centres, is_gram, "chi2", self._fixed_gamma())
 
     def _diagonal(self, X: Table) -> Vector:
         return np.ones(X.shape[0])
@@ -66,8 +62,8 @@ class Intersection(_NonNegativeKernel):
     array([[3.]])
     """
 
-    def _table_tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
-        return CoordinateSums(X, Y, "minimum", workers)
+    def _form(self, X: Table, centres: Centres, is_gram: bool) -> Form:
+        return Distances(X, centres, is_gram, "minimum")
 
     def _diagonal(self, X: Table) -> Vector:
         return X @ np.ones(X.shape[1])
@@ -85,15 +81,16 @@ class Tanimoto(FormulaKernel):
     array([[0.5]])
     """
 
-    def _table_tiles(self, X: Table, Y: Table, workers: Workers) -> TiledMatrix:
-        x_squares, y_squares = squared_lengths(X), squared_lengths(Y)
+    def _form(self, X: Table, centres: Centres, is_gram: bool) -> Form:
+        x_squares = squared_lengths(X)
+        y_squares = centres.squared_lengths
         require_finite(np.array(2.0 * float(max(x_squares.max(), y_squares.max()))), self)
 
         def similarity(i: Indices, j: Indices, dots: Matrix) -> Matrix:
             unions = x_squares[i, None] + y_squares[j] - dots
             return np.divide(dots, unions, out=np.ones_like(dots), where=unions != 0.0)
 
-        return CombinedMatrix(similarity, [LinearMatrix(X, Y, workers)], workers)
+        return Combination(similarity, [linear_form(X, centres, is_gram)])
 
     def _diagonal(self, X: Table) -> Vector:
         return np.ones(X.shape[0])

@@ -2,7 +2,6 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import combinations_with_replacement
 from typing import Any
@@ -14,12 +13,12 @@ from scipy.linalg import eigh
 from sklearn_foundations._core.threads import ALONE, spans
 from sklearn_foundations._core.types import EPSILON, Indices, Mask, Matrix, Samples, Vector
 from sklearn_foundations._gram.called import (
+    MemoisedGram,
     NotFiniteError,
     call_for_block,
     precision_of,
     require_finite,
 )
-from sklearn_foundations._gram.pointwise import MemoisedGram
 from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations._inputs.tables import as_kernel_values
 from sklearn_foundations.kernels._adapters import KernelLike, as_kernel, is_precomputed
@@ -156,7 +155,7 @@ def _block(kernel: Kernel, samples: Samples, rows: Indices, columns: Indices) ->
         return call_for_block(kernel, X, Y).copy(), EPSILON
     # A combination returns float64, but is only as precise as its parts.
     matrix = kernel._matrix(X, Y, ALONE)
-    return matrix.block(np.arange(len(rows)), np.arange(len(columns))), matrix.traits.precision
+    return matrix.block(np.arange(len(rows)), np.arange(len(columns))), matrix.precision
 
 
 def _examine_kernel(
@@ -186,15 +185,13 @@ def _examine_kernel(
     return report
 
 
-def check_memoised(
-    matrix: MemoisedGram, evaluate: Callable[[Indices, Indices], Vector], n_rows: int, max_rows: int
-) -> MercerReport:
+def check_memoised(matrix: MemoisedGram, n_rows: int, max_rows: int) -> MercerReport:
     """Examine a triangle, whose values the fit then reuses, and a sample of the entries opposite."""
     rows = some_of(np.arange(n_rows), max_rows)
     gram, (i, j) = matrix.block(rows, rows), np.tril_indices(len(rows), -1)
     some = some_of(np.arange(len(i)), OPPOSITE_ENTRIES)
-    gram[i[some], j[some]] = evaluate(rows[i[some]], rows[j[some]])
-    return _examine(gram, rows, matrix.traits.precision)
+    gram[i[some], j[some]] = matrix.evaluate(rows[i[some]], rows[j[some]])
+    return _examine(gram, rows, matrix.precision)
 
 
 def check_stored(gram: NDArray[Any], rows: Indices, max_rows: int) -> MercerReport:

@@ -1,7 +1,6 @@
 """The geometry that a kernel gives: distances, and functions in its reproducing-kernel Hilbert space."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -9,42 +8,22 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
-from sklearn_foundations._core.threads import ALONE, borrow_blas_threads
-from sklearn_foundations._core.types import Indices, Matrix, Samples, Vector
+from sklearn_foundations._core.threads import ALONE
+from sklearn_foundations._core.types import Matrix, Samples, Vector
 from sklearn_foundations._gram.called import require_finite
-from sklearn_foundations._gram.coordinates import CoordinateSums
-from sklearn_foundations._gram.tiled import TiledMatrix
+from sklearn_foundations._gram.forms import Centres, Distances
 from sklearn_foundations._inputs.columns import checked_like_training
-from sklearn_foundations._inputs.derived import keep_derived
 from sklearn_foundations._inputs.samples import count, require_same_columns
+from sklearn_foundations._plan.entries import stored_alike
 from sklearn_foundations.kernels._adapters import KernelLike, as_kernel
 from sklearn_foundations.kernels._base import Kernel
 from sklearn_foundations.kernels._dot_product import Linear
 from sklearn_foundations.kernels._equality import are_equal
-from sklearn_foundations.kernels._formula import stored_alike
+from sklearn_foundations.kernels._expansion import Expansion
+from sklearn_foundations.kernels._matrices import matrix_of
 
-#: Below this many kernel values, starting a thread costs more than it saves.
-ENTRIES_WORTH_THREADS = 2**17
 #: A square this far below zero, relative to its terms, is not from rounding.
 CLEARLY_NEGATIVE = 1e-5
-
-
-def expand(
-    kernel: Kernel,
-    samples: Samples,
-    centers: Samples,
-    coefficients: Matrix,
-    product: Callable[[TiledMatrix, Indices, Indices, Matrix], Matrix] | None = None,
-) -> Matrix:
-    """Return K(samples, centers) @ coefficients, or another `product`, for checked samples. K is not held."""
-    operands = np.arange(count(samples)), np.arange(count(centers)), coefficients
-    keep_derived(centers)
-    is_large = kernel._is_built_in and count(samples) * count(centers) > ENTRIES_WORTH_THREADS
-    with borrow_blas_threads(is_large) as workers:
-        matrix = kernel._matrix(samples, centers, workers)
-        values = product(matrix, *operands) if product else matrix.matvec(*operands)
-    require_finite(values, kernel)
-    return values
 
 
 def samples_like(estimator: BaseEstimator, X: Samples, kernel: Kernel, centers: Samples) -> Samples:
@@ -80,7 +59,7 @@ def kernel_distance(kernel: KernelLike, X: Samples, Y: Samples) -> Matrix:
     rows, columns = np.arange(count(X)), np.arange(count(Y))
     if type(resolved) is Linear and X.shape[1] == Y.shape[1]:
         # Differences keep the digits that the three terms would cancel, far from the origin.
-        return CoordinateSums(*stored_alike(X, Y), "euclidean", ALONE).block(rows, columns)
+        return matrix_of(Distances(*stored_alike(X, Centres(Y)), "euclidean"), ALONE).block(rows, columns)
     matrix = resolved._matrix(X, Y, ALONE)
     block = matrix.block(rows, columns)
     require_finite(block, resolved)
@@ -88,7 +67,7 @@ def kernel_distance(kernel: KernelLike, X: Samples, Y: Samples) -> Matrix:
     squares = sums - 2.0 * block
     if (squares < -CLEARLY_NEGATIVE * np.abs(sums)).any():
         raise ValueError(_not_mercer(resolved, "distance", squares.min()))
-    return np.sqrt(np.where(squares > 4.0 * matrix.traits.precision * np.abs(sums), squares, 0.0))
+    return np.sqrt(np.where(squares > 4.0 * matrix.precision * np.abs(sums), squares, 0.0))
 
 
 class KernelExpansion:
@@ -132,7 +111,7 @@ class KernelExpansion:
         """Return f(x) for each sample."""
         require_same_columns(getattr(X, "columns", None), self._columns)
         samples = self.kernel._checked(X, lists_stay_lists=isinstance(self.centers, list))
-        return expand(self.kernel, samples, self.centers, self.coefficients)
+        return Expansion(self.kernel, self.centers, self.coefficients)(samples)
 
     def __repr__(self) -> str:
         return f"<KernelExpansion of {self.kernel!r} on {len(self.coefficients)} centers>"

@@ -3,15 +3,13 @@
 import numpy as np
 from scipy import sparse
 
-from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import Indices, Samples, Table, Vector
-from sklearn_foundations._gram.linear import LinearMatrix
-from sklearn_foundations._gram.tiled import TiledMatrix
+from sklearn_foundations._gram.forms import Centres, Form, FormOf, linear_form
 from sklearn_foundations._inputs.missing import refuse_missing
 from sklearn_foundations._inputs.parameters import check_count
 from sklearn_foundations._inputs.samples import is_two_dimensional
 from sklearn_foundations._inputs.tables import squared_lengths
-from sklearn_foundations.kernels._formula import stored_alike
+from sklearn_foundations._plan.entries import stored_alike
 from sklearn_foundations.kernels._tiled_kernel import TiledKernel
 
 
@@ -57,13 +55,16 @@ class Spectrum(TiledKernel):
                 )
         return samples
 
-    def _tiles(self, X: Samples, Y: Samples, workers: Workers) -> TiledMatrix:
-        if X is Y:
-            x_counts = y_counts = _substring_counts(_strings(X), self.k)
-        else:
-            counts = _substring_counts(_strings(X) + _strings(Y), self.k)
-            x_counts, y_counts = counts[: len(X)], counts[len(X) :]
-        return LinearMatrix(*stored_alike(x_counts, y_counts), workers)
+    def _forms(self, centres: Samples) -> FormOf:
+        def form_of(X: Samples | None) -> Form:
+            # The columns are numbered anew for each X, since it may have other substrings.
+            strings = [] if X is None else _strings(X)
+            counts = _substring_counts(strings + _strings(centres), self.k)
+            return linear_form(
+                *stored_alike(None if X is None else counts[: len(X)], Centres(counts[len(strings) :]))
+            )
+
+        return form_of
 
     def _diagonal(self, X: Samples) -> Vector:
         return squared_lengths(_substring_counts(_strings(X), self.k))

@@ -4,22 +4,23 @@ from abc import abstractmethod
 
 import numpy as np
 
-from sklearn_foundations._core.threads import ALONE, Workers
+from sklearn_foundations._core.threads import ALONE
 from sklearn_foundations._core.types import Matrix, Samples, Vector
-from sklearn_foundations._gram.tiled import TiledMatrix
+from sklearn_foundations._gram.forms import FormOf
 from sklearn_foundations._inputs.samples import count
 from sklearn_foundations.kernels._base import Kernel
+from sklearn_foundations.kernels._matrices import matrix_of
 
 
 class TiledKernel(Kernel):
-    """A kernel that prepares all its samples once, and then serves tiles.
+    """A kernel that can state its matrix as a form, so that it need not be called.
 
     A subclass that overrides ``__call__`` has another formula, and is treated as any user's kernel is.
     """
 
     @abstractmethod
-    def _tiles(self, X: Samples, Y: Samples, workers: Workers) -> TiledMatrix:
-        """Return the kernel matrix of checked samples."""
+    def _forms(self, centres: Samples) -> FormOf:
+        """As `_against`, by this class's own formula."""
 
     @abstractmethod
     def _diagonal(self, X: Samples) -> Vector: ...
@@ -38,7 +39,7 @@ class TiledKernel(Kernel):
         """Return the ``len(X)`` × ``len(Y)`` block of kernel values."""
         self._check_parameters()
         X, Y = self._checked_pair(X, Y)
-        return self._tiles(X, Y, ALONE).block(np.arange(count(X)), np.arange(count(Y)))
+        return matrix_of(self._forms(Y)(X), ALONE).block(np.arange(count(X)), np.arange(count(Y)))
 
     def diag(self, X: Samples) -> Vector:
         """Return K(x, x) for each sample."""
@@ -62,5 +63,5 @@ class TiledKernel(Kernel):
         parts_are_mercer = all(part._is_mercer_by_construction for part in self._parts())
         return self._keeps_formula and self._formula_is_mercer() and parts_are_mercer
 
-    def _matrix(self, X: Samples, Y: Samples, workers: Workers) -> TiledMatrix:
-        return self._tiles(X, Y, workers) if self._keeps_formula else super()._matrix(X, Y, workers)
+    def _against(self, centres: Samples) -> FormOf:
+        return self._forms(centres) if self._keeps_formula else super()._against(centres)

@@ -21,7 +21,8 @@ from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations._inputs.tables import stored_as
 from sklearn_foundations._inputs.training import TrainingRows, training_rows
 from sklearn_foundations.kernels._adapters import set_input_tags
-from sklearn_foundations.kernels._rkhs import expand, samples_like
+from sklearn_foundations.kernels._expansion import Expansion
+from sklearn_foundations.kernels._rkhs import samples_like
 from sklearn_foundations.linear._design import Design, KernelChoice, checked_samples, design_for, feature_map
 
 #: The score of a class that had no weight. It is finite, so that arithmetic on scores stays valid.
@@ -79,7 +80,7 @@ class LinearModel(VersionedEstimator):
         if self._expansion is not None:
             kernel, landmarks, coefficients = self._expansion
             samples = samples_like(self, X, kernel, landmarks)
-            return expand(kernel, samples, landmarks, coefficients) + self.intercept_
+            return Expansion(kernel, landmarks, coefficients, self.intercept_)(samples)
         table = checked_like_training(
             self, X, partial(checked_samples, kernel=None, user=type(self).__name__)
         )

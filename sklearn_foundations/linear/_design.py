@@ -15,8 +15,8 @@ from sklearn_foundations._inputs.tables import as_table, squared_lengths
 from sklearn_foundations._plan.primal import MAX_DUAL_ROWS, is_dual_quicker
 from sklearn_foundations.kernels import Kernel, Linear, as_kernel
 from sklearn_foundations.kernels._adapters import KernelLike
+from sklearn_foundations.kernels._expansion import Expansion
 from sklearn_foundations.kernels._features import KernelFeatures
-from sklearn_foundations.kernels._rkhs import expand
 from sklearn_foundations.linear._lstsq.dual import feature_rank
 
 KernelChoice = KernelLike | KernelFeatures | None
@@ -66,7 +66,7 @@ class Design:
     def products(self, samples: Samples, coef: Matrix) -> Matrix:
         """Return w·φ(x) for each row of `coef`."""
         if self.basis is not None:
-            return expand(self.basis[0], samples, self.basis[1], coef.T)
+            return Expansion(self.basis[0], self.basis[1], coef.T)(samples)
         return (samples if self.features is None else self.features._map(samples)) @ coef.T
 
     def perceptron_starts(self, n_tasks: int, rate: float) -> Matrix:

@@ -11,7 +11,8 @@ from sklearn_foundations.kernels._adapters import is_precomputed
 from sklearn_foundations.onnx._graph import Tensor, logistic, side_by_side
 from sklearn_foundations.onnx._kernels import expansion, linear
 from sklearn_foundations.onnx._predictor import Predictor, both_scores, is_positive
-from sklearn_foundations.svm._one_vs_one import pair_of, require_layout, signs_of, slots_of
+from sklearn_foundations.svm._expansions import require_layout
+from sklearn_foundations.svm._one_vs_one import pair_of, signs_of, slots_of
 from sklearn_foundations.svm._probability import LEAST_PROBABILITY
 
 #: The score of a class without weight must stay finite in float32.
@@ -64,7 +65,7 @@ class SVM(_Scoring):
 
     def _sums(self) -> Tensor:
         model = self.model
-        require_layout(model, len(model.support_))
+        require_layout(model)
         if model._coef is not None:
             return linear(self.inputs, model._coef)
         if len(model.support_) == 0:

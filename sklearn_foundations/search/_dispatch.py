@@ -19,7 +19,6 @@ from sklearn_foundations.search._folds import prepared
 from sklearn_foundations.search._job import Job, run_job
 from sklearn_foundations.search._plan import Setting, Sharing
 from sklearn_foundations.search._record import Findings
-from sklearn_foundations.search._sharing import GramStore
 
 #: More jobs even out the workers' loads, but folds in different jobs share no kernel values.
 JOBS_PER_WORKER = 2
@@ -34,13 +33,12 @@ def dispatch(
     whole: Job,
     n_jobs: int | None,
     pre_dispatch: int | str,
-    store: GramStore,
     advance: Callable[..., object],
 ) -> Findings:
     """`advance` is told of each fit, and `store` serves local work."""
     n_workers = effective_n_jobs(n_jobs)
     if n_workers == 1:
-        return run_job(data, whole, store, advance)
+        return run_job(data, whole, advance)
     # The count is given, because joblib ignores that of `parallel_config` once threads are preferred.
     options: dict[str, Any] = {"n_jobs": n_workers, "pre_dispatch": pre_dispatch}
     if _is_mostly_compiled(data, whole.settings):

@@ -10,13 +10,11 @@ from typing import Any
 
 from sklearn_foundations._core.threads import Workers, borrow_blas_threads
 from sklearn_foundations._core.types import Samples
-from sklearn_foundations._solvers.dual.strategy import runs_linear_folds_at_once
+from sklearn_foundations._plan.search import runs_linear_folds_at_once
 from sklearn_foundations.search._data import SearchData, bytes_of
 from sklearn_foundations.search._folds import Fold, learner_metadata, prepared
-from sklearn_foundations.search._kernel_paths import fit_kernel_paths
 from sklearn_foundations.search._plan import Setting, Sharing
 from sklearn_foundations.search._record import Findings, Recorder
-from sklearn_foundations.search._sharing import GramStore
 from sklearn_foundations.search._turns import Path, take_turns
 
 #: Folds are taken together, for their kernel values and for the threads, until their rows weigh this much.
@@ -35,10 +33,9 @@ class Job:
 def run_job(
     data: SearchData,
     job: Job,
-    store: GramStore | None = None,
     advance: Callable[..., object] = lambda n=1: None,
 ) -> Findings:
-    recorder, store = Recorder(data, advance), store or GramStore()
+    recorder = Recorder(data, advance)
     branches = [list(branch) for _, branch in groupby(job.settings, key=lambda setting: setting.steps)]
     # Folds that do not fit in memory with the others wait here, with the branch at which they stopped.
     waiting = [(0, list(job.folds))]
@@ -48,7 +45,7 @@ def run_job(
             ready, later = _prepare(recorder, branches[position], folds)
             waiting += [(position, later)] * bool(later)
             if ready:
-                _fit_branch(recorder, branches[position], ready, store)
+                _fit_branch(recorder, branches[position], ready)
             del ready
     return recorder.findings
 
@@ -71,12 +68,9 @@ def _prepare(recorder: Recorder, branch: list[Setting], folds: list[Fold]) -> tu
     return ready, []
 
 
-def _fit_branch(recorder: Recorder, branch: list[Setting], folds: list[Fold], store: GramStore) -> None:
+def _fit_branch(recorder: Recorder, branch: list[Setting], folds: list[Fold]) -> None:
     data = recorder.data
-    fit_kernel_paths(recorder, [s for s in branch if s.sharing is Sharing.STARTS_AND_KERNEL], folds, store)
-    for setting in (setting for setting in branch if setting.sharing is not Sharing.STARTS_AND_KERNEL):
-        if setting.sharing is Sharing.NOTHING:
-            store.free_values()
+    for setting in branch:
         paths = [_fit_path(recorder, setting, fold) for fold in folds]
         size = bytes_of(folds[0].stages[-1].tables["fit"] if folds[0].stages else data.X)
         may_share = setting.is_built_in and data.scoring.only_predicts and len(folds) > 1

@@ -4,7 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from sklearn_foundations._core.progress import progress_bar
@@ -13,10 +13,8 @@ from sklearn_foundations.search._data import SearchData
 from sklearn_foundations.search._dispatch import dispatch
 from sklearn_foundations.search._folds import Fold
 from sklearn_foundations.search._job import Job
-from sklearn_foundations.search._kernel_paths import refit
 from sklearn_foundations.search._plan import plan
 from sklearn_foundations.search._results import MOST_MESSAGES, Results
-from sklearn_foundations.search._sharing import GramStore
 
 
 @dataclass(frozen=True)
@@ -25,12 +23,11 @@ class Search:
     candidates: list[dict[str, Any]]
     folds: list[Fold]
     advance: Callable[..., object]
-    store: GramStore = field(default_factory=GramStore)
 
     def run(self, n_jobs: int | None, pre_dispatch: int | str) -> Results:
         """Score every candidate on every fold, and pass on the fits' warnings, each once."""
         whole = Job(plan(self.data.estimator, self.candidates, self.data.fit_params.values), self.folds)
-        findings = dispatch(self.data, whole, n_jobs, pre_dispatch, self.store, self.advance)
+        findings = dispatch(self.data, whole, n_jobs, pre_dispatch, self.advance)
         n_given = Counter[type]()
         for caution in findings.warnings.values():
             n_given[type(caution)] += 1
@@ -44,7 +41,8 @@ class Search:
 
     def refit(self, candidate: int, X: Samples, y: Any, metadata: Mapping[str, Any]) -> Any:
         """Fit a candidate to all rows, as the user gave them."""
-        model = refit(self.data, self.data.model(self.candidates[candidate]), X, y, metadata, self.store)
+        model = self.data.model(self.candidates[candidate])
+        model.fit(*([X] if y is None else [X, y]), **metadata)
         self.advance()
         self.advance(
             note="; ".join(getattr(getattr(model, "certificate_", None), "_methods", ())) or "refitted"

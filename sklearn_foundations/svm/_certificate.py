@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._solvers.budget import Outcome
-from sklearn_foundations._solvers.dual.batch import Figures, Solutions
+from sklearn_foundations._solvers.dual.problem import Figures, Solution
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,10 @@ class Certificate:
     _methods: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
 
-def certificate_of(solutions: Solutions, is_mercer: bool, matrix_name: str) -> Certificate:
-    figures = solutions.figures
-    primal, dual = float(figures.primal.sum()), float(figures.dual.sum())
+def certificate_of(solution: Solution, is_mercer: bool, matrix_name: str) -> Certificate:
+    figures = solution.figures
+    primal = float(figures.primal.sum())
+    dual = float(figures.dual.sum())
     return Certificate(
         primal=primal,
         dual=dual,
@@ -61,12 +62,12 @@ def certificate_of(solutions: Solutions, is_mercer: bool, matrix_name: str) -> C
         gap=max(primal - dual, 0.0) if is_mercer else math.nan,
         kkt_violation=float(figures.violation.max()),
         converged=bool((figures.outcome == Outcome.CONVERGED).all()),
-        _methods=(matrix_name, *(method.value for method in Method if method in solutions.methods)),
+        _methods=(matrix_name, *(method.value for method in Method if method in solution.methods)),
     )
 
 
-def convergence_warnings(solutions: Solutions, tol: float, name: str, remedy: str) -> list[Warning]:
-    worst = Figures(*solutions.table[solutions.figures.violation.argmax()])
+def convergence_warnings(solution: Solution, tol: float, name: str, remedy: str) -> list[Warning]:
+    worst = Figures(*solution.table[:, solution.figures.violation.argmax()])
     if worst.outcome == Outcome.CONVERGED:
         return []
     if worst.outcome == Outcome.UNBOUNDED:

@@ -17,9 +17,6 @@ from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_task import KernelTask
 from sklearn_foundations.svm._task import PairsTask, wants_probability
 
-#: Only some fits leave these, so a new fit must remove them.
-OPTIONAL_ATTRIBUTES = ("_sigmoids", "_calibrate", "_known")
-
 
 def fit_model(model: Any, task: KernelTask, X: Samples, rows: TrainingRows, gram: Gram | None = None) -> None:
     """Fit a model to the training rows of X. Their kernel matrix may be given."""
@@ -40,9 +37,7 @@ def fit_model(model: Any, task: KernelTask, X: Samples, rows: TrainingRows, gram
                 fitted["_sigmoids"] = cross_validated_sigmoids(task, rows, gram, solutions, random, advance)
             advance(note="; ".join(fitted["certificate_"]._methods))
     _warn_of(task.cautions(gram, solutions))
-    for name in OPTIONAL_ATTRIBUTES:
-        vars(model).pop(name, None)
-    vars(model).update(fitted)
+    model._store(fitted)
     remember_columns(model, columns)
 
 

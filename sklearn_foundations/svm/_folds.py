@@ -1,14 +1,14 @@
 """Each pair's sigmoid, fitted on cross-validated scores. All folds share the fit's kernel matrix."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from sklearn_foundations._core.types import Indices, Matrix, Vector
 from sklearn_foundations._inputs.training import TrainingRows
-from sklearn_foundations._solvers.dual.batch import Solutions
 from sklearn_foundations._solvers.dual.folds import fold_residuals
+from sklearn_foundations._solvers.dual.problem import Solution
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._one_vs_one import all_pairs
 from sklearn_foundations.svm._platt import NEVER, ClassSizes, HeldOutScores, platt_sigmoids
@@ -35,7 +35,7 @@ def cross_validated_sigmoids(
     task: PairsTask,
     rows: TrainingRows,
     gram: Gram,
-    fit: Solutions,
+    fit: Solution,
     random: np.random.RandomState,
     advance: Callable[..., object],
 ) -> Matrix:
@@ -78,11 +78,11 @@ def cross_validated_sigmoids(
 
     # A class of one row cannot spare it, so its pairs keep the scores of the whole fit.
     for is_chosen in (smaller > 1, smaller == 1):
-        task.in_batches(rows, gram, np.flatnonzero(is_chosen), calibrate, advance, N_FOLDS)
+        task.in_batches(rows, gram, np.flatnonzero(is_chosen), calibrate, advance)
     return sigmoids
 
 
-def _noise(gram: Gram, fit: Solutions, batch: Batch) -> Vector:
+def _noise(gram: Gram, fit: Solution, batch: Batch) -> Vector:
     """Return the error of each pair's scores. At a small C, the scores and their errors shrink alike."""
     firsts = batch.variables.ends[:-1]
     terms = np.abs(fit.beta[batch.places] * gram.diagonal[batch.variables.rows])
@@ -91,7 +91,7 @@ def _noise(gram: Gram, fit: Solutions, batch: Batch) -> Vector:
 
 
 def _changes_by_fold(
-    task: PairsTask, gram: Gram, fit: Solutions, batch: Batch, held: Matrix, advance: Callable[..., object]
+    task: PairsTask, gram: Gram, fit: Solution, batch: Batch, held: Matrix, advance: Callable[..., object]
 ) -> Matrix:
     """Return how each variable's score changes when the weights `held` by each fold are left out.
 
@@ -100,15 +100,14 @@ def _changes_by_fold(
     """
     ends = batch.variables.ends
     # A ν-SVC's folds are fitted at the C that gives its solution, which unlike ν is always feasible.
-    problem = batch.problem(gram, fit.parameters[batch.pairs])
+    problem = batch.problem(gram, fit.figures.parameter[batch.pairs])
     point = problem.point(fit.beta[batch.places], fit.residual[batch.places])
     tol = FOLD_TOL * min(_spreads(problem.linear_term - point.residual, ends).min(), 1.0)
-    settings = replace(task.settings, tol=max(task.settings.tol, tol))
     # Summing the other folds loses no light row beside a heavy one, as a difference would.
     kept = (1.0 - np.eye(N_FOLDS)) @ held
-    residuals = fold_residuals(
-        problem, ends, point, kept / held.sum(axis=0), settings, batch.n_steps, advance
-    )
+    shares = kept / held.sum(axis=0)
+    tol = max(task.settings.tol, tol)
+    residuals = fold_residuals(problem, gram.plan, point, shares, tol, task.settings.max_iter, advance)
     changes = point.residual - residuals
     sums, totals = np.add.reduceat([kept * changes, kept], ends[:-1], axis=-1)
     return changes - np.repeat(sums / totals, np.diff(ends), axis=1)

@@ -14,11 +14,11 @@ from sklearn_foundations._inputs.labels import as_single_target
 from sklearn_foundations._inputs.parameters import check_share
 from sklearn_foundations._inputs.samples import count
 from sklearn_foundations._inputs.training import TrainingRows, rows_with_targets
-from sklearn_foundations._solvers.dual.batch import Solutions
-from sklearn_foundations._solvers.dual.loop import DRIFT_SHARE
-from sklearn_foundations._solvers.dual.problem import DualProblem
+from sklearn_foundations._plan.plan import Sizes
+from sklearn_foundations._solvers.dual.problem import Solution
 from sklearn_foundations._solvers.dual.solve import solve
 from sklearn_foundations._solvers.dual.warm_start import WarmStart, with_total
+from sklearn_foundations._solvers.dual.working_sets import DRIFT_SHARE
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_task import KernelTask, shared_parameters
 from sklearn_foundations.svm._layout import function_attributes
@@ -37,8 +37,8 @@ class FunctionTask(KernelTask, ABC):
         targets = self._targets(y, count(samples))
         return self.within_limits(rows_with_targets(samples, targets, sample_weight, self.can_merge))
 
-    def attributes(self, rows: TrainingRows, gram: Gram, solutions: Solutions) -> dict[str, Any]:
-        return function_attributes(rows, gram, solutions)
+    def attributes(self, rows: TrainingRows, gram: Gram, solution: Solution) -> dict[str, Any]:
+        return function_attributes(rows, gram, solution)
 
     def start_from(self, model: Any, rows: TrainingRows) -> WarmStart:
         return from_function(model.support_, model.dual_coef_, rows)
@@ -60,11 +60,12 @@ class OneClassTask(FunctionTask):
         check_share(model.nu, "nu")
         return cls(*shared_parameters(model), float(model.nu))
 
-    def attributes(self, rows: TrainingRows, gram: Gram, solutions: Solutions) -> dict[str, Any]:
-        return super().attributes(rows, gram, solutions) | {"offset_": -solutions.figures.intercept}
+    def attributes(self, rows: TrainingRows, gram: Gram, solution: Solution) -> dict[str, Any]:
+        return super().attributes(rows, gram, solution) | {"offset_": -solution.figures.intercept}
 
-    def cautions(self, gram: Gram, solutions: Solutions) -> list[Warning]:
-        found, has_margin = super().cautions(gram, solutions), solutions.figures.intercept[0] < 0.0
+    def cautions(self, gram: Gram, solution: Solution) -> list[Warning]:
+        found = super().cautions(gram, solution)
+        has_margin = solution.figures.intercept[0] < 0.0
         if found or has_margin or not gram.is_mercer:
             return found
         message = (
@@ -73,37 +74,42 @@ class OneClassTask(FunctionTask):
         )
         return [ConvergenceWarning(message)]
 
+    def sizes(self, rows: TrainingRows) -> Sizes:
+        return Sizes(len(rows.labels), len(rows.labels), has_zero_sum=False)
+
     def _targets(self, y: ArrayLike | None, n_rows: int) -> Vector:
         return np.zeros(n_rows)
 
     def solve(
         self, rows: TrainingRows, gram: Gram, start: WarmStart | None, advance: Callable[..., object]
-    ) -> Solutions:
-        weights, zeros = rows.weights, np.zeros(len(rows.weights))
+    ) -> Solution:
+        weights = rows.weights
+        zeros = np.zeros(len(weights))
         total = self.nu * float(weights.sum())
         # A bound far above the total can never hold, and would only cost the solver its sense of scale.
         bounds = np.minimum(weights, 2.0 * total)
         # Where all scores are far below 1, tol is relative to the greatest that there can be.
         unit = min(total, 1.0) * min(float(np.abs(gram.diagonal).max()) or 1.0, 1.0)
         first = with_total(np.maximum(start.beta[0], 0.0) if start else zeros, bounds, total)
-        problem = DualProblem(
-            gram.matrix, gram.rows, gram.diagonal, zeros, zeros, bounds, zeros.astype(np.int8), first
-        )
-        found = solve(problem, replace(self.settings, tol=unit * self.settings.tol), None, advance)
+        problem = gram.problem(np.arange(len(weights)), zeros, zeros, bounds, start=first)
+        found = solve(problem, gram.plan, unit * self.settings.tol, self.settings.max_iter, None, advance)
         scores = -found.residual
         offset = self._offset(gram, found.beta, scores, weights, unit)
-        primal = 0.5 * found.squared_norm - total * offset + float(weights @ np.maximum(offset - scores, 0.0))
-        found = replace(
-            found, intercepts=np.array([-offset]), primal=primal, violation=found.violation / unit
+        figures = found.figures
+        figures.intercept[:] = -offset
+        figures.primal[:] = (
+            0.5 * figures.squared_norm - total * offset + weights @ np.maximum(offset - scores, 0.0)
         )
-        return replace(Solutions.of(found), beta=found.beta[None])
+        figures.violation[:] /= unit
+        return replace(found, beta=found.beta[None])
 
     def _offset(self, gram: Gram, beta: Vector, scores: Vector, weights: Vector, unit: float) -> float:
         """Only rows at their bound may lie below it. Those weigh at most ν, however loose `tol` is."""
-        if not (is_below_bound := beta < weights).any():
+        is_below_bound = beta < weights
+        if not is_below_bound.any():
             return float(scores.max())
         lengths = np.sqrt(np.abs(gram.diagonal))
-        rounding = ROUNDINGS * gram.matrix.traits.precision * lengths.max() * float(beta @ lengths)
+        rounding = ROUNDINGS * gram.matrix.precision * lengths.max() * float(beta @ lengths)
         return (
             float(scores[is_below_bound].min()) - rounding - DRIFT_SHARE * unit * min(self.settings.tol, 1e-3)
         )

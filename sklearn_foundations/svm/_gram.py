@@ -1,7 +1,9 @@
-"""The kernel matrix of the training rows, for each way that a kernel can be given."""
+"""From a kernel and the training rows to a checked Gram matrix, built as its plan says."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
@@ -9,26 +11,33 @@ from scipy.sparse import issparse
 from sklearn_foundations._core.processes import Processes
 from sklearn_foundations._core.threads import ALONE, Workers
 from sklearn_foundations._core.types import EPSILON, Indices, Samples, Table, Vector
-from sklearn_foundations._gram.centred import CentredMatrix, is_worth_freeing
+from sklearn_foundations._gram.cache import ColumnCache
+from sklearn_foundations._gram.called import MemoisedGram
+from sklearn_foundations._gram.float32 import Float32Gram, panels_in_float32, products_in_float32
+from sklearn_foundations._gram.forms import Calls, Distances, DotProducts, Form, Values
 from sklearn_foundations._gram.matrix import KernelMatrix
-from sklearn_foundations._gram.pointwise import MemoisedGram
 from sklearn_foundations._gram.remote import RemoteMatrix, shared_out
-from sklearn_foundations._gram.stored import StoredGram
-from sklearn_foundations._gram.tiled import TiledMatrix
+from sklearn_foundations._gram.stored import StoredGram, StoredMatrix, copy_of
 from sklearn_foundations._inputs.missing import renumbered
 from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations._inputs.tables import (
     centre_of,
     is_plain_array,
     packed,
+    rows_at,
     shifted,
     take_in_float64,
     without_unused_columns,
 )
 from sklearn_foundations._inputs.training import TrainingRows
-from sklearn_foundations._solvers.dual.strategy import fits_cache, is_worth_sharing
-from sklearn_foundations.kernels import Kernel, Linear, Pointwise
+from sklearn_foundations._linalg.design_matrix import Features
+from sklearn_foundations._plan.dual import plan_fit
+from sklearn_foundations._plan.entries import Entries, costs_of, is_worth_sharing
+from sklearn_foundations._plan.plan import Plan, Settings, Sizes, Storage
+from sklearn_foundations._solvers.dual.problem import DualProblem
+from sklearn_foundations.kernels import Kernel, Linear
 from sklearn_foundations.kernels._adapters import Symmetrised
+from sklearn_foundations.kernels._matrices import matrix_of
 from sklearn_foundations.kernels._mercer import MercerReport, check_for_fit, check_memoised, check_stored
 from sklearn_foundations.svm._kernel_choice import Precomputed
 
@@ -36,15 +45,15 @@ from sklearn_foundations.svm._kernel_choice import Precomputed
 GREATEST_KERNEL_VALUE = 1e150
 #: The dual objective sees only a kernel's symmetric part, which costs a copy of a stored matrix, or twice the
 #: calls of a function. An asymmetry up to these counts as rounding error in the certificate instead.
-STORED_ASYMMETRY, CALLED_ASYMMETRY = 16.0 * EPSILON, 1e-12
+STORED_ASYMMETRY = 16.0 * EPSILON
+CALLED_ASYMMETRY = 1e-12
 
 
 @dataclass(frozen=True)
 class CentredFeatures:
     """The rows that a linear kernel is fitted on. If Σβ = 0, a shift changes only the intercept."""
 
-    #: None if the matrix centres the rows as it reads them.
-    table: Table | None
+    table: Table
     centre: Vector
     #: Which of the user's columns these are, if some were dropped for being all zero.
     columns: Indices | None
@@ -52,34 +61,195 @@ class CentredFeatures:
 
 @dataclass(frozen=True)
 class Gram:
-    """Merged training row i is row `rows[i]` of `matrix`."""
+    """Merged training row i is row `rows[i]` of `matrix`, and has `diagonal[i]`."""
 
     #: With its parameters fixed.
     kernel: Kernel
+    form: Form
+    plan: Plan
     matrix: KernelMatrix
     rows: Indices
     diagonal: Vector
     #: None if the kernel is a Mercer kernel by construction.
     mercer_report: MercerReport | None
-    features: CentredFeatures | None = None
+    in_float32: Float32Gram | None = None
+    centred: CentredFeatures | None = None
 
     @property
     def is_mercer(self) -> bool:
         return self.mercer_report is None or self.mercer_report.passed
 
+    def problem(
+        self, members: Indices, linear_term: Vector, lower: Vector, upper: Vector, **others: Any
+    ) -> DualProblem:
+        """State a problem with a variable for each of some merged rows. By default its one sum is Σβ = 0."""
+        n = len(members)
+        defaults: dict[str, Any] = {
+            "ends": np.array([0, n]),
+            "groups": np.zeros(n, np.int8),
+            "start": np.zeros(n),
+        }
+        table = self.form.X if isinstance(self.form, DotProducts) and self.form.is_linear else None
+        return DualProblem(
+            matrix=self.matrix,
+            rows=self.rows[members],
+            diagonal=self.diagonal[members],
+            linear_term=linear_term,
+            lower=lower,
+            upper=upper,
+            in_float32=self.in_float32,
+            features=None if table is None else partial(_features, table, self.matrix.workers),
+            **defaults | others,
+        )
 
-def stored_gram(rows: TrainingRows, n_checked: int, workers: Workers) -> Gram:
-    values, kernel = rows.samples, Precomputed()
+    def replanned(self, sizes: Sizes, settings: Settings) -> "Gram":
+        """Return the same matrix, with the methods that suit other problems on it."""
+        plan = plan_fit(self.form, sizes, settings, self.plan.entries, self.plan.storage)
+        return replace(
+            self, plan=plan, in_float32=self.in_float32 or _in_float32(self.form, plan, self.matrix.workers)
+        )
+
+    def stored(self, memory: Vector | None = None) -> "Gram":
+        """Return it with the storage of its plan, in `memory`, which a cache of columns needs."""
+        matrix = self.matrix
+        storage = self.plan.storage
+        if storage is Storage.NONE:
+            return self
+        everyone = np.arange(self.rows.max() + 1)
+        if storage is Storage.COLUMNS:
+            return replace(
+                self, matrix=ColumnCache(matrix, everyone, np.empty(0) if memory is None else memory)
+            )
+        values = copy_of(matrix, everyone, self.plan.band_width, memory)
+        kind = StoredMatrix if storage is Storage.SMALL else StoredGram
+        return replace(self, matrix=kind(values, matrix.workers, matrix.precision))
+
+
+def precomputed_gram(
+    rows: TrainingRows, planner: Callable[[Form], Plan], n_checked: int, workers: Workers
+) -> Gram:
+    values = rows.samples
     diagonal = values.diagonal()[rows.originals].astype(np.float64)
-    _require_moderate(diagonal, kernel)
+    _require_moderate(diagonal, Precomputed())
     report = check_stored(values, rows.originals, n_checked)
-    if report.symmetric and report._asymmetry <= STORED_ASYMMETRY:
-        matrix = StoredGram(values, workers, max(report._asymmetry, EPSILON))
+    precision = max(report._asymmetry, EPSILON)
+    if not (report.symmetric and precision <= STORED_ASYMMETRY):
+        values = np.add(values, values.T, dtype=np.float64)
+        values *= 0.5
+        precision = EPSILON
+    form = Values(np.ascontiguousarray(values.T if values.flags.f_contiguous else values))
+    matrix = StoredGram(form.values, workers, precision)
+    return Gram(Precomputed(), form, planner(form), matrix, rows.originals, diagonal, report)
+
+
+def gram_of(
+    kernel: Kernel,
+    samples: Samples,
+    planner: Callable[[Form], Plan],
+    n_checked: int,
+    workers: Workers,
+    may_shift: bool = True,
+    processes: Processes | None = None,
+) -> Gram:
+    """Return the matrix of a resolved kernel on all these samples, which it may overwrite."""
+    centred = _centred(samples, may_shift) if is_linear(kernel) else None
+    samples = centred.table if centred else samples
+    rows = np.arange(count(samples))
+    form = kernel._against(samples)(None)
+    plan = planner(form)
+    matrix = _matrix(kernel, samples, form, plan, workers, processes)
+    if isinstance(matrix, MemoisedGram):
+        report: MercerReport | None = check_memoised(matrix, len(rows), n_checked)
     else:
-        symmetric_part = np.add(values, values.T, dtype=np.float64)
-        symmetric_part *= 0.5
-        matrix = StoredGram(symmetric_part, workers)
-    return Gram(kernel, matrix, rows.originals, diagonal, report)
+        report = check_for_fit(kernel, samples, n_checked)
+    fitted = kernel
+    if report is not None and not _is_symmetric(kernel, report, matrix):
+        # An asymmetry that passes the Mercer check cannot matter to a prediction, but can void a proof.
+        fitted = Symmetrised(kernel)
+        kernel = kernel if report.symmetric else fitted
+        form = fitted._against(samples)(None)
+        plan = planner(form)
+        matrix = matrix_of(form, workers, plan.entries)
+    elif report is not None and not kernel._is_built_in:
+        matrix.precision = max(matrix.precision, report._asymmetry)
+    diagonal = (
+        matrix.entries(rows, rows) if isinstance(matrix, MemoisedGram) else kernel._checked_diagonal(samples)
+    )
+    _require_moderate(diagonal, kernel)
+    gram = Gram(kernel, form, plan, matrix, rows, diagonal, report, _in_float32(form, plan, workers), centred)
+    return _shared_out(gram, fitted, samples, processes) if processes else gram
+
+
+def _centred(samples: Table, may_shift: bool) -> CentredFeatures:
+    """Centring saves the digits of rows that lie far from the origin."""
+    columns = None
+    if issparse(samples) and 0 < samples.nnz < 4 * samples.shape[1]:
+        samples, columns = without_unused_columns(samples)
+    centre = centre_of(samples) if may_shift else np.zeros(samples.shape[1])
+    table = shifted(samples, centre) if issparse(samples) else np.subtract(samples, centre, out=samples)
+    return CentredFeatures(table, centre, columns)
+
+
+def _features(table: Table, workers: Workers, rows: Indices) -> Features:
+    return Features(rows_at(table, rows), workers)
+
+
+def _matrix(
+    kernel: Kernel, samples: Samples, form: Form, plan: Plan, workers: Workers, processes: Processes | None
+) -> KernelMatrix:
+    if processes and plan.entries is Entries.MEMOISED and isinstance(form, Calls) and form.on_pairs:
+        processes.set_state(partial(_pairs_in_worker, kernel, samples), is_thread_safe=False)
+        form = replace(form, on_pairs=shared_out(form.on_pairs, processes))
+    return matrix_of(form, workers, plan.entries)
+
+
+def _in_float32(form: Form, plan: Plan, workers: Workers) -> Float32Gram | None:
+    if not (plan.uses_float32 and isinstance(form, Distances)):
+        return None
+    is_panels = plan.entries in (Entries.PANELS, Entries.GAUSS_TRANSFORM)
+    return (panels_in_float32 if is_panels else products_in_float32)(form.dot_products, workers)
+
+
+def _is_symmetric(kernel: Kernel, report: MercerReport, matrix: KernelMatrix) -> bool:
+    if not report.symmetric or kernel._is_built_in:
+        return report.symmetric
+    return report._asymmetry <= max(CALLED_ASYMMETRY, 4.0 * matrix.precision)
+
+
+def _shared_out(gram: Gram, kernel: Kernel, samples: Samples, processes: Processes) -> Gram:
+    """Let other processes build the same matrices, if they can gain on this one's threads."""
+    costs = costs_of(gram.form, gram.plan.entries)
+    has_more_cores = processes.is_cluster or processes.n_workers > gram.matrix.workers.n_helpers + 1
+    if gram.plan.entries is Entries.MEMOISED or not is_worth_sharing(costs, has_more_cores):
+        return gram
+    # Numbers that float32 holds exactly travel in half the bytes.
+    with np.errstate(over="ignore"):
+        is_narrowed = kernel._is_built_in and is_plain_array(samples)
+        is_narrowed = is_narrowed and np.array_equal(samples.astype(np.float32), samples)
+    sent = samples.astype(np.float32) if is_narrowed else samples
+    processes.set_state(
+        partial(_matrices_in_worker, kernel, sent, is_narrowed, gram.plan), costs.is_thread_safe
+    )
+    matrices = _both(gram.matrix, gram.in_float32)
+    remote = [RemoteMatrix(matrices, position, costs.entry, processes) for position in range(len(matrices))]
+    return replace(
+        gram, matrix=remote[0], in_float32=gram.in_float32 and replace(gram.in_float32, matrix=remote[1])
+    )
+
+
+def _matrices_in_worker(
+    kernel: Kernel, samples: Samples, is_narrowed: bool, plan: Plan
+) -> list[KernelMatrix]:
+    form = kernel._against(samples.astype(np.float64) if is_narrowed else samples)(None)
+    return _both(matrix_of(form, ALONE, plan.entries), _in_float32(form, plan, ALONE))
+
+
+def _both(matrix: KernelMatrix, in_float32: Float32Gram | None) -> list[KernelMatrix]:
+    return [matrix, in_float32.matrix] if in_float32 else [matrix]
+
+
+def _pairs_in_worker(kernel: Any, samples: Samples) -> Callable[[Indices, Indices], Vector]:
+    return kernel._on_pairs(samples)
 
 
 def resolved_kernel(kernel: Kernel, rows: TrainingRows) -> tuple[Kernel, Samples]:
@@ -94,97 +264,6 @@ def resolved_kernel(kernel: Kernel, rows: TrainingRows) -> tuple[Kernel, Samples
 
 def is_linear(kernel: Kernel) -> bool:
     return isinstance(kernel, Linear) and kernel._is_built_in
-
-
-def gram_of(
-    kernel: Kernel,
-    samples: Samples,
-    n_checked: int,
-    workers: Workers,
-    cache_bytes: int = 0,
-    may_shift: bool = True,
-    processes: Processes | None = None,
-) -> Gram:
-    """Return the matrix of a resolved kernel on all these samples, which it may overwrite."""
-    features, n_rows = None, count(samples)
-    if type(kernel) is Pointwise and fits_cache(n_rows, cache_bytes):
-        evaluate = kernel._on_pairs(samples)
-        if processes:
-            processes.set_state(partial(kernel._on_pairs, samples), is_thread_safe=False)
-            evaluate = shared_out(evaluate, processes)
-        memo, rows = MemoisedGram(evaluate, n_rows), np.arange(n_rows)
-        found = check_memoised(memo, evaluate, n_rows, n_checked)
-        if _is_symmetric_but_for_rounding(found, memo):
-            diagonal = memo.entries(rows, rows)
-            _require_moderate(diagonal, kernel)
-            return Gram(kernel, _with_asymmetry(memo, found), rows, diagonal, found)
-    if is_linear(kernel):
-        is_wide = issparse(samples) and 0 < samples.nnz < 4 * samples.shape[1]
-        samples, columns = without_unused_columns(samples) if is_wide else (samples, None)
-        # Centring saves the digits of rows that lie far from the origin.
-        centre = centre_of(samples) if may_shift else np.zeros(samples.shape[1])
-        samples = shifted(samples, centre) if issparse(samples) else np.subtract(samples, centre, out=samples)
-        features = CentredFeatures(samples, centre, columns)
-    report = check_for_fit(kernel, samples, n_checked)
-    if report is not None and not report.symmetric:
-        kernel = Symmetrised(kernel)
-    diagonal = kernel._checked_diagonal(samples)
-    _require_moderate(diagonal, kernel)
-    fitted, matrix = _symmetric_matrix(kernel, samples, report, workers)
-    if processes and is_worth_sharing(
-        matrix.traits, processes.is_cluster or processes.n_workers > workers.n_helpers + 1
-    ):
-        build = partial(_matrix_in_worker, fitted, *_compact(samples, kernel))
-        processes.set_state(build, matrix.traits.is_thread_safe)
-        matrix = RemoteMatrix(matrix, processes)
-    return Gram(kernel, matrix, np.arange(len(diagonal)), diagonal, report, features)
-
-
-def _symmetric_matrix(
-    kernel: Kernel, samples: Samples, report: MercerReport | None, workers: Workers
-) -> tuple[Kernel, TiledMatrix]:
-    """An asymmetry that passes the Mercer check cannot matter to a prediction, but can void a proof."""
-    matrix = kernel._matrix(samples, samples, workers)
-    if report is None or kernel._is_built_in or isinstance(kernel, Symmetrised):
-        return kernel, matrix
-    if _is_symmetric_but_for_rounding(report, matrix):
-        return kernel, _with_asymmetry(matrix, report)
-    return Symmetrised(kernel), Symmetrised(kernel)._matrix(samples, samples, workers)
-
-
-def _is_symmetric_but_for_rounding(report: MercerReport, matrix: KernelMatrix) -> bool:
-    return report.symmetric and report._asymmetry <= max(CALLED_ASYMMETRY, 4.0 * matrix.traits.precision)
-
-
-def _with_asymmetry(matrix: TiledMatrix, report: MercerReport) -> TiledMatrix:
-    matrix.traits = replace(matrix.traits, precision=max(matrix.traits.precision, report._asymmetry))
-    return matrix
-
-
-def _compact(samples: Samples, kernel: Kernel) -> tuple[Samples, bool]:
-    """Return what to send, and whether that is float32 in place of float64, which it equals."""
-    if kernel._is_built_in and is_plain_array(samples):
-        with np.errstate(over="ignore"):
-            if np.array_equal(narrow := samples.astype(np.float32), samples):
-                return narrow, True
-    return samples, False
-
-
-def _matrix_in_worker(kernel: Kernel, samples: Samples, is_narrowed: bool) -> KernelMatrix:
-    samples = samples.astype(np.float64) if is_narrowed else samples
-    return kernel._matrix(samples, samples, ALONE)
-
-
-def without_copy(gram: Gram, copy: Samples, rows: TrainingRows, is_batched: bool) -> Gram:
-    """Free a large copy of narrow rows, by letting its matrix read the user's table instead."""
-    matrix, features = gram.matrix, gram.features
-    if features is None:
-        return replace(gram, matrix=matrix.in_place_of(copy, rows.samples, rows.originals))
-    # The problems of a batch share one row source.
-    if is_batched or not (is_worth_freeing(copy, rows.samples) and matrix.traits.has_row_source):
-        return gram
-    matrix = CentredMatrix(rows.samples, rows.originals, features.centre, matrix.traits, matrix.workers)
-    return replace(gram, matrix=matrix, features=replace(features, table=None))
 
 
 def _require_moderate(diagonal: Vector, kernel: Kernel) -> None:

@@ -2,10 +2,10 @@
 
 import warnings
 
-from sklearn_foundations._core.threads import Workers
+import numpy as np
+
 from sklearn_foundations._core.types import Indices, Matrix, Samples
-from sklearn_foundations._gram.stored import StoredMatrix
-from sklearn_foundations._gram.tiled import TiledMatrix
+from sklearn_foundations._gram.forms import FormOf, Values
 from sklearn_foundations._inputs.tables import as_kernel_values
 from sklearn_foundations.kernels import Kernel, Polynomial, as_kernel
 from sklearn_foundations.kernels._adapters import KernelLike, is_precomputed
@@ -30,8 +30,8 @@ class Precomputed(Kernel):
     def _checked_for_fit(self, X: Samples) -> Matrix:
         return as_kernel_values(X, square=True)
 
-    def _matrix(self, X: Matrix, Y: Indices, workers: Workers) -> TiledMatrix:
-        return StoredMatrix(self(X, Y), workers)
+    def _against(self, centres: Indices) -> FormOf:
+        return lambda X: Values(self(np.asarray(X), centres))
 
 
 def chosen_kernel(kernel: KernelLike, *, gamma: float | str, degree: int, coef0: float) -> Kernel:

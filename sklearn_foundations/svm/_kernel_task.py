@@ -2,8 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from math import inf
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -12,36 +11,32 @@ from numpy.typing import ArrayLike
 from sklearn_foundations._core.processes import Processes
 from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import Samples
-from sklearn_foundations._gram.copies import CopiedGram
-from sklearn_foundations._gram.dot_products import MAX_PANEL_FEATURES
+from sklearn_foundations._gram.forms import Form
 from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flags, check_positive
 from sklearn_foundations._inputs.tables import is_finite_float32_array
 from sklearn_foundations._inputs.training import TrainingRows
-from sklearn_foundations._solvers.dual import qp, strategy
-from sklearn_foundations._solvers.dual.batch import Solutions
-from sklearn_foundations._solvers.dual.problem import Settings
+from sklearn_foundations._plan.dual import plan_fit
+from sklearn_foundations._plan.entries import MAX_PANEL_FEATURES
+from sklearn_foundations._plan.plan import Plan, Settings, Sizes
+from sklearn_foundations._solvers.dual import qp
+from sklearn_foundations._solvers.dual.problem import Solution
 from sklearn_foundations._solvers.dual.warm_start import WarmStart
 from sklearn_foundations.kernels import RBF, Kernel
 from sklearn_foundations.svm._certificate import convergence_warnings
-from sklearn_foundations.svm._gram import (
-    Gram,
-    gram_of,
-    mercer_warnings,
-    resolved_kernel,
-    stored_gram,
-    without_copy,
-)
+from sklearn_foundations.svm._gram import Gram, gram_of, mercer_warnings, precomputed_gram, resolved_kernel
 from sklearn_foundations.svm._kernel_choice import Precomputed, chosen_kernel
 
 #: Rows in the Mercer check. The QP solver cannot do without the property, and its own cost dwarfs the check.
-MERCER_ROWS, MERCER_ROWS_FOR_QP = 300, 2000
+MERCER_ROWS = 300
+MERCER_ROWS_FOR_QP = 2000
 
 
 def shared_parameters(model: Any) -> tuple[str, Kernel, str, Settings]:
     """Check the parameters that all kernel SVMs have, and return the fields of a `KernelTask`."""
     check_positive(model.tol, "tol")
     check_positive(model.cache_size, "cache_size")
-    if is_limited := model.max_iter not in (None, -1):
+    is_limited = model.max_iter not in (None, -1)
+    if is_limited:
         check_count(model.max_iter, "max_iter", least=1)
     check_choice(model.solver, "solver", ("auto", "decomposition", "qp"))
     check_choice(model.mercer, "mercer", ("warn", "raise", "ignore"))
@@ -49,8 +44,13 @@ def shared_parameters(model: Any) -> tuple[str, Kernel, str, Settings]:
         raise ValueError(f"n_jobs must be None or an integer other than 0; got {model.n_jobs!r}.")
     check_flags(model, "shrinking", "warm_start", "verbose")
     kernel = chosen_kernel(model.kernel, gamma=model.gamma, degree=model.degree, coef0=model.coef0)
-    limits = int(model.max_iter) if is_limited else None, int(float(model.cache_size) * 2**20)
-    settings = Settings(float(model.tol), *limits, bool(model.shrinking), uses_cvxopt=model.solver == "qp")
+    settings = Settings(
+        tol=float(model.tol),
+        max_iter=int(model.max_iter) if is_limited else None,
+        cache_bytes=int(float(model.cache_size) * 2**20),
+        shrinking=bool(model.shrinking),
+        uses_cvxopt=model.solver == "qp",
+    )
     return type(model).__name__, kernel, model.mercer, settings
 
 
@@ -64,9 +64,10 @@ class KernelTask(ABC):
     kernel: Kernel
     mercer: str
     settings: Settings
+    #: A test may give another, to force any plan.
+    planner: Callable[[Form, Sizes, Settings], Plan] = field(default=plan_fit, kw_only=True)
     #: Whether Σβ = 0, so that a shift of a linear kernel's rows changes only the intercept.
     may_shift: ClassVar[bool] = True
-    variables_per_row: ClassVar[int] = 1
     #: For a warning: what makes the problem easier, besides scaling the features.
     remedy: ClassVar[str] = "lower C"
 
@@ -79,11 +80,11 @@ class KernelTask(ABC):
     @abstractmethod
     def solve(
         self, rows: TrainingRows, gram: Gram, start: WarmStart | None, advance: Callable[..., object]
-    ) -> Solutions:
+    ) -> Solution:
         """β, here and in `start`, is by slot and merged row. A model that is one function has one slot."""
 
     @abstractmethod
-    def attributes(self, rows: TrainingRows, gram: Gram, solutions: Solutions) -> dict[str, Any]:
+    def attributes(self, rows: TrainingRows, gram: Gram, solution: Solution) -> dict[str, Any]:
         """Return the fitted attributes."""
 
     @abstractmethod
@@ -92,10 +93,6 @@ class KernelTask(ABC):
 
     def require_feasible(self, rows: TrainingRows) -> None:  # noqa: B027
         """Refuse a problem without a solution, if that shows before any kernel value."""
-
-    def greatest_bound(self) -> float:
-        """Return the most that a row of weight 1 can add to β, in the units of `tol`; or ∞ if unknown."""
-        return inf
 
     @property
     def wants_threads(self) -> bool:
@@ -110,9 +107,8 @@ class KernelTask(ABC):
     def can_merge(self) -> bool:
         return not isinstance(self.kernel, Precomputed)
 
-    def problem_sizes(self, rows: TrainingRows) -> tuple[int, int]:
-        """Return how many problems a row takes part in, and the rows of the largest."""
-        return 1, len(rows.labels)
+    @abstractmethod
+    def sizes(self, rows: TrainingRows) -> Sizes: ...
 
     def checked(self, X: Samples, is_shared: bool) -> Samples:
         """Wide float32 rows stay so, because the merged rows are a copy anyway, which is in float64."""
@@ -122,29 +118,34 @@ class KernelTask(ABC):
         return self.kernel._checked_for_fit(X)
 
     def within_limits(self, rows: TrainingRows) -> TrainingRows:
-        most = qp.MAX_ROWS // self.variables_per_row
-        if self.settings.uses_cvxopt and (size := self.problem_sizes(rows)[1]) > most:
+        if not self.settings.uses_cvxopt:
+            return rows
+        sizes = self.sizes(rows)
+        most = qp.MAX_ROWS // sizes.variables_per_row
+        if sizes.largest > most:
             raise ValueError(
                 f"solver='qp' holds the whole kernel matrix, and takes at most {most:,} distinct rows in a "
-                f"problem, such as a pair of classes; got {size:,}. solver='decomposition' has no limit."
+                f"problem, such as a pair of classes; got {sizes.largest:,}. solver='decomposition' has no "
+                "limit."
             )
         return rows
 
     def gram(self, rows: TrainingRows, workers: Workers, processes: Processes | None = None) -> Gram:
-        if isinstance(self.kernel, Precomputed):
-            return stored_gram(rows, self.n_mercer_rows, workers)
-        kernel, samples = resolved_kernel(self.kernel, rows)
-        gram = gram_of(
-            kernel, samples, self.n_mercer_rows, workers, self.settings.cache_bytes, self.may_shift, processes
-        )
-        n_problems, size = self.problem_sizes(rows)
-        if strategy.is_worth_copying(len(gram.rows), size, gram.matrix.traits, self.settings):
-            return replace(gram, matrix=CopiedGram(gram.matrix, gram.rows))
-        n_steps = strategy.batch_steps(n_problems, size, gram.matrix.traits, self.settings)
-        return without_copy(gram, samples, rows, is_batched=n_steps > 0)
+        sizes = self.sizes(rows)
 
-    def cautions(self, gram: Gram, solutions: Solutions) -> list[Warning]:
-        return convergence_warnings(solutions, self.settings.tol, self.name, self.remedy)
+        def planner(form: Form) -> Plan:
+            return self.planner(form, sizes, self.settings)
+
+        if isinstance(self.kernel, Precomputed):
+            sizes = replace(sizes, n_rows=len(rows.samples))
+            return precomputed_gram(rows, planner, self.n_mercer_rows, workers).stored()
+        kernel, samples = resolved_kernel(self.kernel, rows)
+        return gram_of(
+            kernel, samples, planner, self.n_mercer_rows, workers, self.may_shift, processes
+        ).stored()
+
+    def cautions(self, gram: Gram, solution: Solution) -> list[Warning]:
+        return convergence_warnings(solution, self.settings.tol, self.name, self.remedy)
 
     def mercer_warnings(self, gram: Gram) -> list[Warning]:
         return mercer_warnings(gram, self.mercer, self.settings.uses_cvxopt)

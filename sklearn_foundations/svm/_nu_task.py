@@ -14,10 +14,10 @@ import numpy as np
 from sklearn_foundations._core.types import Vector
 from sklearn_foundations._inputs.parameters import check_share
 from sklearn_foundations._inputs.training import TrainingRows
-from sklearn_foundations._plan.methods import Method
+from sklearn_foundations._native.selection import LEAST_ERROR
+from sklearn_foundations._plan.plan import Plan, Sizes
 from sklearn_foundations._solvers.budget import Outcome
-from sklearn_foundations._solvers.dual.batch import Solutions, smo_on_each
-from sklearn_foundations._solvers.dual.optimality import residual_error
+from sklearn_foundations._solvers.dual.optimality import rounding_errors
 from sklearn_foundations._solvers.dual.problem import DualProblem, Solution
 from sklearn_foundations._solvers.dual.solve import solve
 from sklearn_foundations._solvers.dual.warm_start import WarmStart, first_parts, with_total
@@ -26,7 +26,8 @@ from sklearn_foundations.svm._kernel_task import shared_parameters
 from sklearn_foundations.svm._task import Batch, PairsTask, check_classifier
 
 #: ρ is known well enough to aim at once it is this many violations. Until then, those fall by the second.
-CLEAR_MARGIN, TIGHTENING = 10.0, 0.01
+CLEAR_MARGIN = 10.0
+TIGHTENING = 0.01
 #: A ρ below this many rounding errors of the scores counts as zero.
 LEAST_MARGIN = 1e4
 
@@ -44,8 +45,10 @@ class NuSVCTask(PairsTask):
 
     def require_feasible(self, rows: TrainingRows) -> None:
         totals = rows.class_totals * rows.class_weight
-        light, heavy = np.where(totals > 0.0, totals, np.inf).argmin(), totals.argmax()
-        if self.nu > (1.0 + 1e-12) * (greatest := 2.0 * totals[light] / (totals[light] + totals[heavy])):
+        light = np.where(totals > 0.0, totals, np.inf).argmin()
+        heavy = totals.argmax()
+        greatest = 2.0 * totals[light] / (totals[light] + totals[heavy])
+        if self.nu > (1.0 + 1e-12) * greatest:
             names = rows.classes[[light, heavy]].tolist()
             raise ValueError(
                 f"nu={self.nu:g} is infeasible: class {names[0]!r} has too little weight beside "
@@ -53,77 +56,76 @@ class NuSVCTask(PairsTask):
                 "pass class_weight='balanced'."
             )
 
+    def sizes(self, rows: TrainingRows) -> Sizes:
+        return replace(super().sizes(rows), has_zero_sum=False)
+
     def _solve(
         self, gram: Gram, batch: Batch, start: WarmStart | None, advance: Callable[..., object]
-    ) -> Solutions:
-        variables, ends = batch.variables, batch.variables.ends
+    ) -> Solution:
         signed = batch.problem(gram, np.ones(len(batch.pairs)))
-        signs, groups = signed.linear_term, (~variables.is_positive).astype(np.int8)
+        signs = signed.linear_term
+        groups = (signs < 0.0).astype(np.int8)
         problem = replace(
             signed, linear_term=0.0 * signs, groups=groups, start=signs * self._start(batch, start)
         )
-        found = smo_on_each(problem, ends, problem.start, self.settings, batch.n_steps, advance)
-        found.complete(ends, lambda span: _with_cost(self._solve_to_margin(problem.part(span), advance)))
+        found = self._solve_to_margin(problem, gram.plan, advance)
+        figures = found.figures
+        has_margin = (figures.outcome != Outcome.UNBOUNDED) & (figures.half_distance > 0.0)
+        costs = 1.0 / np.where(has_margin, figures.half_distance, 1.0)
         # The objectives stay those of the ν problem.
-        figures, costs, factors = found.figures, found.parameters, np.repeat(found.parameters, np.diff(ends))
+        figures.parameter[:] = costs
         figures.intercept[:] *= costs
         figures.squared_norm[:] *= costs**2
-        figures.violation[:] *= costs
+        figures.violation[:] = np.where(has_margin, costs * figures.violation, np.inf)
+        factors = np.repeat(costs, problem.sizes)
         return replace(found, beta=factors * found.beta, residual=signs + factors * found.residual)
 
     def _start(self, batch: Batch, start: WarmStart | None) -> Vector:
         """Return a feasible α. Each class of each pair is a run of the variables."""
-        weights, ends, is_positive = batch.weights, batch.variables.ends, batch.variables.is_positive
-        firsts = np.flatnonzero(np.diff(is_positive, prepend=False))
-        sizes, totals = (
-            np.diff(firsts, append=len(weights)),
-            np.repeat(0.5 * self.nu * np.add.reduceat(weights, ends[:-1]), 2),
-        )
-        if start:
-            runs = zip(
-                *(np.split(one, firsts[1:]) for one in (np.abs(start.beta), weights)),
-                totals,
-                strict=True,
-            )
-            return np.concatenate([with_total(*run) for run in runs])
-        return first_parts(weights, sizes, totals)
+        weights = batch.weights
+        firsts = np.flatnonzero(np.diff(batch.variables.is_positive, prepend=False))
+        totals = np.repeat(0.5 * self.nu * np.add.reduceat(weights, batch.variables.ends[:-1]), 2)
+        if start is None:
+            return first_parts(weights, np.diff(firsts, append=len(weights)), totals)
+        sizes = np.split(np.abs(start.beta), firsts[1:])
+        return np.concatenate(list(map(with_total, sizes, np.split(weights, firsts[1:]), totals)))
 
-    def _solve_to_margin(self, problem: DualProblem, advance: Callable[..., object]) -> Solution:
+    def _solve_to_margin(self, problem: DualProblem, plan: Plan, advance: Callable[..., object]) -> Solution:
         """`tol` is relative to ρ, which only a solution shows. So the aim is lowered as ρ requires."""
-        tol, most = self.settings.tol, self.settings.max_iter
-        typical_score = float(np.abs(problem.diagonal * problem.start).max()) or 1.0
-        aim, n_iter, methods = tol * typical_score, 0, set[Method]()
-        while True:
-            settings = replace(self.settings, tol=aim, max_iter=most and most - n_iter)
-            found = solve(problem, settings, None, advance)
-            margin, n_iter, methods = _margin(found), n_iter + found.n_iter, methods | set(found.methods)
-            found = replace(found, n_iter=n_iter, methods=tuple(methods))
+        tol = self.settings.tol
+        most = self.settings.max_iter
+        # Until then, the most that one variable adds to a score stands in for ρ.
+        typical_scores = np.maximum.reduceat(np.abs(problem.diagonal * problem.start), problem.ends[:-1])
+        typical_scores[typical_scores == 0.0] = 1.0
+        aims = tol * typical_scores
+        found = Solution.blank(problem.start.shape, len(aims))
+        found.beta[:] = problem.start
+        figures = found.figures
+        is_open = np.ones(len(aims), dtype=bool)
+        while is_open.any():
+            variables = np.repeat(is_open, problem.sizes)
+            part = replace(problem, start=found.beta).part(variables, problem.sizes[is_open])
+            n_done = figures.n_iter[is_open].astype(np.intp)
+            last = solve(part, plan, aims[is_open], most - n_done if most else None, None, advance)
+            last.figures.n_iter[:] += n_done
+            found.put(is_open, variables, last)
+            margins = figures.half_distance
             # Without a linear term, no rounding is of the order of 1.
-            least = LEAST_MARGIN * typical_score * residual_error(problem, found.beta / typical_score)
-            if margin + found.violation <= least:
-                return replace(found, outcome=Outcome.UNBOUNDED)
-            if found.violation <= tol * margin:
-                return replace(found, outcome=Outcome.CONVERGED)
-            if found.outcome is not Outcome.CONVERGED:
-                return found
-            if most and n_iter >= most:
-                return replace(found, outcome=Outcome.BUDGET_SPENT)
-            is_clear = margin > CLEAR_MARGIN * found.violation
-            aim = 0.8 * tol * margin if is_clear else TIGHTENING * found.violation
-            problem = replace(problem, start=found.beta)
+            noise = rounding_errors(problem, found.beta) + LEAST_ERROR * typical_scores
+            is_zero = is_open & (margins + figures.violation <= LEAST_MARGIN * noise)
+            is_done = is_open & (figures.violation <= tol * margins)
+            is_open &= (figures.outcome == Outcome.CONVERGED) & ~is_zero & ~is_done
+            is_spent = is_open & (figures.n_iter >= (most or np.inf))
+            is_open &= ~is_spent
+            figures.outcome[is_spent] = Outcome.BUDGET_SPENT
+            figures.outcome[is_done] = Outcome.CONVERGED
+            figures.outcome[is_zero] = Outcome.UNBOUNDED
+            is_clear = margins > CLEAR_MARGIN * figures.violation
+            aims = np.where(is_clear, 0.8 * tol * margins, TIGHTENING * figures.violation)
+        return found
 
 
 def _rounded_down(value: float) -> float:
     """Keep six digits, so that the value in a message can be used as it stands."""
     unit = 10.0 ** (math.floor(math.log10(value)) - 5)
     return math.floor(value / unit + 1e-7) * unit
-
-
-def _margin(solution: Solution) -> float:
-    return 0.5 * float(solution.intercepts[1] - solution.intercepts[0])
-
-
-def _with_cost(solution: Solution) -> Solutions:
-    if solution.outcome is Outcome.UNBOUNDED or not _margin(solution) > 0.0:
-        return Solutions.of(replace(solution, violation=math.inf))
-    return Solutions.of(solution, 1.0 / _margin(solution))

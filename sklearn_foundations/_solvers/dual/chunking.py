@@ -9,45 +9,56 @@ from dataclasses import replace
 
 import numpy as np
 
-from sklearn_foundations._core.types import FLOAT32_ROUNDOFF, Indices, Vector
-from sklearn_foundations._gram.chunk import StoredChunk
-from sklearn_foundations._gram.tiled import TiledMatrix
-from sklearn_foundations._plan.methods import Method
+from sklearn_foundations._core.types import Indices, Vector
+from sklearn_foundations._gram.stored import StoredChunk
+from sklearn_foundations._plan.dual import first_chunk_size, on_stored_values
+from sklearn_foundations._plan.plan import Plan
 from sklearn_foundations._solvers.budget import Budget
-from sklearn_foundations._solvers.dual import strategy
+from sklearn_foundations._solvers.dual.float32 import SEARCH_SHARE
 from sklearn_foundations._solvers.dual.kkt import KKTState
-from sklearn_foundations._solvers.dual.loop import Decomposition
 from sklearn_foundations._solvers.dual.optimality import residual_error
 from sklearn_foundations._solvers.dual.problem import DualProblem, Point
-from sklearn_foundations._solvers.dual.strategy import FLOAT32_ERROR_SHARE, Phase, Plan
+from sklearn_foundations._solvers.dual.working_sets import WorkingSets
 
 #: A chunk that lacks some violators is solved only to this share of the violation.
 ROUGH_SHARE = 0.1
 #: Variables that nearly violate join a chunk too: so many for each violator, and this share of all.
-NEAR_PER_VIOLATOR, NEAR_SHARE = 0.1, 0.02
+NEAR_PER_VIOLATOR = 0.1
+NEAR_SHARE = 0.02
+#: float32 serves while the error that it leaves in a chunk is under this share of the violation.
+FLOAT32_ERROR_SHARE = 0.1
 
 
 def search_stored_chunks(
     problem: DualProblem, point: Point, tol: float, budget: Budget, plan: Plan
 ) -> Vector:
     """Improve `point` in place, in float32, and return a bound on the error of each residual."""
-    (matrix, errors), rows = problem.matrix.in_float32(), problem.rows
-    assert isinstance(matrix, TiledMatrix)
-    store, chunk, errors = StoredChunk(matrix, plan.chunk_size), np.arange(0), errors[rows]
+    assert problem.in_float32
+    matrix = problem.in_float32.matrix
+    rows = problem.rows
+    errors = problem.in_float32.errors[rows]
+    store = StoredChunk(matrix, min(plan.chunk_size, len(rows)))
+    chunk = np.arange(0)
     # For each residual, Σ K |Δβ| and Σ K |Δβ| e over the products that have updated it.
-    sizes, noise = np.zeros((len(rows), 2)), 0.0
-    # Within the noise of float32, variables would only go back and forth.
-    while budget.left and (state := KKTState.of(point)).violation > max(tol, noise):
-        chunk, goal = _next_chunk(point, state, chunk, plan, tol)
+    sizes = np.zeros((len(rows), 2))
+    noise = 0.0
+    while budget.left:
+        state = KKTState.of(point)
+        # Within the noise of float32, variables would only go back and forth.
+        if not state.violation > max(SEARCH_SHARE * tol, noise):
+            break
+        chunk, goal = _next_chunk(point, state, chunk, plan, SEARCH_SHARE * tol)
         stored, slots = store.hold(rows[chunk])
         part = replace(problem.part(chunk), matrix=stored, rows=slots)
-        change, has_succeeded = _solve_chunk(part, point, chunk, goal, budget, plan)
-        moved, others = np.flatnonzero(change), np.delete(np.arange(len(rows)), chunk)
-        weights = np.abs(change[moved]) * [np.ones(len(moved)), errors[chunk[moved]]]
-        sums = matrix.matvec(rows[others], rows[chunk[moved]], np.column_stack([change[moved], *weights]))
+        sets = WorkingSets(on_stored_values(plan), budget, in_float32=True)
+        change, has_succeeded = _solve_chunk(part, point, chunk, goal, sets)
+        moved = np.flatnonzero(change)
+        others = np.delete(np.arange(len(rows)), chunk)
+        weights = np.abs(change[moved, None]) * np.column_stack([np.ones(len(moved)), errors[chunk[moved]]])
+        sums = matrix.matvec(rows[others], rows[chunk[moved]], np.column_stack([change[moved], weights]))
         point.residual[others] -= sums[:, 0]
         sizes[others] += sums[:, 1:]
-        sizes[chunk] += np.transpose([stored.matvec(slots, slots[moved], one) for one in weights])
+        sizes[chunk] += stored.matvec(slots, slots[moved], weights)
         noise = residual_error(part, point.beta[chunk]) if has_succeeded else np.inf
     return errors * sizes[:, 0] + sizes[:, 1]
 
@@ -56,31 +67,32 @@ def solve_transformed_chunks(
     problem: DualProblem, point: Point, tol: float, budget: Budget, plan: Plan
 ) -> None:
     """Improve `point` in place. Each chunk ends with fresh residuals, which show if float32 still serves."""
-    matrix, chunk, state = problem.matrix.in_float32()[0], np.arange(0), KKTState.of(point)
+    rounded = problem.in_float32
+    chunk = np.arange(0)
+    state = KKTState.of(point)
     while budget.left and state.violation > max(tol, residual_error(problem, point.beta)):
         chunk, goal = _next_chunk(point, state, chunk, plan, tol)
-        part = replace(problem.part(chunk), matrix=matrix)
-        _, has_succeeded = _solve_chunk(part, point, chunk, goal, budget, plan)
-        expected, point.residual[:] = point.residual[chunk], problem.residual(point.beta)
+        part = replace(problem.part(chunk), matrix=(rounded or problem).matrix)
+        sets = WorkingSets(plan, budget, in_float32=rounded is not None)
+        _, has_succeeded = _solve_chunk(part, point, chunk, goal, sets)
+        expected = point.residual[chunk]
+        point.residual[:] = problem.residual(point.beta)
         state = KKTState.of(point)
-        if (
-            not has_succeeded
-            or np.ptp(point.residual[chunk] - expected) > FLOAT32_ERROR_SHARE * state.violation
-        ):
-            if matrix is problem.matrix:
+        error = np.ptp(point.residual[chunk] - expected)
+        if not has_succeeded or error > FLOAT32_ERROR_SHARE * state.violation:
+            if rounded is None:
                 return
-            matrix = problem.matrix
+            rounded = None
 
 
 def _solve_chunk(
-    part: DualProblem, point: Point, chunk: Indices, tol: float, budget: Budget, plan: Plan
+    part: DualProblem, point: Point, chunk: Indices, tol: float, sets: WorkingSets
 ) -> tuple[Vector, bool]:
     """Update the chunk's variables and residuals. Return the changes, and whether they reached `tol`."""
-    own, traits = point.take(chunk), part.matrix.traits
-    method = Method.FLOAT32_DECOMPOSITION if traits.precision >= FLOAT32_ROUNDOFF else Method.DECOMPOSITION
-    Decomposition(part, budget, strategy.chunk_plan(plan, traits), Phase(method)).solve(own, tol)
+    own = point.take(chunk)
+    sets.solve(part, own, tol)
     change = own.beta - point.beta[chunk]
-    point.beta[chunk], point.residual[chunk] = own.beta, own.residual
+    point.put(chunk, own)
     return change, bool(change.any()) and KKTState.of(own).violation <= tol
 
 
@@ -88,23 +100,19 @@ def _next_chunk(
     point: Point, state: KKTState, last: Indices, plan: Plan, tol: float
 ) -> tuple[Indices, float]:
     """Return the variables to solve for, and the violation to aim at."""
-    errors, size = (
-        point.residual - state.intercepts[point.groups],
-        plan.chunk_size if len(last) else plan.sample_size,
-    )
+    errors = point.residual - state.intercepts[point.groups]
     rising = np.where(point.beta < point.upper, errors, -np.inf)
     falling = np.where(point.beta > point.lower, -errors, -np.inf)
-    excess, is_held = np.maximum(rising, falling), np.zeros(len(errors), dtype=bool)
+    excess = np.maximum(rising, falling)
+    is_held = np.zeros(len(errors), dtype=bool)
     is_held[last] = True
     is_settled = is_held & (excess < tol)
-    free, violators = np.flatnonzero(point.free & is_settled), np.flatnonzero(~is_settled & (excess > 0.0))
+    free = np.flatnonzero(point.free & is_settled)
+    violators = np.flatnonzero(~is_settled & (excess > 0.0))
     # With each group's worst pair, a chunk is sure to gain.
-    worst = [
-        np.where(point.groups == group, one, -np.inf).argmax()
-        for group in (0, 1)
-        for one in (rising, falling)
-    ]
-    if len(free) + len(violators) > (room := size - len(worst)):
+    worst = [np.where(point.groups == k, one, -np.inf).argmax() for k in (0, 1) for one in (rising, falling)]
+    room = (plan.chunk_size if len(last) else first_chunk_size(plan, len(errors))) - len(worst)
+    if len(free) + len(violators) > room:
         # The worst violators are mostly outliers, which alone would pull the model astray.
         violators = _evenly(violators, max(room - len(free), room // 2))
         chunk = np.unique(np.concatenate([_evenly(free, room - len(violators)), violators, worst]))

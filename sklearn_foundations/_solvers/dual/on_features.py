@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from sklearn_foundations._core.types import Indices, Vector
-from sklearn_foundations._gram.matrix import KernelMatrix
 from sklearn_foundations._plan import primal as linear_strategy
 from sklearn_foundations._solvers.budget import Budget
 from sklearn_foundations._solvers.dual.interior_point.central_path import solve_by_interior_points
@@ -21,7 +20,8 @@ KERNEL_GAP = 1e-6
 
 def solve_on_features(problem: DualProblem, start: Point, tol: float, budget: Budget) -> Point:
     """Return a point that is no worse than `start`, with its exact residual. The one sum must be Σβ = 0."""
-    features = replace(problem.matrix.features(problem.rows), x0=1.0)
+    assert problem.features
+    features = replace(problem.features(problem.rows), x0=1.0)
     linear = LinearProblem(features, problem.linear_term, Loss(start.lower, start.upper), True)
     n = len(start.beta)
     stiffness = float(linear.costs @ problem.diagonal) / n
@@ -40,7 +40,7 @@ def solve_on_features(problem: DualProblem, start: Point, tol: float, budget: Bu
 
 
 def interior_points_on_features(problem: DualProblem, start: Point, tol: float, budget: Budget) -> Point:
-    hessian = LowRankHessian(problem.matrix, problem.rows, problem.diagonal)
+    hessian = LowRankHessian(problem)
     found = solve_by_interior_points(hessian, start, tol, budget)
     return found if found.gain_over(start) > 0.0 else start
 
@@ -48,20 +48,20 @@ def interior_points_on_features(problem: DualProblem, start: Point, tol: float, 
 class LowRankHessian:
     """By the Woodbury identity, a step of interior points costs O(nd²)."""
 
-    def __init__(self, matrix: KernelMatrix, rows: Indices, diagonal: Vector) -> None:
-        self._matrix = matrix
-        self._rows = rows
-        self._features = matrix.features(rows)
-        self.diagonal = diagonal
+    def __init__(self, problem: DualProblem) -> None:
+        assert problem.features
+        self._problem = problem
+        self._features = problem.features(problem.rows)
+        self.diagonal = problem.diagonal
 
     def times(self, vector: Vector) -> Vector:
         return self._features.times(self._features.combine(vector))
 
     def take(self, positions: Indices) -> Hessian:
-        rows = self._rows[positions]
-        if len(rows) <= 2 * (self._matrix.traits.n_features or 0):
-            return DenseHessian(self._matrix.block(rows, rows))
-        return LowRankHessian(self._matrix, rows, self.diagonal[positions])
+        part = self._problem.part(positions)
+        if len(positions) < 2 * self._features.width:
+            return DenseHessian(part.matrix.block(part.rows, part.rows))
+        return LowRankHessian(part)
 
     def shifted_inverse(self, shift: Vector) -> Inverse:
         features = self._features

@@ -1,12 +1,10 @@
 """The certificate: every solver's result is checked here, in float64, over all variables."""
 
-import math
-from typing import NamedTuple
-
 import numpy as np
 
-from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Vector
-from sklearn_foundations._solvers.budget import Budget, Outcome
+from sklearn_foundations._core.types import EPSILON, Matrix, Vector
+from sklearn_foundations._native.selection import LEAST_ERROR
+from sklearn_foundations._solvers.budget import Outcome
 from sklearn_foundations._solvers.dual.kkt import extremes
 from sklearn_foundations._solvers.dual.problem import DualProblem, Point, Solution
 
@@ -14,117 +12,95 @@ from sklearn_foundations._solvers.dual.problem import DualProblem, Point, Soluti
 LEAST_SQUARED_MARGIN = 1e-13
 #: A step this small beside the variables is rounding, provided that it moves no score by more than that.
 NEGLIGIBLE_STEP = 1e-13
-#: The rounding error that many steps leave in Σβ, relative to Σ|β|; and the most of it that can be told from
-#: a real value, relative to a variable's range.
-SUM_ERROR, GREATEST_DRIFT = 1e-11, 1e-6
-#: That of a residual near 1.
-LEAST_ERROR = 4.0 * EPSILON
-
-
-class Evaluation(NamedTuple):
-    """One entry for each problem; of the intercepts, a row for each group."""
-
-    intercepts: Matrix
-    squared_norm: Vector
-    primal: Vector
-    dual: Vector
-    violation: Vector
-
-
-def certify(problem: DualProblem, point: Point, tol: float, budget: Budget) -> Solution:
-    """Turn the point where a solver stopped into its result, under the problem's own bounds."""
-    point = problem.point(point.beta.copy(), point.residual)
-    found = evaluate(problem, point, np.array([0, len(point.beta)]))
-    intercepts, (squared_norm, primal, dual, violation) = found[0][:, 0], (one.item() for one in found[1:])
-    if problem.is_hard_margin and problem.shares_rows:
-        # A regressor's task makes its model feasible, by asking for a narrower tube.
-        primal = 0.5 * squared_norm
-    elif problem.is_hard_margin:
-        # The model is feasible once it is divided by its least functional margin.
-        least_margin = 1.0 - float((problem.linear_term * (point.residual - intercepts[0])).max())
-        primal = 0.5 * squared_norm / least_margin**2 if least_margin > 0.0 else np.inf
-    if is_unbounded(problem, point):
-        outcome = Outcome.UNBOUNDED
-    elif violation <= tol:
-        outcome = Outcome.CONVERGED
-    else:
-        outcome = Outcome.ROUNDING if budget.left else Outcome.BUDGET_SPENT
-    return Solution(point.beta, point.residual, intercepts, squared_norm, primal, dual, violation, outcome)
+#: The rounding error that many steps leave in Σβ, relative to Σ|β|.
+SUM_ERROR = 1e-11
+#: The most of that error that can be told from a real value, relative to a variable's range.
+GREATEST_DRIFT = 1e-6
 
 
 @np.errstate(invalid="ignore", over="ignore", divide="ignore")
-def evaluate(problem: DualProblem, point: Point, ends: Indices) -> Evaluation:
-    """Check the variables between each two `ends` as a problem of their own. β is rounded to its bounds."""
-    firsts, sizes, beta, residual = ends[:-1], ends[1:] - ends[:-1], point.beta, point.residual
-    rounding = _negligible_steps(problem, beta, ends)
-    np.copyto(beta, point.upper, where=point.upper - beta <= rounding)
-    np.copyto(beta, point.lower, where=beta - point.lower <= rounding)
-    highest, lowest = extremes(point, firsts, problem.n_groups)
-
-    intercepts = _intercepts(point, ends, problem.n_groups)
-
-    # The primal is ½‖w‖², plus each error times the bound on its side, plus each intercept times its sum.
-    own = intercepts.repeat(sizes, axis=1)
+def certify(problem: DualProblem, beta: Vector, residual: Vector, tol: Vector) -> Solution:
+    """Compute each problem's figures. One that misses `tol` gets the outcome ROUNDING."""
+    point = problem.point(_rounded_to_bounds(problem, beta), residual.copy())
+    beta = point.beta
+    firsts = problem.ends[:-1]
+    intercepts = _intercepts(problem, point)
+    own = intercepts.repeat(problem.sizes, axis=1)
     own = own[0] if problem.n_groups == 1 else np.where(point.groups, own[1], own[0])
-    errors, lengths = residual - own, np.abs(problem.diagonal)
-    terms = (
-        beta * (problem.linear_term - residual),
-        beta * problem.linear_term,
-        errors * np.where(errors > 0.0, point.upper, point.lower) + own * problem.start,
-        lengths * beta * beta,
-    )
-    squared_norm, linear, losses, uncancelled = (np.add.reduceat(term, firsts) for term in terms)
+    errors = residual - own
+    squared_norm = np.add.reduceat(beta * (problem.linear_term - residual), firsts)
+    dual = np.add.reduceat(beta * problem.linear_term, firsts) - 0.5 * squared_norm
+    primal = 0.5 * squared_norm
+    if not problem.is_hard_margin:
+        # A loss is an error times the bound on its side. Each intercept also counts, times its sum.
+        losses = errors * np.where(errors > 0.0, point.upper, point.lower) + own * problem.start
+        primal += np.add.reduceat(losses, firsts)
+    elif not problem.shares_rows:
+        # A classifier is feasible once it is divided by its least margin. A regressor's task sees to that.
+        least_margin = 1.0 - np.maximum.reduceat(problem.linear_term * errors, firsts)
+        primal = np.where(least_margin > 0.0, primal / least_margin**2, np.inf)
 
     # A violation cannot be known to be smaller than the error of the residuals that show it.
-    scale = np.sqrt(np.maximum.reduceat(lengths, firsts)) * np.sqrt(uncancelled)
-    error = problem.matrix.traits.precision * scale + LEAST_ERROR
+    highest, lowest = extremes(point, problem.ends, problem.n_groups)
+    violation = np.maximum((highest - lowest).max(axis=0), rounding_errors(problem, beta) + LEAST_ERROR)
     # A residual that is not finite spoils every sum, and must not pass for an optimum.
-    violation = np.where(np.isfinite(squared_norm), np.maximum((highest - lowest).max(axis=0), error), np.inf)
-    half = 0.5 * squared_norm
-    return Evaluation(intercepts, squared_norm, half + losses, linear - half, violation)
+    violation[~np.isfinite(squared_norm)] = np.inf
+    outcome = np.where(violation <= tol, Outcome.CONVERGED.value, Outcome.ROUNDING.value)
+    if is_unbounded(problem, point):
+        outcome[:] = Outcome.UNBOUNDED
+    middle = 0.5 * (intercepts[0] + intercepts[-1])
+    unset = np.zeros(len(firsts))
+    table = [middle, intercepts[-1] - middle, squared_norm, primal, dual, violation, unset, outcome, unset]
+    return Solution(beta, point.residual, np.array(table), set())
 
 
-def _intercepts(point: Point, ends: Indices, n_groups: int) -> Matrix:
+def _rounded_to_bounds(problem: DualProblem, beta: Vector) -> Vector:
+    """Put on its bound each variable that is so near it that no residual changes."""
+    largest = np.maximum.reduceat(np.abs(beta), problem.ends[:-1])
+    longest = np.maximum.reduceat(np.abs(problem.diagonal), problem.ends[:-1])
+    scales = np.minimum(largest, 1.0 / np.where(longest > 0.0, longest, 1.0)).repeat(problem.sizes)
+    steps = NEGLIGIBLE_STEP * np.minimum(problem.upper - problem.lower, scales) + 4.0 * EPSILON * np.abs(beta)
+    return _snapped(problem, beta, steps)
+
+
+def _snapped(problem: DualProblem, beta: Vector, steps: Vector) -> Vector:
+    raised = np.where(problem.upper - beta <= steps, problem.upper, beta)
+    return np.where(raised - problem.lower <= steps, problem.lower, raised)
+
+
+def _intercepts(problem: DualProblem, point: Point) -> Matrix:
     """Return the mean residual of the free variables, or with none, the middle of the optimal range.
 
     If the bounds of the variables add up to the fixed sum, its rounding error leaves one of them just inside
     its bound. That one must not count as free, or the path of the solver would choose an end of the range.
     """
-    firsts, beta = ends[:-1], point.beta
-    drift = SUM_ERROR * np.add.reduceat(np.abs(beta), firsts).repeat(ends[1:] - firsts)
+    firsts = problem.ends[:-1]
+    drift = SUM_ERROR * np.add.reduceat(np.abs(point.beta), firsts).repeat(problem.sizes)
     slack = np.minimum(drift, GREATEST_DRIFT * (point.upper - point.lower))
-    at_bounds = np.where(point.upper - beta <= slack, point.upper, beta)
-    at_bounds = np.where(beta - point.lower <= slack, point.lower, at_bounds)
-    point = point.moved_to(at_bounds, point.residual)
-    is_free = point.free & (point.groups == np.arange(n_groups)[:, None])
+    point = point.moved_to(_snapped(problem, point.beta, slack), point.residual)
+    is_free = point.free & (point.groups == np.arange(problem.n_groups)[:, None])
     n_free, total = np.add.reduceat([is_free, is_free * point.residual], firsts, axis=-1)
     if n_free.all():
         return total / n_free
-    highest, lowest = extremes(point, firsts, n_groups)
+    highest, lowest = extremes(point, problem.ends, problem.n_groups)
     middle = np.where(highest == -np.inf, lowest, np.where(lowest == np.inf, highest, (highest + lowest) / 2))
     return np.where(n_free > 0, total / n_free, middle)
 
 
-def _negligible_steps(problem: DualProblem, beta: Vector, ends: Indices) -> Vector:
-    """Return how near its bound each variable can be put on it, without a change to any residual."""
-    largest, longest = (np.maximum.reduceat(np.abs(one), ends[:-1]) for one in (beta, problem.diagonal))
-    scales = np.minimum(largest, 1.0 / np.where(longest > 0.0, longest, 1.0)).repeat(ends[1:] - ends[:-1])
-    return NEGLIGIBLE_STEP * np.minimum(problem.upper - problem.lower, scales) + 4.0 * EPSILON * np.abs(beta)
+def rounding_errors(problem: DualProblem, beta: Vector) -> Vector:
+    """Estimate each problem's worst rounding error in Kβ, from |Kᵢⱼ| ≤ √(Kᵢᵢ Kⱼⱼ) and independent errors."""
+    lengths = np.abs(problem.diagonal)
+    longest = np.maximum.reduceat(lengths, problem.ends[:-1])
+    uncancelled = np.add.reduceat(lengths * beta * beta, problem.ends[:-1])
+    return problem.matrix.precision * np.sqrt(longest) * np.sqrt(uncancelled)
 
 
-def residual_error(problem: DualProblem, beta: Vector, positions: slice | np.ndarray = slice(None)) -> float:
-    return rounding_error(problem.matrix.traits.precision, problem.diagonal[positions], beta)
-
-
-def rounding_error(precision: float, diagonal: Vector, beta: Vector) -> float:
-    """Estimate the worst rounding error in p − Kβ, from |Kᵢⱼ| ≤ √(Kᵢᵢ Kⱼⱼ) and independent errors."""
-    lengths = np.abs(diagonal)
-    uncancelled = np.einsum("i,i,i->", lengths, beta, beta)
-    return precision * math.sqrt(lengths.max(initial=0.0)) * math.sqrt(uncancelled) + LEAST_ERROR
+def residual_error(problem: DualProblem, beta: Vector) -> float:
+    return float(rounding_errors(problem, beta).max()) + LEAST_ERROR
 
 
 def is_unbounded(problem: DualProblem, point: Point) -> bool:
-    """Say whether β proves that no hard margin exists.
+    """Say whether β proves that no hard margin exists. A batch has only one such problem.
 
     w = Σ β φ(x) is a multiple of the step from a point in one class's convex hull to a point in the
     other's. If its terms cancel, the hulls meet.
@@ -134,7 +110,6 @@ def is_unbounded(problem: DualProblem, point: Point) -> bool:
     squared_lengths = np.abs(problem.diagonal)
     # Samples at the origin have no length to cancel, so each counts as at least a typical one.
     uncancelled = float(np.abs(point.beta) @ np.sqrt(np.maximum(squared_lengths, squared_lengths.mean())))
-    resolution = max(LEAST_SQUARED_MARGIN, 4.0 * problem.matrix.traits.precision)
-    return (
-        float(point.beta @ (problem.linear_term - point.residual)) <= resolution * uncancelled * uncancelled
-    )
+    resolution = max(LEAST_SQUARED_MARGIN, 4.0 * problem.matrix.precision)
+    squared_norm = float(point.beta @ (problem.linear_term - point.residual))
+    return squared_norm <= resolution * uncancelled * uncancelled

@@ -1,4 +1,4 @@
-"""The dual problem that every SVM shares, and what a solver takes and returns.
+"""The dual problem that every kernel SVM states, and its solution.
 
     minimise ½ βᵀKβ − pᵀβ    subject to    lower ≤ β ≤ upper,  and a fixed Σβ in each group of variables
 
@@ -6,16 +6,21 @@ For a classifier β = αy, p = y, a bound is 0 or ±C, and there is one group, w
 the *residual* p − Kβ, which is the negative gradient. Each sum has a Lagrange multiplier, its *intercept*.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_foundations._core.types import Indices, Mask, Vector
+from sklearn_foundations._core.types import Indices, Mask, Matrix, Vector
+from sklearn_foundations._gram.float32 import Float32Gram
 from sklearn_foundations._gram.matrix import KernelMatrix
+from sklearn_foundations._linalg.design_matrix import Features
 from sklearn_foundations._plan.methods import Method
-from sklearn_foundations._solvers.budget import Outcome
+
+Selection = Indices | Mask | slice
 
 
 @dataclass(frozen=True)
@@ -32,12 +37,16 @@ class Point:
     def free(self) -> Mask:
         return (self.lower < self.beta) & (self.beta < self.upper)
 
-    def take(self, positions: Indices | Mask | slice) -> "Point":
+    def take(self, positions: Selection) -> "Point":
         """Return some of the variables: a copy, unless they are a slice."""
         return Point(*(values[positions] for values in vars(self).values()))
 
     def moved_to(self, beta: Vector, residual: Vector) -> "Point":
         return Point(beta, residual, self.lower, self.upper, self.groups)
+
+    def put(self, positions: Selection, other: "Point") -> None:
+        self.beta[positions] = other.beta
+        self.residual[positions] = other.residual
 
     def gain_over(self, other: "Point") -> float:
         """Return how much lower the objective is here: the step times the mean of both ends' residuals."""
@@ -46,10 +55,11 @@ class Point:
 
 @dataclass(frozen=True)
 class DualProblem:
-    """Each vector has one entry for each variable."""
+    """A batch of problems on one matrix. Each has the variables between two `ends`."""
 
     matrix: KernelMatrix
-    #: The variable's row of K. Two variables may share one.
+    ends: Indices
+    #: For each variable: its row of K, and that row's entry on the diagonal.
     rows: Indices
     diagonal: Vector
     linear_term: Vector
@@ -61,58 +71,80 @@ class DualProblem:
     start: Vector
     #: Only C = ∞ gives infinite bounds. The dual may then have no optimum.
     is_hard_margin: bool = False
+    #: Whether two variables may have the same row.
     shares_rows: bool = False
+    #: If the plan needs them: K in float32; and for K = XXᵀ, what gives some rows of X.
+    in_float32: Float32Gram | None = None
+    features: Callable[[Indices], Features] | None = None
+
+    @cached_property
+    def sizes(self) -> Indices:
+        return self.ends[1:] - self.ends[:-1]
 
     @cached_property
     def n_groups(self) -> int:
         return int(self.groups.max()) + 1
 
     @property
-    def has_zero_sum(self) -> bool:
-        """Say whether the only sum is Σβ = 0, with β = 0 within the bounds."""
-        return self.n_groups == 1 and not self.start.any()
+    def spans(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(self.ends.tolist())]
 
-    def residual(self, beta: Vector, positions: Indices | slice = slice(None)) -> Vector:
-        """Return p − Kβ, computed from nothing but β."""
-        if len(support := np.flatnonzero(beta)) == 0:
-            return self.linear_term[positions].copy()
-        return self.linear_term[positions] - self.times(
-            self.rows[positions], self.rows[support], beta[support]
+    def part(self, positions: Selection, sizes: Indices | None = None) -> "DualProblem":
+        """Return some variables as one problem, or as problems of these sizes."""
+        rows = self.rows[positions]
+        return replace(
+            self,
+            ends=np.array([0, len(rows)]) if sizes is None else np.append(0, np.cumsum(sizes)),
+            rows=rows,
+            diagonal=self.diagonal[positions],
+            linear_term=self.linear_term[positions],
+            lower=self.lower[positions],
+            upper=self.upper[positions],
+            groups=self.groups[positions],
+            start=self.start[positions],
         )
-
-    def times(
-        self, rows: Indices, columns: Indices, factors: Vector, matrix: KernelMatrix | None = None
-    ) -> Vector:
-        """Return K[rows, columns] @ factors. A row that two variables share is computed once."""
-        matrix = matrix or self.matrix
-        if not self.shares_rows:
-            return matrix.matvec(rows, columns, factors)
-        by_column, is_wanted = np.bincount(columns, factors), np.bincount(rows) > 0
-        if len(used := np.flatnonzero(by_column)) == 0 or len(rows) == 0:
-            return np.zeros(len(rows))
-        return matrix.matvec(np.flatnonzero(is_wanted), used, by_column[used])[np.cumsum(is_wanted)[rows] - 1]
-
-    def part(self, span: slice | Mask | Indices) -> "DualProblem":
-        vectors: Any = {name: v[span] for name, v in vars(self).items() if isinstance(v, np.ndarray)}
-        return replace(self, **vectors)
 
     def point(self, beta: Vector, residual: Vector) -> Point:
         return Point(beta, residual, self.lower, self.upper, self.groups)
 
+    def residual(self, beta: Vector) -> Vector:
+        """Return p − Kβ, computed from nothing but β."""
+        residual = self.linear_term.copy()
+        for span in self.spans if beta.any() else ():
+            residual[span] -= self.scores(span, span, beta[span])
+        return residual
 
-@dataclass(frozen=True)
-class Settings:
-    """When a solver stops, and what it may use on the way."""
+    def scores(self, targets: Selection, sources: Selection, beta: Vector) -> Vector:
+        """Return what the `sources` add to Kβ at the `targets`, if they have this β. Zeros cost nothing."""
+        rows = self.rows[targets]
+        columns = self.rows[sources]
+        if self.shares_rows:
+            beta = np.bincount(columns, beta)
+            columns = np.arange(len(beta))
+        used = np.flatnonzero(beta)
+        if len(used) == 0 or len(rows) == 0:
+            return np.zeros(len(rows))
+        if not self.shares_rows:
+            return self.matrix.matvec(rows, columns[used], beta[used])
+        is_wanted = np.bincount(rows) > 0
+        return self.matrix.matvec(np.flatnonzero(is_wanted), used, beta[used])[np.cumsum(is_wanted)[rows] - 1]
 
-    #: The greatest violation of the KKT conditions, in the units of p.
-    tol: float
-    #: None asks for a finite budget that suits the problem's size.
-    max_iter: int | None = None
-    cache_bytes: int = 200 * 2**20
-    shrinking: bool = True
-    uses_cvxopt: bool = False
-    #: A later warm start reads every residual, where the certificate needs only those near the margin.
-    needs_every_residual: bool = False
+
+class Figures(NamedTuple):
+    """One entry for each problem."""
+
+    #: The mean of the groups' intercepts, and half the amount by which the second exceeds the first.
+    intercept: Vector
+    half_distance: Vector
+    #: ‖w‖² = βᵀKβ.
+    squared_norm: Vector
+    primal: Vector
+    dual: Vector
+    violation: Vector
+    n_iter: Vector
+    outcome: Vector
+    #: What ν can stand in for: a classifier's C, or a regressor's ε. Only a task sets it.
+    parameter: Vector
 
 
 @dataclass(frozen=True)
@@ -121,20 +153,25 @@ class Solution:
 
     beta: Vector
     residual: Vector
-    #: One for each group.
-    intercepts: Vector
-    #: ‖w‖² = βᵀKβ.
-    squared_norm: float
-    primal: float
-    dual: float
-    violation: float
-    outcome: Outcome
-    n_iter: int = 0
-    methods: tuple[Method, ...] = ()
+    #: A row for each field of `Figures`.
+    table: Matrix
+    methods: set[Method]
 
-    def in_units(self, unit: float, offset: float) -> "Solution":
-        """Return the solution for bounds that are `unit` times as large, and for unit · p + offset."""
-        shift = offset * unit * float(self.beta.sum())
-        vectors = unit * self.beta, unit * self.residual + offset, unit * self.intercepts + offset
-        objectives = unit**2 * self.squared_norm, unit**2 * self.primal + shift, unit**2 * self.dual + shift
-        return Solution(*vectors, *objectives, unit * self.violation, self.outcome, self.n_iter, self.methods)
+    @classmethod
+    def blank(cls, shape: tuple[int, ...], n_problems: int) -> "Solution":
+        return cls(np.zeros(shape), np.zeros(shape), np.zeros((len(Figures._fields), n_problems)), set())
+
+    @cached_property
+    def figures(self) -> Figures:
+        return Figures(*self.table)
+
+    def put(
+        self, problems: Selection, variables: Selection | tuple[Indices, Indices], other: "Solution"
+    ) -> None:
+        self.beta[variables] = other.beta
+        self.residual[variables] = other.residual
+        self.table[:, problems] = other.table
+        self.methods.update(other.methods)
+
+    def take(self, problems: Mask, variables: Mask) -> "Solution":
+        return Solution(self.beta[variables], self.residual[variables], self.table[:, problems], self.methods)

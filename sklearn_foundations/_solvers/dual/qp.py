@@ -31,7 +31,8 @@ def solve_by_qp(problem: DualProblem, start: Point, tol: float, budget: Budget) 
             "solver='qp' needs cvxopt. Install it, or use the default solver, which finds the same optimum."
         ) from error
 
-    size, A = len(problem.rows), memberships(problem.groups)
+    size = len(problem.rows)
+    A = memberships(problem.groups)
     gram = problem.matrix.block(problem.rows, problem.rows)
     # x = β / unit brings the unknowns, or else the matrix, to a size near 1.
     unit = 1.0 / max(1.0 / (start.upper - start.lower).max(), problem.diagonal.mean())

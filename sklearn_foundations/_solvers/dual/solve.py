@@ -1,4 +1,4 @@
-"""The way in: from a dual problem to a certified solution."""
+"""The way in: from a batch of dual problems to a certified solution."""
 
 import math
 from collections.abc import Callable
@@ -6,33 +6,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from sklearn_foundations._gram.copies import CopiedGram
-from sklearn_foundations._gram.matrix import Traits
+from sklearn_foundations._core.types import Indices, Mask, Vector
+from sklearn_foundations._gram.stored import StoredGram, copy_of
+from sklearn_foundations._plan.dual import on_stored_values
 from sklearn_foundations._plan.methods import Method
-from sklearn_foundations._solvers.budget import Budget, Outcome
-from sklearn_foundations._solvers.dual import strategy
-from sklearn_foundations._solvers.dual.chunking import solve_transformed_chunks
-from sklearn_foundations._solvers.dual.float32 import decompose_in_float32
-from sklearn_foundations._solvers.dual.kkt import violation
-from sklearn_foundations._solvers.dual.loop import decompose, smo_on_all
-from sklearn_foundations._solvers.dual.on_features import interior_points_on_features, solve_on_features
-from sklearn_foundations._solvers.dual.optimality import certify, is_unbounded, residual_error
-from sklearn_foundations._solvers.dual.plain_smo import plain_smo
-from sklearn_foundations._solvers.dual.problem import DualProblem, Point, Settings, Solution
-from sklearn_foundations._solvers.dual.qp import solve_by_qp
-from sklearn_foundations._solvers.dual.strategy import Phase
-from sklearn_foundations._solvers.dual.subproblem import STAGE_SHARE, stages
+from sklearn_foundations._plan.plan import FLOAT32_SEARCHES, Plan
+from sklearn_foundations._solvers.budget import Outcome
+from sklearn_foundations._solvers.dual.driver import Driver, caps_of, iteration_limits
+from sklearn_foundations._solvers.dual.optimality import certify
+from sklearn_foundations._solvers.dual.problem import DualProblem, Solution
 from sklearn_foundations._solvers.dual.warm_start import WarmStart
 
-LEAST_AUTOMATIC_BUDGET = 1000
-#: In units of 1 / K(x, x). A variable above the last one would mean a margin that float64 cannot resolve.
-CAPS = (1e5, 1e8, 1e11, 1e14)
-#: A fit that misses `tol` by less than this still makes a better model than that of a smaller C.
-USABLE_VIOLATION = 0.05
 #: Relative to the dual: the gap at which a solver that has met `tol` is content.
 SMALL_GAP = 5e-4
 #: Where going on costs kernel values, it takes a gap above this many times `tol`, and above the second.
-LOOSE_GAP_PER_TOL, LOOSE_GAP = 10.0, 0.01
+LOOSE_GAP_PER_TOL = 10.0
+LOOSE_GAP = 0.01
 TIGHTENINGS = (1e-2, 1e-4, 1e-6, 1e-8)
 #: Going on may then take as many iterations again, or this many.
 LEAST_EXTRA_ITERATIONS = 100
@@ -40,158 +29,148 @@ LEAST_EXTRA_ITERATIONS = 100
 
 def solve(
     problem: DualProblem,
-    settings: Settings,
+    plan: Plan,
+    tol: float | Vector,
+    max_iter: int | Indices | None = None,
     warm_start: WarmStart | None = None,
-    on_iteration: Callable[[], object] = lambda: None,
+    advance: Callable[..., object] = lambda count=1: None,
 ) -> Solution:
     """Solve in units in which p is centred and the first residuals span about 2, as a classifier's do."""
-    p = problem.linear_term
-    budget = Budget(settings.max_iter or max(LEAST_AUTOMATIC_BUDGET, len(p)), on_iteration)
-    n_rows = len(p) // (1 + problem.shares_rows)
-    if strategy.is_worth_copying(n_rows, n_rows, problem.matrix.traits, settings, problem.shares_rows):
-        rows, positions = np.unique(problem.rows, return_inverse=True)
-        problem = replace(problem, matrix=CopiedGram(problem.matrix, rows), rows=positions)
-        budget.record(Method.COPY)
-    start = problem.point(problem.start, problem.residual(problem.start))
+    problem, plan, methods = on_copy_if_planned(problem, plan)
+    residual = _first_residual(problem)
+    offset = 0.5 * float(problem.linear_term.max() + problem.linear_term.min())
+    spread = 0.5 * np.ptp(residual)
+    if np.isnan(spread):
+        spread = np.abs(problem.start * problem.diagonal).max()
     # A power of two changes no digit.
-    offset = 0.5 * float(p.max() + p.min())
-    unit = 2.0 ** round(math.log2(0.5 * np.ptp(start.residual) or 1.0))
-    if (offset, unit) == (0.0, 1.0):
-        return _solve(problem, start, warm_start, settings, budget)
-    bounds = {name: getattr(problem, name) / unit for name in ("lower", "upper", "start")}
-    standard = replace(problem, linear_term=(p - offset) / unit, **bounds)
-    settings = replace(settings, tol=settings.tol / unit)
-    start = standard.point(standard.start, (start.residual - offset) / unit)
-    found = _solve(standard, start, warm_start and warm_start.in_units(unit, offset), settings, budget)
-    return found.in_units(unit, offset)
+    unit = 2.0 ** round(math.log2(spread or 1.0))
+    is_standard = (offset, unit) == (0.0, 1.0)
+    if not is_standard:
+        problem = _in_units(problem, unit, offset)
+        residual = (residual - offset) / unit
+        warm_start = warm_start and warm_start.in_units(unit, offset)
+    # With a very large C, the rounding error of a warm start can exceed tol, so start from zero.
+    warm = warm_start.point_in(problem) if warm_start and not caps_of(problem) else None
+    if warm:
+        methods[Method.WARM_START] = None
+    point = warm or problem.point(problem.start.copy(), residual)
+    driver = Driver(
+        problem, plan, point, iteration_limits(problem, max_iter), advance, methods, warm is not None
+    )
+    found = _with_small_gap(driver, np.full(len(problem.sizes), tol / unit))
+    return found if is_standard else _from_units(found, problem, unit, offset)
 
 
-def _solve(
-    problem: DualProblem, start: Point, warm_start: WarmStart | None, settings: Settings, budget: Budget
-) -> Solution:
-    caps = caps_of(problem)
-    # With a very large C, the rounding error of a warm start can exceed tol, so start afresh.
-    if warm_start and not caps and (warm := warm_start.point_in(problem)):
-        start = warm
-        budget.record(Method.WARM_START)
-    if caps:
-        point = _under_rising_caps(problem, start, caps, settings, budget)
-    else:
-        point = _follow_plan(problem, start, settings, budget)
-    solution = _with_small_gap(problem, point, settings, budget)
-    return replace(solution, n_iter=budget.used, methods=tuple(budget.methods))
+def on_copy_if_planned(problem: DualProblem, plan: Plan) -> tuple[DualProblem, Plan, dict[Method, None]]:
+    """Return the problem and its plan, and the methods that this has taken."""
+    if len(problem.rows) > plan.most_copied:
+        return problem, plan, {}
+    rows, positions = np.unique(problem.rows, return_inverse=True)
+    original = problem.matrix
+    matrix = StoredGram(copy_of(original, rows, plan.band_width), original.workers, original.precision)
+    features = problem.features
+    copied = replace(
+        problem, matrix=matrix, rows=positions, features=features and (lambda at: features(rows[at]))
+    )
+    return copied, on_stored_values(plan), {Method.COPY: None}
 
 
-def _follow_plan(problem: DualProblem, start: Point, settings: Settings, budget: Budget) -> Point:
-    """Improve on a feasible point, within that point's own bounds. Each method leaves accurate residuals."""
-    history = {"is_warm": start.beta is not problem.start, "is_capped": start.upper is not problem.upper}
-    plan = strategy.plan(len(start.beta), problem.has_zero_sum, problem.matrix.traits, settings, **history)
-    point, tol = start.moved_to(start.beta.copy(), start.residual.copy()), settings.tol
-    for phase in plan.phases:
-        if not (budget.left and violation(point) > tol):
-            continue
-        budget.record(phase.method)
-        match phase.method:
-            case Method.QP:
-                point = solve_by_qp(problem, point, tol, budget)
-            case Method.PLAIN_SMO:
-                _by_plain_smo(problem, point, tol, budget, phase)
-            case Method.SMO:
-                smo_on_all(problem, point, tol, budget, phase)
-            case Method.ON_FEATURES:
-                point = solve_on_features(problem, point, tol, budget.part(phase.limit))
-            case Method.INTERIOR_POINT:
-                point = interior_points_on_features(problem, point, tol, budget)
-            case Method.FLOAT32_DECOMPOSITION | Method.STORED_CHUNKS:
-                decompose_in_float32(problem, point, tol, budget, plan, phase)
-            case Method.TRANSFORMED_CHUNKS:
-                solve_transformed_chunks(problem, point, tol, budget, plan)
-            case Method.DECOMPOSITION:
-                decompose(problem, point, tol, budget.part(phase.limit), plan, phase)
-    return point
+def _first_residual(problem: DualProblem) -> Vector:
+    """SMO on a batch computes its own, far sooner than one product for each problem would."""
+    if len(problem.sizes) > 1 and problem.start.any():
+        return np.full(len(problem.start), np.nan)
+    return problem.residual(problem.start)
 
 
-def _by_plain_smo(problem: DualProblem, point: Point, tol: float, budget: Budget, phase: Phase) -> None:
-    ends = np.array([0, n := len(point.beta)])
-    for goal in stages(violation(point), phase.aim * tol, budget):
-        n_steps = strategy.lone_plain_steps(n, goal > STAGE_SHARE * tol, problem.matrix.traits)
-        if not plain_smo(problem, ends, point, np.array([goal]), n_steps)[0]:
-            break
+def _in_units(problem: DualProblem, unit: float, offset: float) -> DualProblem:
+    return replace(
+        problem,
+        linear_term=(problem.linear_term - offset) / unit,
+        lower=problem.lower / unit,
+        upper=problem.upper / unit,
+        start=problem.start / unit,
+    )
 
 
-def caps_of(problem: DualProblem) -> list[float]:
-    widest = float((problem.upper - problem.lower).max())
-    typical_entry = float(np.abs(problem.diagonal).mean()) or 1.0
-    return [cap / typical_entry for cap in CAPS if cap < widest * typical_entry]
+def _from_units(found: Solution, problem: DualProblem, unit: float, offset: float) -> Solution:
+    shift = offset * unit * np.add.reduceat(found.beta, problem.ends[:-1])
+    figures = found.figures
+    figures = figures._replace(
+        intercept=unit * figures.intercept + offset,
+        half_distance=unit * figures.half_distance,
+        squared_norm=unit**2 * figures.squared_norm,
+        primal=unit**2 * figures.primal + shift,
+        dual=unit**2 * figures.dual + shift,
+        violation=unit * figures.violation,
+    )
+    return Solution(unit * found.beta, unit * found.residual + offset, np.array(figures), found.methods)
 
 
-def _under_rising_caps(
-    problem: DualProblem, point: Point, caps: list[float], settings: Settings, budget: Budget
-) -> Point:
-    """If the bounds are huge, solve under a cap on the variables, and raise it until it does not bind.
-
-    So a method never meets an infinite bound, and works at the scale of the answer rather than that of C.
-    """
-    usable = max(USABLE_VIOLATION, settings.tol)
-    for n_done, cap in enumerate(caps + ([] if problem.is_hard_margin else [np.inf])):
-        has_fallback = n_done > 0 and point.beta.any()
-        lower = np.maximum(problem.lower, problem.start - cap)
-        upper = np.minimum(problem.upper, problem.start + cap)
-        if has_fallback and not problem.is_hard_margin:
-            # The variables of inseparable rows grow with their bounds, and so does the residuals' error.
-            grown = np.clip(point.beta * ((upper - lower).max() / np.abs(point.beta).max()), lower, upper)
-            if residual_error(problem, grown) > 10.0 * usable:
-                break
-        found = _follow_plan(problem, replace(point, lower=lower, upper=upper), settings, budget)
-        uncapped = problem.point(found.beta, found.residual)
-        is_last = is_unbounded(problem, uncapped)
-        if has_fallback and not (
-            is_last or max(violation(found), residual_error(problem, found.beta)) <= usable
-        ):
-            # The optimum for a smaller C makes a better model than this.
-            break
-        point = found
-        if is_last or not budget.left or violation(uncapped) <= settings.tol:
-            break
-    return point
-
-
-def _with_small_gap(problem: DualProblem, point: Point, settings: Settings, budget: Budget) -> Solution:
-    """Certify the point. At a large C, a violation within `tol` can leave the primal far off, so go on."""
-    best, limited = certify(problem, point, settings.tol, budget), budget
-    # Without a linear term the optimum may be w = 0, whose objective is 0: no gap is small beside that.
-    if best.primal >= 0.0 and not problem.linear_term.any():
-        return best
-    if problem.matrix.traits.n_features is None:
-        if not (point.beta.any() and _is_loose(best, loose_gap(problem.matrix.traits, settings.tol))):
-            return best
-        limited = budget.part(max(budget.used, LEAST_EXTRA_ITERATIONS))
-        if budget.methods.keys() & {Method.FLOAT32_DECOMPOSITION, Method.STORED_CHUNKS}:
-            point = point.moved_to(point.beta, problem.residual(point.beta))
+def _with_small_gap(driver: Driver, tol: Vector) -> Solution:
+    """Solve and certify. At a large C, a violation within `tol` can leave the primal far off, so go on."""
+    problem = driver.problem
+    limits = driver.n_left.copy()
+    driver.solve(tol)
+    loose_gap = np.maximum(LOOSE_GAP_PER_TOL * tol, LOOSE_GAP) if problem.features is None else SMALL_GAP
+    best, is_loose = _certified(driver, tol, loose_gap)
+    outcome = best.figures.outcome
+    outcome[(outcome == Outcome.ROUNDING) & (driver.n_left == 0)] = Outcome.BUDGET_SPENT
+    if is_loose.any() and problem.features is None:
+        n_used = limits - driver.n_left
+        driver.n_left = np.minimum(driver.n_left, np.maximum(n_used, LEAST_EXTRA_ITERATIONS))
+        limits = n_used + driver.n_left
+        if not driver.methods.keys().isdisjoint(FLOAT32_SEARCHES):
+            driver.point.residual[:] = problem.residual(driver.point.beta)
+    driver.is_warm = True
     for factor in TIGHTENINGS:
-        if not (limited.left and _is_loose(best, SMALL_GAP)):
+        is_loose &= driver.n_left > 0
+        if not is_loose.any():
             break
-        budget.record(Method.TIGHTENING)
-        point = _follow_plan(problem, point, replace(settings, tol=factor * settings.tol), limited)
-        tighter = certify(problem, point, settings.tol, budget)
-        if tighter.outcome is not Outcome.CONVERGED:
-            break
-        best = min(best, tighter, key=lambda solution: solution.primal)
-    # If no variable is near its bound, lengthening w by the violation leaves no loss for C to magnify.
-    factor = 1.0 + best.violation
-    beta, scores = factor * best.beta, factor * (problem.linear_term - best.residual)
-    is_feasible = not problem.start.any() and ((problem.lower <= beta) & (beta <= problem.upper)).all()
-    if _is_loose(best, SMALL_GAP) and is_feasible:
-        longer = certify(problem, problem.point(beta, problem.linear_term - scores), settings.tol, budget)
-        return longer if longer.outcome is Outcome.CONVERGED and longer.primal < best.primal else best
+        driver.methods[Method.TIGHTENING] = None
+        driver.follow_plan(np.where(is_loose, factor * tol, np.inf))
+        tighter, is_still_loose = _certified(driver, tol, SMALL_GAP)
+        _keep_better(best, tighter, is_loose, problem)
+        is_loose &= is_still_loose
+    best.figures.n_iter[:] = limits - driver.n_left
+    best.methods.update(driver.methods)
     return best
 
 
-def loose_gap(traits: Traits, tol: float) -> float:
-    """Return the gap, relative to the dual, above which a solver that has met `tol` goes on."""
-    return max(LOOSE_GAP_PER_TOL * tol, LOOSE_GAP) if traits.n_features is None else SMALL_GAP
+def _certified(driver: Driver, tol: Vector, loose_gap: float | Vector) -> tuple[Solution, Mask]:
+    """Also mark the problems that have converged, but with a gap above this share of the dual."""
+    problem = driver.problem
+    found = certify(problem, driver.point.beta, driver.point.residual, tol)
+    is_loose = _is_loose(problem, found, loose_gap)
+    if not is_loose.any() or problem.start.any():
+        return found, is_loose
+    # If no variable is near its bound, lengthening w by the violation leaves no loss for C to magnify.
+    factors = np.repeat(1.0 + found.figures.violation * is_loose, problem.sizes)
+    beta = factors * found.beta
+    is_feasible = np.logical_and.reduceat(
+        (problem.lower <= beta) & (beta <= problem.upper), problem.ends[:-1]
+    )
+    if (is_loose & is_feasible).any():
+        residual = problem.linear_term - factors * (problem.linear_term - found.residual)
+        _keep_better(found, certify(problem, beta, residual, tol), is_loose & is_feasible, problem)
+    return found, _is_loose(problem, found, loose_gap)
 
 
-def _is_loose(solution: Solution, relative_gap: float) -> bool:
-    gap = solution.primal - solution.dual
-    return solution.outcome is Outcome.CONVERGED and gap > relative_gap * abs(solution.dual)
+def _is_loose(problem: DualProblem, found: Solution, relative_gap: float | Vector) -> Mask:
+    figures = found.figures
+    is_loose = (figures.outcome == Outcome.CONVERGED) & (
+        figures.primal - figures.dual > relative_gap * np.abs(figures.dual)
+    )
+    if not is_loose.any():
+        return is_loose
+    if problem.features is None:
+        is_loose &= np.logical_or.reduceat(found.beta != 0.0, problem.ends[:-1])
+    # Without a linear term the optimum may be w = 0, whose objective is 0: no gap is small beside that.
+    return is_loose if problem.linear_term.any() else is_loose & (figures.primal < 0.0)
+
+
+def _keep_better(best: Solution, other: Solution, is_tried: Mask, problem: DualProblem) -> None:
+    is_better = (
+        is_tried & (other.figures.outcome == Outcome.CONVERGED) & (other.figures.primal < best.figures.primal)
+    )
+    variables = np.repeat(is_better, problem.sizes)
+    best.put(is_better, variables, other.take(is_better, variables))

@@ -24,27 +24,29 @@ class WarmStart:
         """Return the start for bounds that are divided by `unit`, and for (p − offset) / unit."""
         return WarmStart(self.beta / unit, None if self.residual is None else (self.residual - offset) / unit)
 
-    def point_in(self, problem: DualProblem, ends: Indices | None = None) -> Point | None:
-        """Return a feasible multiple for the one sum Σβ = 0, or None if that is no better than β = 0.
+    def point_in(self, problem: DualProblem) -> Point | None:
+        """Return a feasible multiple for each sum Σβ = 0, or None if none is better than β = 0.
 
         Multiplying by the ratio of two Cs keeps the bounded variables at their bounds, and changes Kβ by the
-        same ratio, so it costs no kernel values. It is skipped where it would overshoot. With a known
-        residual, the variables between each two `ends` may be a problem of their own.
+        same ratio, so it costs no kernel values. It is skipped where it would overshoot.
         """
-        beta, p = _balanced(self.beta) if self.residual is None else self.beta, problem.linear_term
-        if not beta.any():
-            return None
-        ends = np.array([0, len(beta)]) if ends is None else ends
-        scores = p - (problem.residual(beta) if self.residual is None else self.residual)
+        beta = self.beta
+        residual = self.residual
+        if residual is None:
+            beta = np.concatenate([_balanced(beta[span]) for span in problem.spans])
+            residual = problem.residual(beta)
+        p = problem.linear_term
+        scores = p - residual
+        firsts = problem.ends[:-1]
         bounds = np.where(beta > 0.0, problem.upper, problem.lower)
-        fullest = np.maximum.reduceat(beta / np.where(beta == 0.0, 1.0, bounds), ends[:-1])
-        slopes, curvatures = np.add.reduceat([p * beta, scores * beta], ends[:-1], axis=1)
+        fullest = np.maximum.reduceat(beta / np.where(beta == 0.0, 1.0, bounds), firsts)
+        slopes, curvatures = np.add.reduceat([p * beta, scores * beta], firsts, axis=1)
         to_bounds = 1.0 / np.where(fullest > 0.0, fullest, 1.0)
         choices = np.array([0.0 * to_bounds, to_bounds, np.minimum(to_bounds, 1.0)])
         best = np.choose((choices * (0.5 * choices * curvatures - slopes)).argmin(axis=0), choices)
         if not best.any():
             return None
-        factors = np.repeat(best, np.diff(ends))
+        factors = np.repeat(best, problem.sizes)
         is_bounded = np.abs(factors * beta) >= (1.0 - 16.0 * EPSILON) * np.abs(bounds)
         return problem.point(np.where(is_bounded, bounds, factors * beta), p - factors * scores)
 
@@ -54,10 +56,12 @@ def with_total(sizes: Vector, bounds: Vector, total: float) -> Vector:
     if sizes.any():
         shares = sizes / bounds * min(total / sizes.sum(), 1.0 / (sizes / bounds).max())
         sizes = np.where(shares > 1.0 - 1e-12, 1.0, shares) * bounds
-    if (missing := total - sizes.sum()) <= 1e-13 * total:
+    missing = total - sizes.sum()
+    if missing <= 1e-13 * total:
         return sizes
     # Filling as few variables as possible costs the fewest kernel values.
-    order, added = np.argsort(sizes == 0.0, kind="stable"), np.empty_like(sizes)
+    order = np.argsort(sizes == 0.0, kind="stable")
+    added = np.empty_like(sizes)
     added[order] = first_parts((bounds - sizes)[order], np.array([len(sizes)]), np.array([missing]))
     return np.where(added >= (1.0 - 1e-12) * (bounds - sizes), bounds, sizes + added)
 
@@ -67,7 +71,8 @@ def first_parts(amounts: Vector, run_lengths: Indices, totals: Vector) -> Vector
     # A row for each run, so that no sum carries the rounding of another run's.
     is_used = np.arange(run_lengths.max()) < run_lengths[:, None]
     by_run = np.zeros((len(totals), is_used.shape[1] + 1))
-    by_run[:, 0], by_run[:, 1:][is_used] = totals, amounts
+    by_run[:, 0] = totals
+    by_run[:, 1:][is_used] = amounts
     left = np.subtract.accumulate(by_run, axis=1)[:, :-1][is_used]
     taken = np.where(left > (1.0 - 1e-12) * amounts, amounts, left)
     return np.where(left > 1e-13 * totals.repeat(run_lengths), taken, 0.0)
@@ -75,7 +80,8 @@ def first_parts(amounts: Vector, run_lengths: Indices, totals: Vector) -> Vector
 
 def _balanced(beta: Vector) -> Vector:
     """Restore Σβ = 0 by scaling down the heavier side."""
-    rising, falling = np.maximum(beta, 0.0), np.maximum(-beta, 0.0)
+    rising = np.maximum(beta, 0.0)
+    falling = np.maximum(-beta, 0.0)
     lighter = min(rising.sum(), falling.sum())
     if lighter == 0.0:
         return np.zeros_like(beta)

@@ -10,7 +10,7 @@ from scipy.linalg.lapack import dpotrs, dpstrf, dtrtri
 from sklearn_foundations._core.threads import borrow_blas_threads, spans
 from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Samples, Vector
 from sklearn_foundations._gram.called import require_finite
-from sklearn_foundations._gram.tiled import TiledMatrix
+from sklearn_foundations._gram.matrix import KernelMatrix
 from sklearn_foundations._inputs.samples import count
 from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.kernels._factorisations import NOISE
@@ -35,7 +35,7 @@ def dual_least_squares(
     mean = row_weights @ targets / totals.sum() * fit_intercept
     merged = np.column_stack([np.bincount(groups, shares * target) for target in (targets - mean).T])
     with borrow_blas_threads(kernel._is_built_in and len(totals) > BLOCK // 2) as workers:
-        factor = _cholesky(kernel._matrix(centers, centers, workers), ridge)
+        factor = _cholesky(kernel._matrix(None, centers, workers), ridge)
         solved = dpotrs(factor, np.column_stack([merged, np.ones(len(totals))]), lower=True)[0]
     for_ones = solved[:, -1]
     to_intercept = for_ones / for_ones.sum() * fit_intercept
@@ -53,7 +53,7 @@ def feature_rank(kernel: Kernel, centers: Samples, is_centred: bool) -> int:
     rows = np.arange(count(centers))
     # BLAS's own threads would go on spinning for a while, beside those of the fit that follows.
     with borrow_blas_threads(kernel._is_built_in) as workers:
-        gram = kernel._matrix(centers, centers, workers).block(rows, rows)
+        gram = kernel._matrix(None, centers, workers).block(rows, rows)
         noise = NOISE * EPSILON * gram.diagonal().max()
         # Differences from the first center span as much as those from the mean, and round less.
         for axis in (0, 1) if is_centred else ():
@@ -61,7 +61,7 @@ def feature_rank(kernel: Kernel, centers: Samples, is_centred: bool) -> int:
         return int(dpstrf(gram.T, tol=noise, overwrite_a=True)[2])
 
 
-def _cholesky(matrix: TiledMatrix, ridge: Vector) -> Matrix:
+def _cholesky(matrix: KernelMatrix, ridge: Vector) -> Matrix:
     """Return L with LLᵀ = K + diag(ridge). The upper triangle is neither computed nor written."""
     rows = np.arange(len(ridge))
     factor, blocks = np.zeros((len(rows), len(rows)), order="F"), spans(len(rows), BLOCK)

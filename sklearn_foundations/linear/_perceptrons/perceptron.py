@@ -8,10 +8,10 @@ from scipy.sparse import coo_array
 
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Matrix, Table, Vector
-from sklearn_foundations._gram.few_rows import has_few_rows
 from sklearn_foundations._inputs.missing import refuse_missing
 from sklearn_foundations._inputs.tables import stored_as
 from sklearn_foundations._native.rows import as_rows, rows_per_call
+from sklearn_foundations._plan.entries import MOST_PREDICTED_ROWS
 from sklearn_foundations.linear._base import LinearClassifier
 from sklearn_foundations.linear._perceptrons.loops import NEAR_TIE, all_products, pla_sweep, wrong_rows
 from sklearn_foundations.linear._visits import Visits
@@ -25,7 +25,7 @@ class PerceptronClassifier(LinearClassifier):
     """Predicts by the sums that it trained by, so that a row found right in training stays right."""
 
     def _products(self, table: Table) -> Matrix:
-        if not has_few_rows(table, self.coef_):
+        if table.shape[0] > MOST_PREDICTED_ROWS:
             return perceptron_products(table, np.column_stack([self.coef_, self.intercept_]))
         products, sizes = table @ self.coef_.T, abs(table) @ np.abs(self.coef_.T)
         is_near_tie = np.abs(products + self.intercept_) < NEAR_TIE * sizes

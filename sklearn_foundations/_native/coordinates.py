@@ -1,0 +1,51 @@
+"""Sums of a term over the coordinates of two rows."""
+
+import numpy as np
+
+from sklearn_foundations._native.compilation import compiled
+from sklearn_foundations._native.rows import SparseRows
+from sklearn_foundations._native.types import Matrix
+
+ABSOLUTE, SQUARE, CHI2, MINIMUM = range(4)
+
+
+@compiled
+def _term(x: float, z: float, term: int) -> float:
+    if term == MINIMUM:
+        return x if x < z else z
+    difference = x - z
+    if term == CHI2:
+        return difference * (difference / (x + z)) if x + z > 0.0 else 0.0
+    return difference * difference if term == SQUARE else abs(difference)
+
+
+@compiled
+def dense_sums(A: Matrix, features_of_B: Matrix, term: int) -> Matrix:
+    sums = np.zeros((len(A), features_of_B.shape[1]))
+    for i in range(len(A)):
+        for k in range(A.shape[1]):
+            x = A[i, k]
+            for j in range(sums.shape[1]):
+                sums[i, j] += _term(x, features_of_B[k, j], term)
+    return sums
+
+
+@compiled
+def sparse_sums(A: SparseRows, B: SparseRows, term: int) -> Matrix:
+    """Merge the sorted indices of each pair of CSR rows."""
+    a_data, a_indices, a_starts = A
+    b_data, b_indices, b_starts = B
+    sums = np.empty((len(a_starts) - 1, len(b_starts) - 1))
+    for i in range(sums.shape[0]):
+        for j in range(sums.shape[1]):
+            a = a_starts[i]
+            b = b_starts[j]
+            total = 0.0
+            while a < a_starts[i + 1] or b < b_starts[j + 1]:
+                in_a = a < a_starts[i + 1] and (b == b_starts[j + 1] or a_indices[a] <= b_indices[b])
+                in_b = b < b_starts[j + 1] and (a == a_starts[i + 1] or b_indices[b] <= a_indices[a])
+                total += _term(a_data[a] if in_a else 0.0, b_data[b] if in_b else 0.0, term)
+                a += in_a
+                b += in_b
+            sums[i, j] = total
+    return sums

@@ -1,0 +1,178 @@
+"""Tiles of kernels of the form profile(scale · x·z + offset(x) + offset(z)), computed in registers.
+
+The columns z are laid out as a *panel*: `panel[strip, slot]` holds one feature, already scaled, of as many
+columns as there are lanes, and slot 0 holds their offsets. A strip stays in the processor's nearest cache
+while all the rows x pass over it. The arithmetic is in the offsets' type, float64 or float32.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sklearn_foundations._native.compilation import compiled_with_fma, implements, inlined
+from sklearn_foundations._native.exp2 import exp2
+from sklearn_foundations._native.lanes import Lanes, lane_count, load, prefetch, store, total
+from sklearn_foundations._native.row_source import add_scores, restricted, write_row
+from sklearn_foundations._native.types import Indices, Matrix, Reals, Vector
+
+#: The profile is a whole power, given by its `degree`; or for this one, 2ˣ.
+GAUSSIAN = -1
+#: The arguments of so many rows are computed before the profile is applied to them all.
+ROWS_AT_ONCE = 16
+
+
+class Operand(NamedTuple):
+    """The rows or the columns, as in CSR. Dense ones have no indices and no slots, but the same type."""
+
+    data: Vector
+    indices: Indices
+    starts: Indices
+    offsets: Reals
+    #: Feature k has the panel's slot `slot_of[k] + 1`; or in dense rows, k + 1.
+    slot_of: Indices
+
+
+@compiled_with_fma
+def panel_of(table: Operand, columns: Indices, scale: float) -> Matrix:
+    """Return a panel of some columns, and fill in `slot_of`. Features that no column has share slot 1."""
+    data, indices, starts, offsets, slot_of = table
+    is_dense = len(slot_of) == 0
+    n_slots = starts[1] + 1 if is_dense else 2
+    for feature in range(len(slot_of)):
+        slot_of[feature] = 0
+    for column in columns:
+        for entry in range(starts[column], 0 if is_dense else starts[column + 1]):
+            if slot_of[indices[entry]] == 0:
+                slot_of[indices[entry]] = n_slots - 1
+                n_slots += 1
+    width = lane_count(offsets)
+    panel = np.zeros((-(-len(columns) // width), n_slots, width), offsets.dtype)
+    for j in range(len(columns)):
+        first = starts[columns[j]]
+        panel[j // width, 0, j % width] = offsets[columns[j]]
+        for entry in range(first, starts[columns[j] + 1]):
+            slot = entry - first if is_dense else slot_of[indices[entry]]
+            panel[j // width, slot + 1, j % width] = scale * data[entry]
+    return panel
+
+
+@compiled_with_fma
+def add_product(
+    table: Operand, panel: Matrix, rows: Indices, degree: int, coefficients: Vector, sums: Vector
+) -> None:
+    """Add the tile @ coefficients to `sums`."""
+    width = lane_count(panel)
+    values = np.zeros(ROWS_AT_ONCE * width, panel.dtype)
+    factors = np.zeros(len(panel) * width, panel.dtype)
+    for j in range(len(coefficients)):
+        factors[j] = coefficients[j]
+    for strip in range(len(panel)):
+        for first in range(0, len(rows), ROWS_AT_ONCE):
+            some = rows[first : first + ROWS_AT_ONCE]
+            _write_arguments(table, panel[strip], some, values)
+            # With the test inside the loop, the lanes would not stay in registers.
+            if degree == GAUSSIAN:
+                for i in range(len(some)):
+                    sums[first + i] += total(exp2(load(values, i * width)) * load(factors, strip * width))
+                continue
+            for i in range(len(some)):
+                lanes = _power(load(values, i * width), degree)
+                sums[first + i] += total(lanes * load(factors, strip * width))
+
+
+@compiled_with_fma
+def write_tile(
+    table: Operand, panel: Matrix, rows: Indices, degree: int, block: Matrix, start: int, stop: int
+) -> None:
+    """Write the tile to `block[:, start:stop]`."""
+    width = lane_count(panel)
+    values = np.zeros(ROWS_AT_ONCE * width, panel.dtype)
+    # Along the rows, since writing down a column of a large block is twice as slow as computing it.
+    for first in range(0, len(rows), ROWS_AT_ONCE):
+        for strip in range(len(panel)):
+            left = start + strip * width
+            some = rows[first : first + ROWS_AT_ONCE]
+            _write_arguments(table, panel[strip], some, values)
+            for i in range(len(some)):
+                lanes = _profile(load(values, i * width), degree)
+                prefetch(block, (first + i) * block.shape[1] + left + width, lanes)
+                if left + width <= stop:
+                    store(block, (first + i) * block.shape[1] + left, lanes)
+                else:
+                    store(values, i * width, lanes)
+                    for lane in range(stop - left):
+                        block[first + i, left + lane] = values[i * width + lane]
+
+
+class PanelRows(NamedTuple):
+    """A row source. Once restricted to some `rows`, it has a panel of them."""
+
+    as_rows: Operand
+    as_columns: Operand
+    scale: float
+    degree: int
+    rows: Indices
+    panel: Matrix
+
+
+@implements(restricted, PanelRows)
+def _restricted(source: PanelRows, rows: Indices) -> PanelRows:
+    panel = panel_of(source.as_columns, rows, source.scale)
+    return PanelRows(source.as_rows, source.as_columns, source.scale, source.degree, rows, panel)
+
+
+@implements(write_row, PanelRows)
+def _write_row(block: PanelRows, position: int, row: Reals) -> None:
+    data, indices, starts, offsets, slot_of = block.as_rows
+    panel = block.panel
+    own = block.rows[position]
+    for strip in range(len(panel)):
+        arguments = _arguments(data, indices, starts, offsets, slot_of, panel[strip], own)
+        store(row, strip * lane_count(panel), _profile(arguments, block.degree))
+
+
+@implements(add_scores, PanelRows)
+def _add_scores(
+    source: PanelRows, rows: Indices, columns: Indices, coefficients: Vector, sums: Vector
+) -> None:
+    panel = panel_of(source.as_columns, columns, source.scale)
+    add_product(source.as_rows, panel, rows, source.degree, coefficients, sums)
+
+
+@inlined
+def _profile(x: Lanes, degree: int) -> Lanes:
+    return exp2(x) if degree == GAUSSIAN else _power(x, degree)
+
+
+@inlined
+def _power(x: Lanes, degree: int) -> Lanes:
+    power = x
+    for _ in range(degree - 1):
+        power = power * x
+    return power
+
+
+@inlined
+def _write_arguments(table: Operand, strip: Matrix, rows: Indices, values: Vector) -> None:
+    data, indices, starts, offsets, slot_of = table
+    for i in range(len(rows)):
+        lanes = _arguments(data, indices, starts, offsets, slot_of, strip, rows[i])
+        store(values, i * lane_count(strip), lanes)
+
+
+@inlined
+def _arguments(
+    data: Vector, indices: Indices, starts: Indices, offsets: Reals, slot_of: Indices, strip: Matrix, row: int
+) -> Lanes:
+    """Return what the profile is applied to, for one row against a strip."""
+    width = lane_count(strip)
+    # Unsigned positions spare each access the test for a negative index.
+    place = np.uint64(row)
+    lanes = load(strip, 0) + offsets[place]
+    if len(slot_of) == 0:
+        for k in range(len(strip) - 1):
+            lanes = lanes + data[np.uint64(starts[place] + k)] * load(strip, (k + 1) * width)
+    else:
+        for entry in range(np.uint64(starts[place]), np.uint64(starts[row + 1])):
+            lanes = lanes + data[entry] * load(strip, (slot_of[np.uint64(indices[entry])] + 1) * width)
+    return lanes
