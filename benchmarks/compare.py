@@ -62,7 +62,8 @@ def _installed(revision: str) -> Path:
 
 def _start_sample(home: Path, pattern: str) -> Any:
     """Each version gets a process: within one, Numba calls the second's compiled code more slowly."""
-    environment = os.environ | {"PYTHONPATH": f"{home}{os.pathsep}{ROOT}"}
+    # The idle process's BLAS threads must soon sleep, or they would spin on the other's cores.
+    environment = os.environ | {"PYTHONPATH": f"{home}{os.pathsep}{ROOT}", "OPENBLAS_THREAD_TIMEOUT": "22"}
     command = [sys.executable, "-P", "-m", "benchmarks.sample", pattern]
     return subprocess.Popen(
         command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True

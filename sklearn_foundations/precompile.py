@@ -35,17 +35,17 @@ def _fit(model: Any, X: Any, y: Any) -> None:
     model.fit(X, y).predict(X[:500])
 
 
-def _panels(is_sparse: bool) -> None:
-    _fit(sf.KernelSVC(probability=True), *_problem(600, 30, is_sparse, n_classes=3))
-    _fit(sf.KernelSVC(kernel="poly"), *_problem(600, 30, is_sparse))
-    _fit(sf.KernelSVC(), *_problem(3000, 30, is_sparse))
+def _panels() -> None:
+    _fit(sf.KernelSVC(probability=True), *_problem(600, 30, n_classes=3))
+    _fit(sf.KernelSVC(), *_problem(3000, 30, is_sparse=True))
 
 
-def _stored_values(dtype: type) -> None:
+def _stored_values() -> None:
     X, y = _problem(1800, 5, n_classes=3)
-    K: Any = sf.kernels.RBF(gamma=0.2)(X, X).astype(dtype)
-    _fit(sf.KernelSVC(kernel="precomputed", probability=True), K, y)
-    _fit(sf.KernelSVC(kernel="precomputed", C=0.1), K, y > 0)
+    K: Any = sf.kernels.RBF(gamma=0.2)(X, X)
+    _fit(sf.KernelSVC(kernel="precomputed"), K, y)
+    _fit(sf.KernelSVC(kernel="precomputed"), K, y > 0)
+    _fit(sf.KernelSVC(), *_problem(2000, 200))
 
 
 def _searches() -> None:

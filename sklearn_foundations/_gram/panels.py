@@ -25,16 +25,18 @@ class Panels(KernelMatrix):
         self._form = form
         self.precision = form.precision
         self._rows = _operand(form.X, form.x_offsets)
-        self._columns = self._rows._replace(offsets=form.y_offsets)
-        if not form.is_gram:
-            self._columns = _operand(form.centres.table, form.y_offsets)
+        self._columns = self._rows if form.is_gram else _operand(form.centres.table, form.y_offsets)
         n_rows, n_features = form.X.shape
         self.tile_width = min(max(self.tile_width, PANEL_ENTRIES // n_features), MAX_PANEL_WIDTH)
         self.tile_entries = max(TERMS_PER_TILE // (form.X.size // n_rows + TERMS_PER_PROFILE), 2**15)
 
     def row_source(self, rows: Indices) -> RowSource:
-        no_panel = np.empty((0, 0, 0), self._form.x_offsets.dtype)
-        return PanelRows(*self._operands(), self._form.scale, self._form.degree, rows[:0], no_panel)
+        form = self._form
+        # Each panel of sparse rows numbers its features anew, so it needs slots of its own.
+        slot_of = np.empty(form.X.shape[1] if issparse(form.X) else 0, np.int32)
+        no_panel = np.empty((0, 0, 0), form.x_offsets.dtype)
+        columns = self._columns._replace(slot_of=slot_of)
+        return PanelRows(columns, form.y_offsets, form.scale, form.degree, np.arange(0), no_panel)
 
     def tiler(self, columns: Indices) -> Tiler:
         table, panel = self._against(columns)
@@ -60,15 +62,8 @@ class Panels(KernelMatrix):
         return lambda span: add_product(table, panel, rows[span], self._form.degree, factors, sums[span])
 
     def _against(self, columns: Indices) -> tuple[Operand, Matrix]:
-        as_rows, as_columns = self._operands()
-        return as_rows, panel_of(as_columns, columns, self._form.scale)
-
-    def _operands(self) -> tuple[Operand, Operand]:
-        """Each panel of sparse rows numbers its features anew, so it needs slots of its own."""
-        if not issparse(self._form.X):
-            return self._rows, self._columns
-        slot_of = np.empty(self._form.X.shape[1], np.int32)
-        return self._rows._replace(slot_of=slot_of), self._columns._replace(slot_of=slot_of)
+        source = self.row_source(columns)
+        return self._rows._replace(slot_of=source.table.slot_of), panel_of(source, columns)
 
 
 def _operand(table: Table, offsets: Reals) -> Operand:

@@ -37,21 +37,18 @@ FLOAT32_SERIES = _exp2_series(n_terms=5)
 
 @inlined
 def exp2(x: Lanes) -> Lanes:
-    """Return 2ˣ, to the precision of x."""
-    if lane_count(x) == lane_count(SERIES):
-        return _exp2_by_series(x, SERIES, 2.0**52, LEAST_EXPONENT)
-    return _exp2_by_series(x, FLOAT32_SERIES, 2.0**23, LEAST_FLOAT32_EXPONENT)
-
-
-@inlined
-def _exp2_by_series(x: Lanes, terms: Vector, first_whole: float, least_exponent: float) -> Lanes:
-    """Return 2^round(x) · 2^fraction. From `first_whole` on, every float is a whole number."""
-    rounded = x + 1.5 * first_whole
-    fraction = x - (rounded - 1.5 * first_whole)
+    """Return 2^round(x) · 2^fraction, to the precision of x."""
+    is_float64 = lane_count(x) == lane_count(SERIES)
+    terms = SERIES if is_float64 else FLOAT32_SERIES
+    # At this size every float is a whole number, so adding it rounds x.
+    whole = 1.5 * 2.0**52 if is_float64 else 1.5 * 2.0**23
+    rounded = x + whole
+    fraction = x - (rounded - whole)
     series = terms[0] * fraction + terms[1]
     for k in range(2, len(terms)):
         series = series * fraction + terms[k]
-    return zero_unless_above(times_power_of_two(series * fraction + 1.0, rounded), x, least_exponent)
+    least = LEAST_EXPONENT if is_float64 else LEAST_FLOAT32_EXPONENT
+    return zero_unless_above(times_power_of_two(series * fraction + 1.0, rounded), x, least)
 
 
 @compiled_with_fma

@@ -8,12 +8,57 @@ row for each variable that a bound keeps from following.
 import numpy as np
 
 from sklearn_foundations._native.compilation import subroutine
+from sklearn_foundations._native.row_source import RowSource
+from sklearn_foundations._native.smo import smo
 from sklearn_foundations._native.types import Indices, Reals, Vector
-from sklearn_foundations._native.variables import Variables
+from sklearn_foundations._native.variables import STAGE_SHARE, Variables
+
+#: A problem that outlasts one step for each variable goes on in *runs* of this many steps for each free one,
+#: with momentum between them.
+RUN_STEPS = 0.35
+LEAST_RUN = 64
+GREATEST_MOMENTUM = 0.85
 
 
 @subroutine
-def extrapolate(
+def smo_with_momentum(
+    block: RowSource,
+    rows: Reals,
+    slot_of: Indices,
+    variables: Variables,
+    violation: float,
+    tol: float,
+    max_steps: int,
+    max_stages: int,
+) -> tuple[int, int]:
+    """Lower the violation to `tol`. Return the stages, and the steps of the last, or −1 if it failed."""
+    beta = variables.beta
+    residual = variables.residual
+    last_beta = np.empty(len(beta))
+    last_residual = np.empty(len(beta), residual.dtype)
+    n_stages = n_steps = 0
+    while violation > tol and n_stages < max_stages:
+        violation = max(STAGE_SHARE * violation, tol)
+        n_stages += 1
+        for k in range(len(beta)):
+            last_beta[k] = beta[k]
+            last_residual[k] = residual[k]
+        n_runs = n_steps = 0
+        length = max(len(beta), 4 * LEAST_RUN)
+        while not smo(block, rows, slot_of, variables, violation, min(length, max_steps - n_steps)):
+            is_undone = n_runs > 1 and _undo_if_worse(beta, residual, last_beta, last_residual)
+            n_runs = 0 if is_undone else n_runs + 1
+            n_steps += length
+            if n_steps >= max_steps:
+                return n_stages, -1
+            momentum = min(max(n_runs - 1, 0) / (n_runs + 1), GREATEST_MOMENTUM)
+            n_free = _extrapolate(momentum, rows, slot_of, variables, last_beta, last_residual)
+            length = max(int(RUN_STEPS * n_free), LEAST_RUN)
+    return n_stages, n_steps
+
+
+@subroutine
+def _extrapolate(
     momentum: float,
     rows: Reals,
     slot_of: Indices,
@@ -63,7 +108,7 @@ def extrapolate(
 
 
 @subroutine
-def undo_if_worse(beta: Vector, residual: Reals, last_beta: Vector, last_residual: Reals) -> bool:
+def _undo_if_worse(beta: Vector, residual: Reals, last_beta: Vector, last_residual: Reals) -> bool:
     """Go back to the last point unless the objective has fallen since, and say whether that was done."""
     gain = 0.0
     for k in range(len(beta)):

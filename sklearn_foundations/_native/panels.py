@@ -32,10 +32,22 @@ class Operand(NamedTuple):
     slot_of: Indices
 
 
-@compiled_with_fma
-def panel_of(table: Operand, columns: Indices, scale: float) -> Matrix:
-    """Return a panel of some columns, and fill in `slot_of`. Features that no column has share slot 1."""
-    data, indices, starts, offsets, slot_of = table
+class PanelRows(NamedTuple):
+    """A row source. Once restricted to some `rows`, it has a panel of them."""
+
+    table: Operand
+    column_offsets: Reals
+    scale: float
+    degree: int
+    rows: Indices
+    panel: Matrix
+
+
+@implements(restricted, PanelRows)
+def _restricted(source: PanelRows, columns: Indices) -> PanelRows:
+    """Lay out a panel, and fill in `slot_of`. Features that no column has share slot 1."""
+    data, indices, starts, _, slot_of = source.table
+    offsets = source.column_offsets
     is_dense = len(slot_of) == 0
     n_slots = starts[1] + 1 if is_dense else 2
     for feature in range(len(slot_of)):
@@ -52,8 +64,13 @@ def panel_of(table: Operand, columns: Indices, scale: float) -> Matrix:
         panel[j // width, 0, j % width] = offsets[columns[j]]
         for entry in range(first, starts[columns[j] + 1]):
             slot = entry - first if is_dense else slot_of[indices[entry]]
-            panel[j // width, slot + 1, j % width] = scale * data[entry]
-    return panel
+            panel[j // width, slot + 1, j % width] = source.scale * data[entry]
+    return PanelRows(source.table, offsets, source.scale, source.degree, columns, panel)
+
+
+@compiled_with_fma
+def panel_of(source: PanelRows, columns: Indices) -> Matrix:
+    return restricted(source, columns).panel
 
 
 @compiled_with_fma
@@ -94,7 +111,8 @@ def write_tile(
             some = rows[first : first + ROWS_AT_ONCE]
             _write_arguments(table, panel[strip], some, values)
             for i in range(len(some)):
-                lanes = _profile(load(values, i * width), degree)
+                arguments = load(values, i * width)
+                lanes = exp2(arguments) if degree == GAUSSIAN else _power(arguments, degree)
                 prefetch(block, (first + i) * block.shape[1] + left + width, lanes)
                 if left + width <= stop:
                     store(block, (first + i) * block.shape[1] + left, lanes)
@@ -104,44 +122,26 @@ def write_tile(
                         block[first + i, left + lane] = values[i * width + lane]
 
 
-class PanelRows(NamedTuple):
-    """A row source. Once restricted to some `rows`, it has a panel of them."""
-
-    as_rows: Operand
-    as_columns: Operand
-    scale: float
-    degree: int
-    rows: Indices
-    panel: Matrix
-
-
-@implements(restricted, PanelRows)
-def _restricted(source: PanelRows, rows: Indices) -> PanelRows:
-    panel = panel_of(source.as_columns, rows, source.scale)
-    return PanelRows(source.as_rows, source.as_columns, source.scale, source.degree, rows, panel)
-
-
 @implements(write_row, PanelRows)
 def _write_row(block: PanelRows, position: int, row: Reals) -> None:
-    data, indices, starts, offsets, slot_of = block.as_rows
+    data, indices, starts, offsets, slot_of = block.table
     panel = block.panel
     own = block.rows[position]
     for strip in range(len(panel)):
-        arguments = _arguments(data, indices, starts, offsets, slot_of, panel[strip], own)
-        store(row, strip * lane_count(panel), _profile(arguments, block.degree))
+        columns = panel[strip]
+        if len(slot_of) == 0:
+            arguments = _dense_arguments(data, starts, offsets, columns, own)
+        else:
+            arguments = _sparse_arguments(data, indices, starts, offsets, slot_of, columns, own)
+        lanes = exp2(arguments) if block.degree == GAUSSIAN else _power(arguments, block.degree)
+        store(row, strip * lane_count(panel), lanes)
 
 
 @implements(add_scores, PanelRows)
 def _add_scores(
     source: PanelRows, rows: Indices, columns: Indices, coefficients: Vector, sums: Vector
 ) -> None:
-    panel = panel_of(source.as_columns, columns, source.scale)
-    add_product(source.as_rows, panel, rows, source.degree, coefficients, sums)
-
-
-@inlined
-def _profile(x: Lanes, degree: int) -> Lanes:
-    return exp2(x) if degree == GAUSSIAN else _power(x, degree)
+    add_product(source.table, restricted(source, columns).panel, rows, source.degree, coefficients, sums)
 
 
 @inlined
@@ -154,25 +154,37 @@ def _power(x: Lanes, degree: int) -> Lanes:
 
 @inlined
 def _write_arguments(table: Operand, strip: Matrix, rows: Indices, values: Vector) -> None:
+    """Write what the profile is applied to, for each row against a strip."""
     data, indices, starts, offsets, slot_of = table
-    for i in range(len(rows)):
-        lanes = _arguments(data, indices, starts, offsets, slot_of, strip, rows[i])
-        store(values, i * lane_count(strip), lanes)
+    width = lane_count(strip)
+    if len(slot_of) == 0:
+        for i in range(len(rows)):
+            store(values, i * width, _dense_arguments(data, starts, offsets, strip, rows[i]))
+    else:
+        for i in range(len(rows)):
+            store(
+                values, i * width, _sparse_arguments(data, indices, starts, offsets, slot_of, strip, rows[i])
+            )
+
+
+# These two stay apart, because Numba counts the references to a function's arrays if it has a branch. Their
+# positions are unsigned, which spares each access the test for a negative index.
+@inlined
+def _dense_arguments(data: Vector, starts: Indices, offsets: Reals, strip: Matrix, row: int) -> Lanes:
+    first = starts[np.uint64(row)]
+    lanes = load(strip, 0) + offsets[row]
+    for k in range(len(strip) - 1):
+        lanes = lanes + data[np.uint64(first + k)] * load(strip, (k + 1) * lane_count(strip))
+    return lanes
 
 
 @inlined
-def _arguments(
+def _sparse_arguments(
     data: Vector, indices: Indices, starts: Indices, offsets: Reals, slot_of: Indices, strip: Matrix, row: int
 ) -> Lanes:
-    """Return what the profile is applied to, for one row against a strip."""
-    width = lane_count(strip)
-    # Unsigned positions spare each access the test for a negative index.
-    place = np.uint64(row)
-    lanes = load(strip, 0) + offsets[place]
-    if len(slot_of) == 0:
-        for k in range(len(strip) - 1):
-            lanes = lanes + data[np.uint64(starts[place] + k)] * load(strip, (k + 1) * width)
-    else:
-        for entry in range(np.uint64(starts[place]), np.uint64(starts[row + 1])):
-            lanes = lanes + data[entry] * load(strip, (slot_of[np.uint64(indices[entry])] + 1) * width)
+    lanes = load(strip, 0) + offsets[row]
+    for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+        lanes = lanes + data[entry] * load(
+            strip, (slot_of[np.uint64(indices[entry])] + 1) * lane_count(strip)
+        )
     return lanes

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_foundations._native.compilation import compiled
+from sklearn_foundations._native.row_source import RowSource
 from sklearn_foundations._native.types import Indices, Matrix, Vector
 from sklearn_foundations._native.variables import STAGE_SHARE, Stages, Variables
 
@@ -17,7 +18,7 @@ LEAST_CURVATURE = 2.0**-681
 
 @compiled
 def plain_smo(
-    source: Any,
+    source: RowSource,
     variables: Variables,
     linear_term: Vector,
     ends: Indices,

@@ -1,11 +1,11 @@
 """How compiled code reads a symmetric kernel matrix. Each kind of source implements these functions."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 from sklearn_foundations._native.types import Indices, Reals, Vector
 
-#: A named tuple: `PanelRows` or `StoredRows`.
-RowSource = tuple[Any, ...]
+#: A named tuple, `PanelRows` or `StoredRows`, whose field `rows` is empty until it is restricted.
+RowSource: TypeAlias = Any
 #: A row that is written must have room for a multiple of so many entries.
 ROW_PADDING = 64
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from sklearn_foundations._native.compilation import compiled_with_fma
+from sklearn_foundations._native.compilation import compiled_with_fma, subroutine
 from sklearn_foundations._native.row_source import RowSource, restricted, write_row
 from sklearn_foundations._native.smo import smo
 from sklearn_foundations._native.types import Indices, Matrix, Vector
-from sklearn_foundations._native.variables import Stages, Variables
+from sklearn_foundations._native.variables import STAGE_SHARE, Stages, Variables
 
 
 @compiled_with_fma
@@ -20,11 +20,11 @@ def smo_on_each(
 ) -> None:
     """Improve the variables between each two `ends`. `memory` has room for the largest problem's block.
 
-    The residuals are computed afresh before, and again after, so that no rounding of SMO's reaches them.
+    The residuals are computed afresh before and after each stage, so that SMO's rounding does not add up.
     """
     all_rows, diagonal, all_beta, all_residual, lower, upper, groups = variables
     slot_of = np.empty(len(memory), np.intp)
-    rows = all_rows[:0]
+    rows = source.rows
     block = source
     for index in range(len(ends) - 1):
         if stages.n_left[index] == 0:
@@ -42,25 +42,37 @@ def smo_on_each(
         beta = all_beta[span]
         residual = all_residual[span]
         own = Variables(rows, diagonal[span], beta, residual, lower[span], upper[span], groups[span])
-        for is_before in (True, False):
-            n_written = 0
-            for k in range(len(rows)):
-                residual[k] = linear_term[span.start + k]
-                n_written += slot_of[k] >= 0
-            for i in range(len(rows)):
-                if beta[i] == 0.0:
-                    continue
-                if slot_of[i] < 0:
-                    slot_of[i] = n_written
-                    n_written += 1
-                    write_row(block, i, memory[slot_of[i]])
-                row = memory[slot_of[i]]
-                coefficient = beta[i]
-                for k in range(len(rows)):
-                    residual[k] -= coefficient * row[k]
-            if is_before:
-                limits = stages.violations[index], stages.goals[index], stages.max_steps, stages.n_left[index]
-                stages.n_left[index] -= smo(block, memory, slot_of, own, *limits)[0]
+        goal = stages.violations[index]
+        is_solved = True
+        while True:
+            _rescore(block, memory, slot_of, beta, linear_term[span], residual)
+            if not is_solved or goal <= stages.goals[index] or stages.n_left[index] == 0:
+                break
+            goal = max(STAGE_SHARE * goal, stages.goals[index])
+            stages.n_left[index] -= 1
+            is_solved = smo(block, memory, slot_of, own, goal, stages.max_steps)
+
+
+@subroutine
+def _rescore(
+    block: RowSource, rows: Matrix, slot_of: Indices, beta: Vector, linear_term: Vector, residual: Vector
+) -> None:
+    n_written = 0
+    for k in range(len(beta)):
+        residual[k] = linear_term[k]
+        n_written += slot_of[k] >= 0
+    for i in range(len(beta)):
+        if beta[i] == 0.0:
+            continue
+        is_new = slot_of[i] < 0
+        slot_of[i] = n_written if is_new else slot_of[i]
+        row = rows[slot_of[i]]
+        if is_new:
+            write_row(block, i, row)
+            n_written += 1
+        coefficient = beta[i]
+        for k in range(len(beta)):
+            residual[k] -= coefficient * row[k]
 
 
 @compiled_with_fma

@@ -15,10 +15,9 @@ from numba import types
 from numba.extending import intrinsic
 
 from sklearn_foundations._native.compilation import inlined, subroutine
-from sklearn_foundations._native.momentum import extrapolate, undo_if_worse
 from sklearn_foundations._native.row_source import RowSource, write_row
 from sklearn_foundations._native.types import Indices, Reals
-from sklearn_foundations._native.variables import STAGE_SHARE, Variables
+from sklearn_foundations._native.variables import Variables
 
 POSITION_MASK = 2**12 - 1
 MAX_ROWS = POSITION_MASK + 1
@@ -27,104 +26,67 @@ STEPS_BETWEEN_CHECKS = 8
 OVER_RELAXATION = 1.4
 #: The first steps are exact, because they may be all that a tiny problem needs.
 EXACT_STEPS = 32
-#: A problem that outlasts one step for each variable goes on in *runs* of this many steps for each free one,
-#: with momentum between them.
-RUN_STEPS = 0.35
-LEAST_RUN = 64
-GREATEST_MOMENTUM = 0.85
 
 
 @subroutine
 def smo(
-    block: RowSource,
-    rows: Reals,
-    slot_of: Indices,
-    variables: Variables,
-    violation: float,
-    tol: float,
-    max_steps: int,
-    max_stages: int,
-) -> tuple[int, int]:
-    """Lower the violation to `tol`. Return the stages, and the steps of the last, or −1 if it failed.
+    block: RowSource, rows: Reals, slot_of: Indices, variables: Variables, tol: float, max_steps: int
+) -> bool:
+    """Take up to so many steps, and say whether the violation came within `tol`.
 
     Row k of the block is `rows[slot_of[k]]`. While its slot is negative, it is still to be written.
     """
-    beta = variables.beta
-    residual = variables.residual
+    _, diagonal, beta, residual, lower, upper, groups = variables
     if len(beta) > MAX_ROWS:
         raise ValueError("The block has more rows than SMO's keys can number.")
-    last_beta = np.empty(len(beta))
-    last_residual = np.empty(len(beta), residual.dtype)
-    n_stages = n_steps = 0
-    while violation > tol and n_stages < max_stages:
-        violation = max(STAGE_SHARE * violation, tol)
-        n_stages += 1
-        for k in range(len(beta)):
-            last_beta[k] = beta[k]
-            last_residual[k] = residual[k]
-        n_runs = n_steps = 0
-        length = max(len(beta), 4 * LEAST_RUN)
-        while not _run(block, rows, slot_of, variables, violation, min(length, max_steps - n_steps)):
-            is_undone = n_runs > 1 and undo_if_worse(beta, residual, last_beta, last_residual)
-            n_runs = 0 if is_undone else n_runs + 1
-            n_steps += length
-            if n_steps >= max_steps:
-                return n_stages, -1
-            momentum = min(max(n_runs - 1, 0) / (n_runs + 1), GREATEST_MOMENTUM)
-            n_free = extrapolate(momentum, rows, slot_of, variables, last_beta, last_residual)
-            length = max(int(RUN_STEPS * n_free), LEAST_RUN)
-    return n_stages, n_steps
-
-
-@subroutine
-def _run(
-    block: RowSource, rows: Reals, slot_of: Indices, variables: Variables, tol: float, max_steps: int
-) -> bool:
-    """Take up to so many steps, and say whether the violation came within `tol`."""
-    _, diagonal, beta, residual, lower, upper, groups = variables
     n_written = 0
     n_groups = 1
     for k in range(len(beta)):
         n_written += slot_of[k] >= 0
         n_groups = 2 if groups[k] else n_groups
     # Added to a residual, a barrier of −∞ or +∞ hides a variable at that bound, or of the other group.
-    rise_barriers = np.empty((n_groups, len(beta)), residual.dtype)
-    fall_barriers = np.empty((n_groups, len(beta)), residual.dtype)
-    for k in range(len(beta)):
-        other = n_groups - 1 - groups[k]
-        rise_barriers[other, k] = -np.inf
-        fall_barriers[other, k] = np.inf
-        rise_barriers[groups[k], k], fall_barriers[groups[k], k] = _barriers(beta[k], lower[k], upper[k])
+    barriers = np.empty((2 * n_groups, len(beta)), residual.dtype)
+    for group in range(n_groups):
+        for k in range(len(beta)):
+            barriers[group, k] = 0.0 if (groups[k] == group) & (beta[k] < upper[k]) else -np.inf
+            barriers[n_groups + group, k] = 0.0 if (groups[k] == group) & (beta[k] > lower[k]) else np.inf
 
     group = n_solved = 0
-    i = _update_and_find_highest(residual, diagonal, diagonal, 0.0, rise_barriers[0])
-    for step in range(max_steps):
-        rise_barrier = rise_barriers[group]
-        fall_barrier = fall_barriers[group]
+    # Each step reaches the residuals in the pass that begins the next.
+    row_i = row_j = diagonal
+    length = 0.0
+    for step in range(max_steps + 1):
+        rise_barrier = barriers[group]
+        fall_barrier = barriers[n_groups + group]
         group = 0 if group + 1 == n_groups else group + 1
+        i = _update_and_find_highest(residual, row_i, row_j, length, rise_barrier)
+        if step == max_steps:
+            break
         highest = residual[i] + rise_barrier[i]
         j = i
         slope = 0.0
         is_checked = n_solved > 0 or step % STEPS_BETWEEN_CHECKS == 0
         if not is_checked or _any_below(residual, fall_barrier, highest - tol):
-            if slot_of[i] < 0:
-                slot_of[i] = n_written
+            is_new = slot_of[i] < 0
+            slot_of[i] = n_written if is_new else slot_of[i]
+            row_i = rows[slot_of[i]]
+            if is_new:
+                write_row(block, i, row_i)
                 n_written += 1
-                write_row(block, i, rows[slot_of[i]])
-            j = _best_partner(highest, rows[slot_of[i]], diagonal[i], diagonal, residual, fall_barrier)
+            j = _best_partner(highest, row_i, diagonal[i], diagonal, residual, fall_barrier)
             slope = highest - (residual[j] + fall_barrier[j])
         n_solved = 0 if 0.0 < slope < np.inf else n_solved + 1
         if n_solved == n_groups:
             return True
         if n_solved > 0:
-            i = _update_and_find_highest(residual, diagonal, diagonal, 0.0, rise_barriers[group])
+            length = 0.0
             continue
-        if slot_of[j] < 0:
-            slot_of[j] = n_written
-            n_written += 1
-            write_row(block, j, rows[slot_of[j]])
-        row_i = rows[slot_of[i]]
+        is_new = slot_of[j] < 0
+        slot_of[j] = n_written if is_new else slot_of[j]
         row_j = rows[slot_of[j]]
+        if is_new:
+            write_row(block, j, row_j)
+            n_written += 1
         curvature = max(row_i[i] + row_j[j] - 2.0 * row_i[j], _least_curvature(row_i[i], row_i))
         slack_i = upper[i] - beta[i]
         slack_j = beta[j] - lower[j]
@@ -133,9 +95,9 @@ def _run(
         # A variable that reaches its bound must equal it exactly, or it would still count as free.
         beta[i] = upper[i] if length == slack_i else min(beta[i] + length, upper[i])
         beta[j] = lower[j] if length == slack_j else max(beta[j] - length, lower[j])
-        rise_barrier[i], fall_barrier[i] = _barriers(beta[i], lower[i], upper[i])
-        rise_barrier[j], fall_barrier[j] = _barriers(beta[j], lower[j], upper[j])
-        i = _update_and_find_highest(residual, row_i, row_j, length, rise_barriers[group])
+        for k in (i, j):
+            rise_barrier[k] = 0.0 if beta[k] < upper[k] else -np.inf
+            fall_barrier[k] = 0.0 if beta[k] > lower[k] else np.inf
     return False
 
 
@@ -194,11 +156,6 @@ def _least_curvature(diagonal_entry: float, row: Reals) -> float:
     if row.itemsize == 4:
         return 2.0**-23 * abs(diagonal_entry) + 2.0**-84
     return 2.0**-52 * abs(diagonal_entry) + 2.0**-681
-
-
-@inlined
-def _barriers(beta: float, lower: float, upper: float) -> tuple[float, float]:
-    return (0.0 if beta < upper else -np.inf), (0.0 if beta > lower else np.inf)
 
 
 @intrinsic

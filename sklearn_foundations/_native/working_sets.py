@@ -6,9 +6,9 @@ It returns to Python for a product that is large enough to share among threads, 
 import numpy as np
 
 from sklearn_foundations._native.compilation import compiled_with_fma, subroutine
+from sklearn_foundations._native.momentum import smo_with_momentum
 from sklearn_foundations._native.row_source import ROW_PADDING, RowSource, add_scores, restricted
 from sklearn_foundations._native.selection import Rules, WorkingSet, choose_set
-from sklearn_foundations._native.smo import smo
 from sklearn_foundations._native.types import Reals, Vector
 from sklearn_foundations._native.variables import Variables
 
@@ -50,7 +50,9 @@ def iterate(
             slot_of[k] = k if is_written else -1
         max_steps = min(min(STEPS_PER_VARIABLE * size, WORK_PER_STAGE // size), rules.max_steps)
         block = restricted(source, own.rows)
-        n_new, n_steps = smo(block, rows, slot_of, own, violation, goal, max_steps, max_stages - n_stages)
+        n_new, n_steps = smo_with_momentum(
+            block, rows, slot_of, own, violation, goal, max_steps, max_stages - n_stages
+        )
         n_stages += n_new
         factors = np.empty(size)
         n_moved = _take_steps(variables, working, own, travelled, factors)

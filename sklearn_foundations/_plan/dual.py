@@ -69,7 +69,9 @@ def plan_fit(
         # A chunk's own entries then cost about as much as the transform after it.
         chunk_size = math.isqrt(int(8 * n * costs.transform))
     n_small = MOST_SMO_VARIABLES if costs.has_rows else min(most_copied, MOST_SMO_VARIABLES)
-    phases = _small_phases(n_small, storage, costs, sizes) + _large_phases(n_small, costs, sizes, settings)
+    phases = _small_phases(n_small, storage, costs, sizes, settings) + _large_phases(
+        n_small, costs, sizes, settings
+    )
     is_batched = n <= n_small and costs.has_rows and not settings.uses_cvxopt
     return Plan(
         entries=entries,
@@ -148,7 +150,9 @@ def _once_stored(costs: Costs, storage: Storage) -> Costs:
     return Costs(entry=0.0, has_rows=True, n_features=costs.n_features)
 
 
-def _small_phases(n_small: int, storage: Storage, costs: Costs, sizes: Sizes) -> list[Phase]:
+def _small_phases(
+    n_small: int, storage: Storage, costs: Costs, sizes: Sizes, settings: Settings
+) -> list[Phase]:
     """Return SMO on all variables, for as long as some steps of interior points would take."""
     n = min(sizes.largest * sizes.variables_per_row, n_small)
     step_cost = SMO_STEP_COST * (n + 100)
@@ -156,17 +160,19 @@ def _small_phases(n_small: int, storage: Storage, costs: Costs, sizes: Sizes) ->
     n_plain_steps = 10 * (n + 100)
     aim = 0.01 if sizes.n_problems > 1 and n <= FEW_VARIABLES else 0.9
     if costs.n_features is not None and sizes.n_problems == 1 and _suits_interior_points(costs, n):
-        # They would end the problem exactly, so SMO aims to be as exact.
+        # Interior points would end the problem, so SMO gets only as long as a few of their steps take.
         n_steps = (
             8 * (INTERIOR_POINT_OVERHEAD + n * (INTERIOR_POINT_ROW_COST + costs.n_features**2)) // step_cost
         )
         n_plain_steps = min(n_plain_steps, 150_000 // max(n, 1))
-        aim = 1e-4
+        aim = 1e-2
     elif costs.n_features is not None and storage is Storage.SMALL:
         aim = 0.01
-    phases = [Phase(Method.SMO, range(n_small + 1), aim=aim, n_steps=n_steps)]
+    # Stages slow down a tiny problem, of which a batch has many. But they are what max_iter counts.
+    is_staged = sizes.n_problems == 1 or settings.max_iter is not None
+    phases = [Phase(Method.SMO, range(n_small + 1), UNLIMITED, n_steps, aim, is_staged)]
     if storage is Storage.SMALL:
-        phases.insert(0, Phase(Method.PLAIN_SMO, aim=aim, n_steps=n_plain_steps))
+        phases.insert(0, replace(phases[0], method=Method.PLAIN_SMO, n_steps=n_plain_steps))
     return phases
 
 

@@ -61,8 +61,9 @@ class Phase:
     limit: int = UNLIMITED
     #: The most steps of SMO in a stage. Working sets with such a limit end where SMO fails.
     n_steps: int = UNLIMITED
-    #: The share of `tol` that SMO on all variables aims for.
+    #: For SMO on all variables: the share of `tol` that it aims for, and whether it gets there in stages.
     aim: float = 0.9
+    is_staged: bool = True
 
 
 @dataclass(frozen=True)

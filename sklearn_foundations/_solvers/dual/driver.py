@@ -84,7 +84,9 @@ class Driver:
         problem = self.problem
         goals = phase.aim * tol
         n_given = self.n_left * is_open
-        starts = np.where(worst < np.inf, worst, np.maximum(FIRST_VIOLATION, 2.0 * goals))
+        starts = np.where(worst < np.inf, worst, FIRST_VIOLATION) if phase.is_staged else goals
+        # Each takes at least one stage.
+        starts = np.maximum(starts, 2.0 * goals)
         stages = Stages(starts, goals, n_given.copy(), phase.n_steps)
         variables = Variables(problem.rows, problem.diagonal, *vars(self.point).values())
         is_plain = phase.method is Method.PLAIN_SMO
