@@ -1,7 +1,6 @@
 """Problems of 500 to 20,000 rows, drawn on both sides of each threshold of the plan, and their check."""
 
 import warnings
-from unittest.mock import patch
 
 import numpy as np
 from scipy import sparse
@@ -9,15 +8,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from sklearn_foundations import KernelSVC
-from sklearn_foundations._gram import dot_products
-from sklearn_foundations._solvers.dual import strategy
+from sklearn_foundations._plan import dual, entries
 from tests.oracles import each_pair, violation_of_scores
 
 #: Rows in a pair: where a copy ends, for slow and for wide entries; where SMO on all ends; where float32
 #: begins; and where the whole matrix, and then half of it, outgrows the default cache.
-ROW_THRESHOLDS = (480, 1250, 1700, strategy.MOST_SMO_VARIABLES, strategy.LEAST_FLOAT32_VARIABLES, 5120, 7240)
-DENSE_THRESHOLDS = (strategy.READING_COST, strategy.COST_WORTH_CACHING, strategy.MOST_INTERIOR_POINT_FEATURES)
-SPARSE_THRESHOLDS = (dot_products.MAX_ROW_SOURCE_FEATURES, dot_products.WIDE)
+ROW_THRESHOLDS = (480, 1250, 1700, dual.MOST_SMO_VARIABLES, dual.LEAST_FLOAT32_VARIABLES, 5120, 7240)
+DENSE_THRESHOLDS = (dual.READING_COST, dual.STORING_COST, dual.MOST_INTERIOR_POINT_FEATURES)
+SPARSE_THRESHOLDS = (entries.MAX_ROW_SOURCE_FEATURES, entries.WIDE)
 #: Rows squared, times the cost of an entry. This keeps the check to seconds.
 MOST_WORK = 1.5e10
 
@@ -76,9 +74,7 @@ def scores(X, beta, kernel, gamma, **others):
 def verdict(seed):
     """Return how the fit ended, and the methods that it took."""
     X, y, weights, settings = random_problem(seed)
-    # No table here is large enough to be read in place, so every third problem lowers that threshold.
-    copied = patch.object(dot_products, "MAX_COPIED_BYTES", dot_products.MAX_COPIED_BYTES if seed % 3 else 0)
-    with copied, warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("error")
         warnings.simplefilter("always", ConvergenceWarning)
         model = KernelSVC(**settings)

@@ -304,7 +304,7 @@ def test_an_abandoned_worker_starts_no_further_task():
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("kernel", [Laplacian(gamma=1), Normalized(Laplacian(gamma=1)) + 1.0])
 def test_long_rows_are_compared_in_tiles_short_enough_for_ctrl_c(kernel, store, monkeypatch):
-    def count_terms(matrix, A, B):
+    def count_terms(matrix, A, B, term):
         terms.append(A.shape[0] * B.shape[0] * 1000)
         return np.zeros((A.shape[0], B.shape[0]))
 

@@ -4,26 +4,13 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
 
-from sklearn_foundations._core.memory import Scratch
 from sklearn_foundations._core.threads import ALONE, borrow_blas_threads
-from sklearn_foundations._gram.cache import CachedMatrix
-from sklearn_foundations._gram.centred import CentredMatrix
-from sklearn_foundations._gram.copies import CopiedGram
-from sklearn_foundations._gram.panels import exp2_in_place
-from sklearn_foundations._gram.stored import StoredGram
-from sklearn_foundations._solvers.dual.block import Block
+from sklearn_foundations._gram.cache import ColumnCache
+from sklearn_foundations._gram.stored import StoredGram, copy_of
+from sklearn_foundations._native.exp2 import exp2_in_place
+from sklearn_foundations._plan.entries import choose_entries, costs_of
 from sklearn_foundations.kernels import RBF, FunctionKernel, Laplacian, Linear, Polynomial
 from tests.oracles import dot, gaussian
-from tests.solvers.problems import origin
-
-
-def test_a_table_that_is_read_in_place_serves_rows_of_a_small_working_set():
-    X, rows = np.random.default_rng(0).normal(size=(300, 40)), np.arange(20)
-    matrix = CentredMatrix(X, np.arange(300), X[0], Linear()._matrix(X, X, ALONE).traits, ALONE)
-    K, y = dot(X[:20] - X[0], X[:20] - X[0]), np.resize([1, -1], 20)
-    point = origin(y, 1.0)
-    assert Block(matrix, rows, K.diagonal(), Scratch()).smo(point, 1e-6, 10_000)
-    assert_allclose(point.residual, y - K @ point.beta, atol=1e-12)
 
 
 def test_compiled_exponential_is_right_to_rounding():
@@ -49,7 +36,7 @@ def test_pieces_that_span_several_tiles_equal_the_whole_matrix(kernel, naive, de
     rows, columns = rng.permutation(1500)[:1200], rng.permutation(1500)[:600]
     expected, coefficients = naive(X[rows], X[columns]), rng.normal(size=(600, 3))
     with borrow_blas_threads() as workers:
-        matrix = kernel._matrix(X, X, workers)
+        matrix = kernel._matrix(None, X, workers)
         assert_allclose(matrix.block(rows, columns), expected, atol=1e-13)
         assert_allclose(matrix.matvec(rows, columns, coefficients), expected @ coefficients, atol=1e-11)
         assert not matrix.matvec(rows, columns[:0], coefficients[:0, 0]).any()
@@ -65,9 +52,9 @@ def test_every_way_to_a_gaussian_tile_is_right_to_its_ragged_edges(n_features, d
     X, gamma = X.toarray() if density == 1.0 else X, 1.0 / (n_features * density)
     rows, columns = rng.integers(60, size=37), rng.integers(60, size=n_columns)
     expected, coefficients = rbf_kernel(X, gamma=gamma)[np.ix_(rows, columns)], rng.normal(size=n_columns)
-    matrix, memory = RBF(gamma=gamma)._matrix(X, X, ALONE), np.full((n_columns + 2, n_columns), np.nan)
-    assert matrix.traits.name == {101: "matrix products", 20_000: "an inverted index"}.get(
-        n_features, "panels"
+    matrix, memory = RBF(gamma=gamma)._matrix(None, X, ALONE), np.full((n_columns + 2, n_columns), np.nan)
+    assert type(matrix).__name__ == {1: "GaussTransform", 100: "Panels", 300: "Panels"}.get(
+        n_features, "Products"
     )
     matrix.block(columns, columns, memory[1:-1])
     assert_allclose(memory[1:-1], rbf_kernel(X, gamma=gamma)[np.ix_(columns, columns)], atol=1e-14)
@@ -77,7 +64,7 @@ def test_every_way_to_a_gaussian_tile_is_right_to_its_ragged_edges(n_features, d
 
 
 @pytest.mark.parametrize("n_rows", [20, 700])
-@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, np.float32])
+@pytest.mark.parametrize("form", [np.asarray, np.float32])
 def test_a_stored_gram_matrix_serves_its_own_entries(form, n_rows):
     rng = np.random.default_rng(0)
     K = form(rbf_kernel(rng.normal(size=(900, 3))))
@@ -88,7 +75,7 @@ def test_a_stored_gram_matrix_serves_its_own_entries(form, n_rows):
     )
     block = np.full((n_rows, n_rows), np.nan)
     with borrow_blas_threads() as workers:
-        matrix = StoredGram(K, workers)
+        matrix = StoredGram(np.ascontiguousarray(K), workers)
         matrix.block(rows, rows, block)
         product = matrix.matvec(rows, columns, coefficients)
     assert_allclose(block, K[np.ix_(rows, rows)], atol=1e-15)
@@ -96,29 +83,16 @@ def test_a_stored_gram_matrix_serves_its_own_entries(form, n_rows):
 
 
 @pytest.mark.parametrize("n_rows", [1, 37, 1111])
-@pytest.mark.parametrize("in_int32", [False, True])
-def test_a_copy_holds_every_entry_to_its_stated_precision(in_int32, n_rows):
+@pytest.mark.parametrize("band_width", [7, 256])
+def test_a_copy_holds_every_entry_and_is_symmetric(band_width, n_rows):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(n_rows, 3))
-    K, rows, coefficients = (X @ X.T + 2.0) ** 3, rng.permutation(n_rows), rng.normal(size=n_rows)
-    memory = np.full((n_rows**2 + 1) // 2 if in_int32 else n_rows**2, np.nan)
+    X, rows = rng.normal(size=(n_rows, 3)), rng.permutation(n_rows)
+    K = (X @ X.T + 2.0) ** 3
     with borrow_blas_threads() as workers:
-        matrix = Polynomial(degree=3, gamma=1.0, coef0=2.0)._matrix(X, X, workers)
-        copy, block = (
-            CopiedGram(matrix, np.arange(len(K)), memory, K.diagonal() if in_int32 else None),
-            np.empty_like(K),
-        )
-        copy.block(rows, rows, block)
-        assert np.array_equal(copy.block(rows, rows), block)
-        product = copy.matvec(rows, np.arange(n_rows), coefficients)
-    error = (2.0**-32 * 1.001 if in_int32 else 1e-15) * K.max()
-    assert_allclose(block, K[np.ix_(rows, rows)], rtol=0, atol=error)
-    assert_allclose(product, K[rows] @ coefficients, rtol=0, atol=error * np.abs(coefficients).sum())
-    if in_int32:
-        lengths = np.sqrt(K.diagonal()[rows])
-        assert (
-            np.abs(block - K[np.ix_(rows, rows)]) <= copy.traits.precision * np.outer(lengths, lengths)
-        ).all()
+        matrix = Polynomial(degree=3, gamma=1.0, coef0=2.0)._matrix(None, X, workers)
+        copy = copy_of(matrix, rows, band_width, np.full(n_rows**2 + 3, np.nan))
+    assert_allclose(copy, K[np.ix_(rows, rows)], rtol=0, atol=1e-15 * K.max())
+    assert np.array_equal(copy, copy.T)
 
 
 @pytest.mark.parametrize("n_slots", [0, 3, 15, 60])
@@ -127,11 +101,11 @@ def test_the_cache_serves_the_right_columns_through_evictions_and_repeated_indic
     X, rows = rng.normal(size=(100, 4)), rng.permutation(100)[:60]
     K, cache = (
         gaussian(X, X),
-        CachedMatrix(FunctionKernel(gaussian)._matrix(X, X, ALONE), rows, np.empty(n_slots * 60)),
+        ColumnCache(FunctionKernel(gaussian)._matrix(None, X, ALONE), rows, np.empty(n_slots * 60)),
     )
     for _ in range(30):
         some, coefficients = rng.choice(rows, 10), rng.normal(size=10)
-        assert_allclose(cache.block(some, some, np.full((10, 10), np.nan)), K[np.ix_(some, some)])
+        assert_allclose(cache.square_block(some, np.full((10, 10), np.nan)), K[np.ix_(some, some)])
         assert_allclose(
             cache.matvec(rows, some, coefficients), K[np.ix_(rows, some)] @ coefficients, atol=1e-13
         )
@@ -140,13 +114,9 @@ def test_the_cache_serves_the_right_columns_through_evictions_and_repeated_indic
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_the_precision_of_a_users_kernel_is_known_before_it_is_used(dtype):
     X = np.eye(3)
-    matrix = (RBF(gamma=1.0) + (lambda A, B: dot(A, B).astype(dtype)))._matrix(X, X, ALONE)
-    assert (matrix.traits.precision, matrix.traits.is_thread_safe) == (np.finfo(dtype).eps, False)
-
-
-@pytest.mark.parametrize(("n_features", "is_recomputed"), [(5, True), (50, False)])
-def test_a_copy_leaves_cheap_float32_rows_to_its_original(n_features, is_recomputed):
-    X = np.random.default_rng(0).normal(size=(230, n_features))
-    copy = CopiedGram(RBF(gamma=0.1)._matrix(X, X, ALONE), np.arange(230))
-    sources = [type(copy.row_source(np.arange(9), in_float32)).__name__ for in_float32 in (True, False)]
-    assert sources == ["PanelRows" if is_recomputed else "StoredRows", "StoredRows"]
+    kernel = RBF(gamma=1.0) + (lambda A, B: dot(A, B).astype(dtype))
+    form = kernel._against(X)(None)
+    assert (
+        kernel._matrix(None, X, ALONE).precision,
+        costs_of(form, choose_entries(form)).is_thread_safe,
+    ) == (np.finfo(dtype).eps, False)

@@ -1,4 +1,4 @@
-"""A few outlying rows, as standardising a rare feature makes, cost neither digits nor the fast path."""
+"""A few outlying rows, as standardising a rare feature makes, cost no digits."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from sklearn_foundations._core.threads import ALONE
 from sklearn_foundations.kernels import RBF
 
 
@@ -21,5 +20,3 @@ def test_a_gaussian_is_exact_between_far_rows_that_are_near_each_other(form, far
     X = Y if is_square else Y[::-3] + 0.1
     expected = np.exp(-0.01 * cdist(X, Y, "sqeuclidean"))
     assert_allclose(RBF(gamma=0.01)(form(X), form(Y)), expected, rtol=0, atol=1e-10)
-    if far <= 1e4:
-        assert RBF(gamma=0.01)._matrix(X, Y, ALONE).traits.name == "matrix products"

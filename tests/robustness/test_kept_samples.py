@@ -128,11 +128,15 @@ def dense(table):
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("n_rows", [1, 50])
-def test_prediction_sees_every_swap_of_two_support_vectors(store, n_rows):
+def test_a_swap_of_two_support_vectors_is_refused_or_in_an_array_of_the_users_is_seen(store, n_rows):
     rng = np.random.default_rng(0)
     table = np.zeros((200, 12))
     table[:, :3] = rng.integers(1, 9, (200, 3)) / 4
     model = sf.KernelSVC(gamma=0.5).fit(store(table), rng.integers(0, 2, 200))
+    for one in (pickle.loads(pickle.dumps(model)), model):
+        with pytest.raises(ValueError, match="read-only"):
+            one.support_vectors_[[0, 1], :3] = dense(one.support_vectors_)[[1, 0], :3]
+    model.support_vectors_ = model.support_vectors_.copy()
     for _ in range(30):
         rows = rng.choice(len(model.support_), 2, replace=False)
         model.decision_function(table[:n_rows])
@@ -144,6 +148,9 @@ def test_prediction_sees_every_swap_of_two_support_vectors(store, n_rows):
 def test_prediction_sees_a_sparse_entry_that_moves_to_another_column():
     table = np.hstack([X, np.zeros((30, 10))])
     model = sf.KernelSVC(gamma=0.5).fit(sparse.csr_array(table), y)
+    with pytest.raises(ValueError, match="read-only"):
+        model.support_vectors_.indices[1] = 7
+    model.support_vectors_ = model.support_vectors_.copy()
     model.predict(table)
     model.support_vectors_.indices[1] = 7
     expected = gaussian(table, model.support_vectors_.toarray()) @ model.dual_coef_[0]

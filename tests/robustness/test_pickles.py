@@ -100,7 +100,7 @@ def test_a_model_from_a_later_format_is_refused():
 
 
 def test_the_fitted_attributes_are_those_of_the_current_format(estimator):
-    fitted = vars(estimator.fit(X, y)).keys() - estimator.get_params().keys() - {"coef_"}
+    fitted = estimator.fit(X, y).__getstate__().keys() - estimator.get_params().keys() - {"coef_"}
     if getattr(estimator, "probability", False):
         fitted.remove("_sigmoids")
     assert (estimator._format_version, fitted) == (2, set(LAYOUT[type(estimator).__name__].split()))

@@ -86,7 +86,7 @@ def test_small_fits_compile_one_function_and_do_not_depend_on_the_cache(tmp_path
         in_new_process(calls, tmp_path),
         in_new_process(calls, tmp_path),
     )
-    assert (compiled, compiled_again) == (["_plain_smo"], [])
+    assert (compiled, compiled_again) == (["plain_smo"], [])
     assert_equal(*([(model.dual_coef_, model.intercept_) for model in models] for models in (cold, warm)))
 
 

@@ -1,40 +1,59 @@
 """Every SVM's dual in the solver's one form, and its solution by cvxopt."""
 
+from dataclasses import replace
+
 import cvxopt
 import numpy as np
 
-from sklearn_foundations._solvers.dual.problem import DualProblem, Point
+from sklearn_foundations._core.threads import ALONE
+from sklearn_foundations._plan.dual import plan_fit
+from sklearn_foundations._plan.plan import Settings, Sizes
+from sklearn_foundations._solvers.dual.problem import Point
+from sklearn_foundations.svm._gram import gram_of
 
 
-def dual(matrix, rows, p, lower, upper, groups=0, start=0.0):
-    diagonal = np.array([matrix.block(row, row)[0, 0] for row in rows[:, None]])
+def forcing(entries=None, storage=None, **fields):
+    """Return a planner whose plans have these fields, and are otherwise the usual ones."""
+    return lambda form, sizes, settings: replace(plan_fit(form, sizes, settings, entries, storage), **fields)
+
+
+def gram(kernel, X, planner=plan_fit, **sizes):
+    n = X.shape[0]
+    plan_of = lambda form: planner(form, Sizes(n, n, **sizes), Settings(1e-3))  # noqa: E731
+    return gram_of(kernel, X.copy(), plan_of, 300, ALONE, may_shift=False).stored()
+
+
+def dual(gram, rows, p, lower, upper, groups=0, start=0.0):
     p, lower, upper, start = (np.broadcast_to(values, len(rows)) * 1.0 for values in (p, lower, upper, start))
-    return DualProblem(matrix, rows, diagonal, p, lower, upper, np.zeros(len(rows), np.int8) + groups, start)
+    groups = np.zeros(len(rows), np.int8) + groups
+    return gram.problem(
+        rows, p, lower, upper, groups=groups, start=start, shares_rows=len(rows) > len(gram.rows)
+    )
 
 
-def svc(matrix, y, C):
-    return dual(matrix, np.arange(len(y)), y, np.minimum(C * y, 0.0), np.maximum(C * y, 0.0))
+def svc(gram, y, C):
+    return dual(gram, np.arange(len(y)), y, np.minimum(C * y, 0.0), np.maximum(C * y, 0.0))
 
 
 def origin(y, C):
     return Point(0.0 * y, 1.0 * y, np.minimum(C * y, 0.0), np.maximum(C * y, 0.0), np.zeros(len(y), np.int8))
 
 
-def svr(matrix, targets, C, epsilon=0.0, nu=None):
+def svr(gram, targets, C, epsilon=0.0, nu=None):
     """Each row has a variable above zero and one below."""
     n, sides = len(targets), np.repeat([1.0, -1.0], len(targets))
     box = np.minimum(C * sides, 0.0), np.maximum(C * sides, 0.0)
     sums = {} if nu is None else {"groups": sides < 0, "start": sides * C * nu / 2}
-    return dual(matrix, np.tile(np.arange(n), 2), np.tile(targets, 2) - epsilon * sides, *box, **sums)
+    return dual(gram, np.tile(np.arange(n), 2), np.tile(targets, 2) - epsilon * sides, *box, **sums)
 
 
-def one_class(matrix, n, nu):
-    return dual(matrix, np.arange(n), 0.0, 0.0, 1.0, start=np.clip(nu * n - np.arange(n), 0.0, 1.0))
+def one_class(gram, n, nu):
+    return dual(gram, np.arange(n), 0.0, 0.0, 1.0, start=np.clip(nu * n - np.arange(n), 0.0, 1.0))
 
 
-def nu_svc(matrix, y, nu):
+def nu_svc(gram, y, nu):
     start = y * nu * len(y) / 2 / np.where(y > 0, np.sum(y > 0), np.sum(y < 0))
-    return dual(matrix, np.arange(len(y)), 0.0, np.minimum(y, 0), np.maximum(y, 0), y < 0, start)
+    return dual(gram, np.arange(len(y)), 0.0, np.minimum(y, 0), np.maximum(y, 0), y < 0, start)
 
 
 def by_cvxopt(problem, K):

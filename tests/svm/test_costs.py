@@ -12,7 +12,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from sklearn_foundations import KernelSVC, KernelSVR
-from sklearn_foundations._gram import dot_products, inverted_index
+from sklearn_foundations._linalg import inverted_index
 from sklearn_foundations.kernels import Pointwise
 from tests.oracles import blobs, clusters, gaussian, peak_bytes
 
@@ -65,17 +65,13 @@ def test_memory_follows_the_entries_of_sparse_rows_and_not_their_width(kernel):
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "poly"])
-def test_a_large_table_is_read_where_it_lies_and_gives_the_same_model(kernel, monkeypatch):
-    X, y = blobs(0, n=20_000, d=100, shift=0.8)
+def test_a_tall_table_is_copied_once_and_its_order_changes_nothing(kernel):
+    X, y = blobs(0, n=60_000, d=100, shift=0.8)
     order = np.random.default_rng(0).permutation(len(y))
     X[:10], y[:10] = X[10:20], y[10:20]
-    monkeypatch.setattr(dot_products, "MAX_COPIED_BYTES", X.nbytes // 2)
     model = KernelSVC(kernel=kernel, coef0=1).fit(X[order], y[order])
     expected = model.decision_function(X[:50]), model.certificate_
-    in_place = peak_bytes(lambda: model.fit(X, y))
-    monkeypatch.setattr(dot_products.Panels, "in_place_of", lambda matrix, *given: matrix)
-    assert model.certificate_ == expected[1]
-    assert peak_bytes(lambda: model.fit(X, y)) > in_place + 0.2 * X.nbytes
+    assert peak_bytes(lambda: model.fit(X, y)) < 1.9 * X.nbytes
     assert model.certificate_ == expected[1]
     assert_allclose(model.decision_function(X[:50]), expected[0], atol=1e-12)
 
@@ -130,12 +126,14 @@ def test_what_prediction_keeps_goes_with_the_model_and_leaves_out_the_coefficien
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("width", [4, 200])
-def test_prediction_sees_support_vectors_that_were_edited_in_place(store, width):
+def test_support_vectors_can_be_replaced_but_not_edited_in_place(store, width):
     rng = np.random.default_rng(0)
     X = store(rng.normal(size=(60, width)) * (rng.random((60, width)) < 0.25))
     model = KernelSVC(gamma=0.1).fit(X, np.arange(60) % 2)
     model.predict(X)
-    model.support_vectors_ *= 0.5
+    with pytest.raises(ValueError, match="read-only"):
+        model.support_vectors_ *= 0.5
+    model.support_vectors_ = 0.5 * model.support_vectors_
     expected = rbf_kernel(X, model.support_vectors_, gamma=0.1) @ model.dual_coef_[0] + model.intercept_
     assert_allclose(model.decision_function(X), expected, atol=1e-10)
 

@@ -97,7 +97,7 @@ def test_a_regressor_asks_for_a_rows_kernel_values_once_for_both_its_variables()
     model.set_params(max_iter=1, mercer="ignore")
     with pytest.warns(ConvergenceWarning):
         model.fit(X, y)
-    assert Method.DECOMPOSITION in model.certificate_._methods
+    assert Method.WORKING_SETS in model.certificate_._methods
     assert sum(sizes) < 1.5 * len(X) * len(model.support_) + 400_000
 
 

@@ -33,8 +33,7 @@ def test_every_pair_of_a_batch_is_optimal_and_certified(n_rows, kernel, form):
     X, y = clusters(0, n=n_rows, n_classes=26)
     weights, table = np.random.default_rng(0).integers(1, 4, len(y)), FORMS[form](X)
     model = KernelSVC(kernel=kernel, gamma=0.3, C=2).fit(table, y, weights)
-    assert Method.BATCHED_SMO in model.certificate_._methods
-    assert (Method.PLAIN_SMO in model.certificate_._methods) == (n_rows == 130)
+    assert (Method.PLAIN_SMO if n_rows == 130 else Method.SMO) in model.certificate_._methods
     K = pairwise_kernels(X, metric=kernel, gamma=0.3, coef0=0, filter_params=True)
     primal = dual = worst = 0.0
     for (rows, signs, beta), intercept in zip(each_pair(model, y), model.intercept_, strict=True):
@@ -50,7 +49,7 @@ def test_every_pair_of_a_batch_is_optimal_and_certified(n_rows, kernel, form):
 def test_a_pair_that_a_batch_cannot_end_is_solved_alone():
     X, y = clusters(0, n=240, d=2, n_classes=3)
     model = KernelSVC(kernel="linear", C=1e4).fit(X, y)
-    assert {Method.BATCHED_SMO, Method.ON_FEATURES} <= set(model.certificate_._methods)
+    assert {Method.SMO, Method.ON_FEATURES} <= set(model.certificate_._methods)
     for rows, signs, beta in each_pair(model, y):
         assert kkt_violation(X[rows] @ X[rows].T, signs, beta, 1e4) <= model.tol
 

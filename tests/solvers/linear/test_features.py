@@ -4,8 +4,6 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.svm import SVC
 
-from sklearn_foundations._core.threads import ALONE
-from sklearn_foundations._gram.linear import LinearMatrix
 from sklearn_foundations._linalg.design_matrix import Features
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._plan.primal import LinearPlan
@@ -13,7 +11,9 @@ from sklearn_foundations._solvers.budget import Budget
 from sklearn_foundations._solvers.dual.on_features import LowRankHessian
 from sklearn_foundations._solvers.primal.problem import Goal, LinearProblem, Loss
 from sklearn_foundations._solvers.primal.solve import solve_linear
+from sklearn_foundations.kernels import Linear
 from tests.oracles import multipliers
+from tests.solvers.problems import gram, one_class
 
 
 def test_low_rank_inverse_equals_the_dense_one():
@@ -21,7 +21,7 @@ def test_low_rank_inverse_equals_the_dense_one():
     X, shift, vector = rng.normal(size=(1300, 5)), rng.uniform(0.1, 10, 1200), rng.normal(size=1200)
     rows = rng.permutation(1300)[:1200]
     K = X[rows] @ X[rows].T
-    inverse = LowRankHessian(LinearMatrix(X, X, ALONE), rows, K.diagonal()).shifted_inverse(shift)
+    inverse = LowRankHessian(one_class(gram(Linear(), X), X.shape[0], 1.0).part(rows)).shifted_inverse(shift)
     assert_allclose(inverse(vector), np.linalg.solve(K + np.diag(shift), vector), atol=1e-10)
 
 

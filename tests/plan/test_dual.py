@@ -17,25 +17,25 @@ M = Method
 @pytest.mark.parametrize(
     ("n", "d", "settings", "ran", "skipped"),
     [
-        (20, 2, {}, [M.PLAIN_SMO], [M.SMO, M.DECOMPOSITION]),
-        (300, 2, {}, [M.SMO], [M.PLAIN_SMO, M.DECOMPOSITION]),
+        (20, 2, {}, [M.PLAIN_SMO], [M.SMO, M.WORKING_SETS]),
+        (300, 2, {}, [M.SMO], [M.PLAIN_SMO, M.WORKING_SETS]),
         (20, 2, {"kernel": "linear"}, [M.PLAIN_SMO], [M.SMO, M.INTERIOR_POINT]),
         (300, 2, {"kernel": "linear"}, [M.SMO], [M.INTERIOR_POINT]),
-        (20, 2, {"solver": "qp"}, [M.QP], [M.SMO, M.DECOMPOSITION]),
-        (100, 2, {"C": 1e5}, [M.SMO, M.DECOMPOSITION, M.SET_INTERIOR_POINT], []),
+        (20, 2, {"solver": "qp"}, [M.QP], [M.SMO, M.WORKING_SETS]),
+        (100, 2, {"C": 1e5}, [M.SMO, M.WORKING_SETS, M.SET_INTERIOR_POINT], []),
         (300, 2, {"kernel": "poly"}, [M.SMO], [M.COLUMN_CACHE]),
-        (300, 2, {"kernel": gaussian}, ["calls of the kernel, stored in float64", M.SMO], [M.COLUMN_CACHE]),
-        (600, 2, {"kernel": gaussian}, [M.DECOMPOSITION, M.COLUMN_CACHE], [M.SMO]),
-        (1200, 200, {}, ["matrix products, stored in float64", M.SMO], [M.COLUMN_CACHE]),
-        (1600, 200, {}, [M.STORED_CHUNKS], [M.SMO, M.COLUMN_CACHE]),
-        (1600, 200, {"cache_size": 2}, [M.DECOMPOSITION, M.COLUMN_CACHE], [M.STORED_CHUNKS]),
-        (1600, 200, {"kernel": "poly"}, [M.DECOMPOSITION, M.COLUMN_CACHE], [M.SMO]),
-        (3500, 40, {"kernel": "poly", "C": 3}, [M.ROWS_ON_DEMAND, M.COLUMN_CACHE], []),
-        (2000, 20, {"kernel": "poly", "C": 3}, [M.DECOMPOSITION], [M.COLUMN_CACHE]),
+        (300, 2, {"kernel": gaussian}, ["calls of the kernel, stored", M.SMO], [M.COLUMN_CACHE]),
+        (600, 2, {"kernel": gaussian}, [M.WORKING_SETS, M.COLUMN_CACHE], [M.SMO]),
+        (1200, 200, {}, ["matrix products, stored", M.SMO], [M.COLUMN_CACHE]),
+        (1600, 200, {}, [M.STORED_CHUNKS], [M.SMO, M.WORKING_SETS]),
+        (1600, 200, {"cache_size": 2}, [M.WORKING_SETS, M.COLUMN_CACHE], [M.STORED_CHUNKS]),
+        (1600, 200, {"kernel": "poly"}, [M.WORKING_SETS, M.COLUMN_CACHE], [M.SMO]),
+        (3500, 40, {"kernel": "poly", "C": 3}, [M.ROWS_ON_DEMAND], [M.COLUMN_CACHE]),
+        (2000, 20, {"kernel": "poly", "C": 3}, [M.WORKING_SETS], [M.COLUMN_CACHE]),
         (100, 20, {"kernel": "poly", "gamma": 1.0, "C": 1e4}, [M.TIGHTENING], []),
-        (2000, 3, {}, [M.DECOMPOSITION, M.FLOAT32_SMO], [M.SMO, M.FLOAT32_DECOMPOSITION]),
+        (2000, 3, {}, [M.WORKING_SETS], [M.SMO, M.FLOAT32_WORKING_SETS]),
         (2000, 3, {"tol": 1e-9}, [M.ROWS_ON_DEMAND], []),
-        (3000, 3, {}, [M.FLOAT32_DECOMPOSITION, M.SHRINKING], [M.DECOMPOSITION]),
+        (3000, 3, {}, [M.FLOAT32_WORKING_SETS, M.SHRINKING], [M.WORKING_SETS]),
         (4000, 3, {"kernel": "linear"}, [M.NEWTON_BY_COLUMNS], [M.SMO, M.INTERIOR_POINT]),
         (500, 600, {"kernel": "linear"}, [M.SMO], [M.COORDINATE_DESCENT, M.INTERIOR_POINT]),
         (1900, 1001, {"kernel": "linear", "C": 0.01}, [M.COORDINATE_DESCENT], [M.INTERIOR_POINT]),
@@ -66,12 +66,13 @@ def test_the_trial_ends_a_tall_linear_problem_with_few_support_vectors(n, d, dis
 @pytest.mark.parametrize(
     ("X", "kernel", "name"),
     [
-        (np.eye(4), "laplacian", "sums over coordinates, stored in float64"),
-        (np.eye(8) + 1, "rbf", "matrix products, stored in float64"),
-        (np.arange(1.0, 300.0)[:, None], "rbf", "panels"),
-        (np.eye(8, 200) + 1, "rbf", "matrix products, stored in float64"),
-        (sparse.eye_array(8, 10**5, format="csr"), "rbf", "an inverted index, stored in float64"),
-        (np.eye(8), "precomputed", "values stored in float64"),
+        (np.eye(4), "laplacian", "sums over coordinates in NumPy, stored"),
+        (np.eye(8) + 1, "rbf", "matrix products in NumPy, stored"),
+        (np.arange(1.0, 300.0)[:, None], "rbf", "panels and Gauss transforms"),
+        (np.arange(1200.0).reshape(300, 4) / 999, "poly", "panels"),
+        (np.eye(300) + 1, "rbf", "matrix products, stored"),
+        (sparse.eye_array(8, 10**5, format="csr"), "rbf", "matrix products in NumPy, stored"),
+        (np.eye(8), "precomputed", "precomputed values, stored"),
     ],
 )
 def test_the_certificate_records_how_kernel_values_were_obtained(X, kernel, name):
@@ -101,15 +102,15 @@ def test_small_pairs_and_folds_run_at_once_within_the_cache(model, n_tasks, is_s
 
 def test_an_easy_linear_problem_ends_before_interior_points():
     methods = KernelSVC(kernel="linear").fit(*blobs(0, n=4000, d=3, shift=4.0)).certificate_._methods
-    assert M.DECOMPOSITION in methods
+    assert M.WORKING_SETS in methods
     assert M.INTERIOR_POINT not in methods
 
 
 def test_pairs_that_cannot_share_a_copy_each_make_their_own():
     X, y = clusters(0, n=400, d=150, n_classes=8)
     shared, apart = KernelSVC().fit(X, y), KernelSVC(cache_size=0.5).fit(X, y)
-    assert shared.certificate_._methods == ("matrix products, stored in float64", M.BATCHED_SMO)
-    assert apart.certificate_._methods == ("matrix products", M.PLAIN_SMO, M.COPY)
+    assert shared.certificate_._methods == ("matrix products, stored", M.SMO)
+    assert apart.certificate_._methods == ("matrix products", M.SMO, M.COPY)
     assert apart.certificate_.dual == pytest.approx(shared.certificate_.dual, rel=1e-5)
 
 

@@ -1,4 +1,4 @@
-"""A linear kernel on a large dense table centres the user's rows as it reads them, and keeps no copy."""
+"""A linear kernel on a tall table is exact wherever the rows lie."""
 
 import numpy as np
 import pytest
@@ -6,21 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.svm import SVC
 
 from sklearn_foundations import KernelSVC
-from sklearn_foundations._gram import centred, dot_products
+from sklearn_foundations._plan import dual
 from sklearn_foundations._plan.methods import Method
-from sklearn_foundations._solvers.dual import strategy
-from tests.oracles import blobs, peak_bytes
-
-
-@pytest.fixture
-def reads(monkeypatch):
-    """Count every table as large, and list the rows that are then read in place."""
-    seen, features = [], centred.CentredMatrix.features
-    monkeypatch.setattr(dot_products, "MAX_COPIED_BYTES", 0)
-    monkeypatch.setattr(
-        centred.CentredMatrix, "features", lambda *given: seen.append(given[1]) or features(*given)
-    )
-    return seen
 
 
 def overlapping(n_classes):
@@ -35,36 +22,24 @@ def overlapping(n_classes):
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("method", [Method.NEWTON_BY_COLUMNS, Method.INTERIOR_POINT])
 def test_each_method_finds_the_normals_of_svc_however_far_the_origin_is(
-    method, n_classes, shift, reads, monkeypatch
+    method, n_classes, shift, monkeypatch
 ):
     if method is Method.INTERIOR_POINT:
-        monkeypatch.setattr(strategy, "LINEAR_STEPS", 0)
+        monkeypatch.setattr(dual, "LINEAR_STEPS", 0)
     X, y = overlapping(n_classes)
     table = X + shift
     table.flags.writeable = False
     model = KernelSVC(kernel="linear", C=0.1, tol=1e-6, decision_function_shape="ovo").fit(table, y)
     expected = SVC(kernel="linear", C=0.1, tol=1e-6, decision_function_shape="ovo").fit(X, y)
-    assert reads
     assert method in model.certificate_._methods
     assert model.certificate_.converged
     assert_allclose(model.coef_, expected.coef_, atol=1e-4)
     assert_allclose(model.decision_function(table), expected.decision_function(X), atol=1e-3)
 
 
-def test_the_order_and_the_layout_of_the_rows_change_nothing(reads):
+def test_the_order_and_the_layout_of_the_rows_change_nothing():
     X, y = overlapping(2)
     X[:10], y[:10] = X[10:20], y[10:20]
     expected, order = KernelSVC(kernel="linear").fit(X, y).coef_, np.random.default_rng(0).permutation(len(y))
     for form in (np.asarray, np.asfortranarray, np.float32):
-        reads.clear()
         assert_array_equal(KernelSVC(kernel="linear").fit(form(X[order]), y[order]).coef_, expected)
-        assert reads
-
-
-def test_reading_in_place_saves_memory(monkeypatch):
-    X, y = blobs(0, n=40_000, d=50, shift=0.4)
-    model = KernelSVC(kernel="linear").fit(X, y)
-    with_copy = peak_bytes(lambda: model.fit(X, y))
-    monkeypatch.setattr(dot_products, "MAX_COPIED_BYTES", X.nbytes // 2)
-    model.fit(X, y)
-    assert peak_bytes(lambda: model.fit(X, y)) < with_copy - 0.4 * X.nbytes

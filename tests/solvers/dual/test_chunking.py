@@ -10,15 +10,15 @@ from threadpoolctl import threadpool_limits
 
 import sklearn_foundations as sf
 from sklearn_foundations._core.threads import ALONE
-from sklearn_foundations._gram.gauss_transform import GaussTransform
+from sklearn_foundations._gram.gauss_transform import GaussTransform, Grid
+from sklearn_foundations._plan import dual
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._solvers.budget import Budget
-from sklearn_foundations._solvers.dual import strategy
 from sklearn_foundations._solvers.dual.chunking import search_stored_chunks
-from sklearn_foundations._solvers.dual.problem import Settings
 from sklearn_foundations.kernels import RBF
 from tests.oracles import blobs, dual_objective, kkt_violation, multipliers, peak_bytes, primal_objective
-from tests.solvers.problems import origin, svc
+from tests.solvers import problems
+from tests.solvers.problems import forcing, origin, svc
 
 X, y = blobs(0, n=2200, d=130, shift=0.25)
 SIZES = np.where(np.arange(2200) % 97 == 0, 12.0, 1.0)[:, None]
@@ -66,9 +66,8 @@ def test_the_certificate_of_wide_rows_is_that_of_plain_float64(wide, settings):
 
 def test_each_float32_residual_is_within_its_bound(wide):
     table = wide[0].astype(np.float64)
-    matrix, point = RBF(gamma=GAMMA)._matrix(table, table, ALONE), origin(y, 5.0)
-    plan = strategy.plan(2200, True, matrix.traits, Settings(1e-3, cache_bytes=2**23), False, False)
-    bound = search_stored_chunks(svc(matrix, y, 5.0), point, 1e-3, Budget(999), plan)
+    matrix, point = problems.gram(RBF(gamma=GAMMA), table, forcing(chunk_size=1448)), origin(y, 5.0)
+    bound = search_stored_chunks(svc(matrix, y, 5.0), point, 1e-3, Budget(999), matrix.plan)
     errors = np.abs(point.residual - (y - wide[1] @ point.beta))
     assert errors.max() > 1e-8
     assert (errors < bound + 1e-12).all()
@@ -95,21 +94,26 @@ def test_a_fit_on_wide_rows_stays_within_its_cache_and_ignores_the_count_of_thre
 def test_a_gauss_transform_gives_every_entry_to_rounding(d, gamma):
     random = np.random.default_rng(0)
     Z, rows = random.uniform(-2, 2, (500, d)), np.vstack([random.normal(0, 2, (300, d)), np.full(d, 1e200)])
-    transform, beta = GaussTransform(Z, gamma), random.normal(size=500)
+    form = RBF(gamma=gamma)._against(Z)(rows).dot_products
+    transform, beta = GaussTransform(form, ALONE, lambda *sizes: True), random.normal(size=500)
     K = np.exp(-gamma * cdist(rows, Z, "sqeuclidean"))
     precision = 2e-16 * (10 + 4 * gamma**0.5)
-    assert_allclose(transform.matvec(rows, Z[:1], np.ones(1), ALONE), K[:, 0], rtol=0, atol=precision)
-    assert_allclose(transform.matvec(rows, Z, beta, ALONE), K @ beta, rtol=0, atol=precision * 100)
+    assert_allclose(
+        transform.matvec(np.arange(301), np.arange(1), np.ones(1)), K[:, 0], rtol=0, atol=precision
+    )
+    assert_allclose(
+        transform.matvec(np.arange(301), np.arange(500), beta), K @ beta, rtol=0, atol=precision * 100
+    )
 
 
 @pytest.mark.filterwarnings("ignore:KernelSVC did not converge")
 @pytest.mark.parametrize("settings", [{}, {"C": 1000.0}, {"tol": 1e-8}, {"max_iter": 3}], ids=repr)
 @pytest.mark.parametrize("d", [1, 2])
 def test_the_certificate_of_narrow_rows_is_that_of_plain_float64(d, settings, monkeypatch):
-    monkeypatch.setattr(strategy, "LEAST_TRANSFORMED_VARIABLES", 0)
-    monkeypatch.setattr(strategy, "TRANSFORMS_WORTH_CHUNKS", 1)
-    table, matvec, calls = 10 * X[:, :d] + 1e4, GaussTransform.matvec, []
-    monkeypatch.setattr(GaussTransform, "matvec", lambda *given: calls.append(1) or matvec(*given))
+    monkeypatch.setattr(dual, "LEAST_TRANSFORMED_VARIABLES", 0)
+    monkeypatch.setattr(dual, "TRANSFORMS_WORTH_CHUNKS", 1)
+    table, matvec, calls = 10 * X[:, :d] + 1e4, Grid.weights, []
+    monkeypatch.setattr(Grid, "weights", lambda *given: calls.append(1) or matvec(*given))
     model = sf.KernelSVC(gamma=GAMMA, **settings).fit(table, y)
     assert Method.TRANSFORMED_CHUNKS in model.certificate_._methods
     assert model.certificate_.converged == ("max_iter" not in settings)
