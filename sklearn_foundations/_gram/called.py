@@ -109,7 +109,8 @@ def require_finite(values: NDArray[Any], kernel: object, *sides: Samples) -> Non
         take(side, np.unique(rows))
         for side, rows in zip(sides, np.nonzero(np.atleast_1d(~is_finite)), strict=False)
     )
-    if where := _where_missing(culprits):
+    where = _where_missing(culprits)
+    if where:
         advice = f"{MISSING_VALUES}, {where}. {ADVICE_ON_MISSING}"
     else:
         advice = (
@@ -125,7 +126,8 @@ def naming_missing_values(kernel: object, *sides: Samples) -> Iterator[None]:
     try:
         yield
     except (AttributeError, TypeError, ValueError) as error:
-        if MISSING_VALUES in str(error) or not (where := _where_missing(sides)):
+        where = _where_missing(sides)
+        if MISSING_VALUES in str(error) or not where:
             raise
         message = f"{kernel!r} raised {error!r}. {MISSING_VALUES}, {where}. {ADVICE_ON_MISSING}"
         raise LocatedError(message, where) from error

@@ -101,7 +101,10 @@ def _rows_with_weight(
     samples: Samples, classes: NDArray[Any], labels: Indices, sample_weight: ArrayLike | None
 ) -> TrainingRows:
     weights = as_weights(sample_weight, len(labels))
-    totals, has_weight = np.bincount(labels, weights).astype(np.float64), weights > 0.0
-    kept, positions = np.flatnonzero(has_weight), np.maximum(np.cumsum(has_weight) - 1, 0)
-    by_class, by_row = (classes, totals, np.ones(len(classes))), (kept, labels[kept], weights[kept])
+    totals = np.bincount(labels, weights).astype(np.float64)
+    has_weight = weights > 0.0
+    kept = np.flatnonzero(has_weight)
+    positions = np.maximum(np.cumsum(has_weight) - 1, 0)
+    by_class = (classes, totals, np.ones(len(classes)))
+    by_row = (kept, labels[kept], weights[kept])
     return TrainingRows(samples, *by_class, *by_row, positions, has_weight.astype(np.float64))

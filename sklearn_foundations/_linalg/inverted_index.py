@@ -18,7 +18,8 @@ class InvertedIndex:
     """For each feature that occurs in a table, the rows that have it."""
 
     def __init__(self, table: Table) -> None:
-        order, self._n_rows = np.argsort(table.indices, kind="stable"), table.shape[0]
+        order = np.argsort(table.indices, kind="stable")
+        self._n_rows = table.shape[0]
         starts = np.flatnonzero(np.diff(table.indices[order], prepend=-1, append=-1))
         owners = np.repeat(np.arange(self._n_rows, dtype=np.int32), np.diff(table.indptr))
         self._features = table.indices[order[starts[:-1]]].astype(np.int64)
@@ -31,18 +32,23 @@ class InvertedIndex:
         products = np.zeros((len(rows), self._n_rows))
         if len(self._features):
             # Indices that have to be narrowed are narrowed only for these rows.
-            X, rows = (X, rows) if X.indices.dtype == np.int32 else (X[rows], np.arange(len(rows)))
+            if X.indices.dtype != np.int32:
+                X = X[rows]
+                rows = np.arange(len(rows))
             add_sparse_products(sparse_rows(X), rows, self._features, self._lists, products)
         return products
 
     def _dots_in_scipy(self, X: Table) -> Matrix:
         places = self._features[:-1].searchsorted(X.indices)
-        data, (values, owners, starts) = X.data * (self._features[places] == X.indices), self._lists
+        data = X.data * (self._features[places] == X.indices)
+        values, owners, starts = self._lists
         lasts = starts[1:][places]
-        ends = (lengths := lasts - starts[places]).cumsum()
+        lengths = lasts - starts[places]
+        ends = lengths.cumsum()
         if len(ends) > 0 and ends[-1] <= FEW_PRODUCTS:
             entries = np.arange(ends[-1]) + (lasts - ends).repeat(lengths)
-            cells, n_cells = owners[entries], X.shape[0] * self._n_rows
+            cells = owners[entries]
+            n_cells = X.shape[0] * self._n_rows
             if X.shape[0] > 1:
                 cells = cells + np.arange(0, n_cells, self._n_rows).repeat(np.diff(X.indptr)).repeat(lengths)
             return np.bincount(cells, data.repeat(lengths) * values[entries], n_cells).reshape(X.shape[0], -1)

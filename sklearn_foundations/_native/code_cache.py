@@ -23,10 +23,11 @@ from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 from numba.misc.appdirs import AppDirs
 
-_PACKAGE = Path(__file__).parents[1]
+_NATIVE = Path(__file__).parent
+_PACKAGE = _NATIVE.parent
 # Read on import, since an upgrade may replace the files under a running process.
 _SOURCES = b"".join(
-    hashlib.sha256(path.read_bytes()).digest() for path in sorted(_PACKAGE.rglob("[_a-z]*.py"))
+    hashlib.sha256(path.read_bytes()).digest() for path in sorted(_NATIVE.rglob("[_a-z]*.py"))
 )
 _RELEASE = hashlib.sha256(_SOURCES + f"{numba.__version__} {np.__version__}".encode()).digest()
 
@@ -68,7 +69,8 @@ class _Cache(NullCache):
         for folder in folders():
             with suppress(Exception):
                 stored = (folder / name).read_bytes()
-                checksum, code = stored[: len(_RELEASE)], stored[len(_RELEASE) :]
+                checksum = stored[: len(_RELEASE)]
+                code = stored[len(_RELEASE) :]
                 if checksum == _checksum(name, code):
                     return CompileResult._rebuild(context, *pickle.loads(code))
         return None
@@ -77,7 +79,8 @@ class _Cache(NullCache):
         with suppress(Exception):
             # Such code would hold addresses of this process.
             if not compiled.library.has_dynamic_globals:
-                name, code = self._name(signature, compiled.codegen), dumps(compiled._reduce())
+                name = self._name(signature, compiled.codegen)
+                code = dumps(compiled._reduce())
                 write(name, _checksum(name, code) + code)
 
     def _name(self, signature: Any, codegen: Any) -> str:

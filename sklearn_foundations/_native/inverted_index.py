@@ -17,7 +17,8 @@ def add_sparse_products(
         products = out[i]
         for entry in range(indptr[row], indptr[row + 1]):
             # A binary search, written so that it has no branch to mispredict.
-            place, length = 0, len(features)
+            place = 0
+            length = len(features)
             while length > 1:
                 half = length // 2
                 place += half * (features[place + half] <= indices[entry])

@@ -30,7 +30,8 @@ _MANTISSA_BITS = {types.float64: 52, types.float32: 23}
 class _LanesType(types.Type):
     def __init__(self, dtype: Any) -> None:
         super().__init__(name=f"Lanes({dtype})")
-        self.dtype, self.width = dtype, 8 * LANES_BYTES // dtype.bitwidth
+        self.dtype = dtype
+        self.width = 8 * LANES_BYTES // dtype.bitwidth
 
 
 @register_model(_LanesType)
@@ -92,7 +93,8 @@ def total(typing: Any, lanes: Any) -> Definition:
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         sums = values[0]
-        while (half := sums.type.count // 2) > 0:
+        while sums.type.count > 1:
+            half = sums.type.count // 2
             sums = builder.fadd(*(_pick(builder, sums, range(at, at + half)) for at in (0, half)))
         return builder.extract_element(sums, ir.IntType(32)(0))
 

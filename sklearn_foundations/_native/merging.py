@@ -14,10 +14,12 @@ Hashes: TypeAlias = NDArray[np.uint64]
 @compiled
 def sparse_hashes(data: Vector, indices: Indices, starts: Indices, random_bits: Hashes) -> Hashes:
     """Hash each row as `_inputs/merging.py` hashes its dense form."""
-    hashes, size = np.zeros(len(starts) - 1, dtype=np.uint64), np.uint64(len(random_bits))
+    hashes = np.zeros(len(starts) - 1, dtype=np.uint64)
+    size = np.uint64(len(random_bits))
     for row in range(len(hashes)):
         for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
-            bits, column = np.float64(data[entry] + 0.0).view(np.uint64), np.uint64(indices[entry])
+            bits = np.float64(data[entry] + 0.0).view(np.uint64)
+            column = np.uint64(indices[entry])
             multiplier = random_bits[column % size]
             if column >= size:
                 multiplier *= random_bits[(size - column // size) % size]
@@ -29,7 +31,8 @@ def sparse_hashes(data: Vector, indices: Indices, starts: Indices, random_bits: 
 def sparse_differ(bits: Hashes, indices: Indices, starts: Indices, rows: Indices, others: Indices) -> Mask:
     differ = np.empty(len(rows), dtype=np.bool_)
     for pair in range(len(rows)):
-        start, other = starts[rows[pair]], starts[others[pair]]
+        start = starts[rows[pair]]
+        other = starts[others[pair]]
         length = starts[rows[pair] + 1] - start
         differs = length != starts[others[pair] + 1] - other
         for k in range(0 if differs else length):

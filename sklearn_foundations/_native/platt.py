@@ -9,7 +9,8 @@ from sklearn_foundations._native.types import Indices, Matrix, Vector
 
 #: Scores that tell nothing may seem to tell the opposite. They get this slope, which keeps their order.
 FLATTEST_SLOPE = -1e-6
-MAX_STEPS, MAX_HALVINGS = 100, 40
+MAX_STEPS = 100
+MAX_HALVINGS = 40
 
 
 @compiled
@@ -35,7 +36,8 @@ def _fit(scores: Vector, targets: Vector, weights: Vector, noise: float) -> tupl
     flat = math.log((1.0 - prior) / prior)
     penalty = prior * (1.0 - prior) * noise**2
     centred = scores - mean
-    A, B = 0.0, flat
+    A = 0.0
+    B = flat
     loss, step_A, step_B, gain = _newton_step(centred, targets, shares, penalty, A, B)
     for _ in range(MAX_STEPS):
         if not gain > 1e-14 * loss:
@@ -44,7 +46,8 @@ def _fit(scores: Vector, targets: Vector, weights: Vector, noise: float) -> tupl
             length = 0.5**halvings
             trial = _newton_step(centred, targets, shares, penalty, A + length * step_A, B + length * step_B)
             if trial[0] < loss:
-                A, B = A + length * step_A, B + length * step_B
+                A = A + length * step_A
+                B = B + length * step_B
                 loss, step_A, step_B, gain = trial
                 break
         else:
@@ -57,18 +60,25 @@ def _newton_step(
     scores: Vector, targets: Vector, shares: Vector, penalty: float, A: float, B: float
 ) -> tuple[float, float, float, float]:
     """Return the loss, the step in A and B, and twice the gain that it promises."""
-    loss, slope_A, AA = 0.5 * penalty * A**2, penalty * A, penalty
+    loss = 0.5 * penalty * A**2
+    slope_A = penalty * A
+    AA = penalty
     slope_B = AB = BB = 0.0
     for i in range(len(scores)):
         against = A * scores[i] + B
         odds = math.exp(-abs(against))
         p = (odds if against > 0.0 else 1.0) / (1.0 + odds)
         loss += shares[i] * (math.log1p(odds) + against * (targets[i] - (against <= 0.0)))
-        error, bend = shares[i] * (targets[i] - p), shares[i] * odds / (1.0 + odds) ** 2
-        slope_A, slope_B = slope_A + error * scores[i], slope_B + error
-        AA, AB, BB = AA + bend * scores[i] ** 2, AB + bend * scores[i], BB + bend
+        error = shares[i] * (targets[i] - p)
+        bend = shares[i] * odds / (1.0 + odds) ** 2
+        slope_A = slope_A + error * scores[i]
+        slope_B = slope_B + error
+        AA = AA + bend * scores[i] ** 2
+        AB = AB + bend * scores[i]
+        BB = BB + bend
     # Where only a few scores are near the boundary, rounding could leave the Hessian singular.
     AA += 1e-12 * AA
     determinant = AA * BB - AB * AB
-    step_A, step_B = (AB * slope_B - BB * slope_A) / determinant, (AB * slope_A - AA * slope_B) / determinant
+    step_A = (AB * slope_B - BB * slope_A) / determinant
+    step_B = (AB * slope_A - AA * slope_B) / determinant
     return loss, step_A, step_B, -(slope_A * step_A + slope_B * step_B)

@@ -21,7 +21,8 @@ def prefetch(typing: Any, array: Any, position: Any) -> Any:
 
 
 def write_prefetch(builder: Any, address: Any, for_writing: bool) -> None:
-    byte, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+    byte = ir.IntType(8).as_pointer()
+    flag = ir.IntType(32)
     hint = builder.module.declare_intrinsic(
         "llvm.prefetch.p0", fnty=ir.FunctionType(ir.VoidType(), [byte, flag, flag, flag])
     )

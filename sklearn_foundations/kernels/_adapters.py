@@ -101,7 +101,8 @@ class Pointwise(Kernel):
 
     def __call__(self, X: Samples, Y: Samples) -> Matrix:
         """Return the block of ``function(x, z)``. No entry is mirrored, so asymmetry shows."""
-        rows, columns = each_sample(X), each_sample(Y)
+        rows = each_sample(X)
+        columns = each_sample(Y)
         check_block_size(len(rows), len(columns))
         return self._numbers([self._entry(x, z) for x in rows for z in columns]).reshape(len(rows), -1)
 

@@ -87,7 +87,8 @@ class Composite(TiledKernel):
 
     def resolve(self, X: Samples, sample_weight: ArrayLike | None = None) -> Kernel:
         """Return a copy with every part resolved."""
-        resolved, samples = self._copy(), self._checked(X, lists_stay_lists=True)
+        resolved = self._copy()
+        samples = self._checked(X, lists_stay_lists=True)
         for name, part in zip(self._part_names, self._parts(), strict=True):
             setattr(resolved, name, part._resolved_on(self._read_by(part, samples), sample_weight))
         return resolved
@@ -160,7 +161,8 @@ class Sum(_Binary):
     _operation = np.add
 
     def __init__(self, k1: KernelLike, k2: KernelLike) -> None:
-        self.k1, self.k2 = k1, k2
+        self.k1 = k1
+        self.k2 = k2
 
 
 class Product(_Binary):
@@ -183,7 +185,8 @@ class Product(_Binary):
     _operation = np.multiply
 
     def __init__(self, k1: KernelLike, k2: KernelLike) -> None:
-        self.k1, self.k2 = k1, k2
+        self.k1 = k1
+        self.k2 = k2
 
 
 class Normalized(Composite):
@@ -341,7 +344,8 @@ def _as_operand(other: object) -> Kernel | None:
 
 
 def _combine(operator: str, left: object, right: object) -> Kernel:
-    first, second = _as_operand(left), _as_operand(right)
+    first = _as_operand(left)
+    second = _as_operand(right)
     if first is None or second is None:
         return NotImplemented
     return Sum(first, second) if operator == "+" else Product(first, second)

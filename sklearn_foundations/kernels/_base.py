@@ -96,7 +96,8 @@ class Kernel(StoredParameters, ABC):
 
     def _copy(self) -> Self:
         """Return a copy that shares no array, and no container among its parameters, with this kernel."""
-        copied, parameters = copy.copy(self), parameters_of(type(self))
+        copied = copy.copy(self)
+        parameters = parameters_of(type(self))
         # A property may keep a parameter under another name.
         given = [getattr(self, name, None) for name in parameters.keys() - vars(self).keys()]
         for name, value in vars(self).items():
@@ -148,7 +149,8 @@ class Kernel(StoredParameters, ABC):
         """Lists become arrays only if both can."""
         if self.requires_numeric:
             require_same_columns(getattr(X, "columns", None), getattr(Y, "columns", None))
-        rows, columns = self._checked(X), self._checked(Y)
+        rows = self._checked(X)
+        columns = self._checked(Y)
         if isinstance(rows, list) == isinstance(columns, list):
             return rows, columns
         return self._checked(X, lists_stay_lists=True), self._checked(Y, lists_stay_lists=True)

@@ -107,7 +107,7 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versione
             Of the kind given to ``fit``.
         """
         check_is_fitted(self)
-        return self._map(samples_like(self, X, self._kernel, self._landmarks))
+        return self._expansion(samples_like(self, X, self._kernel, self._landmarks))
 
     def __sklearn_tags__(self) -> Tags:
         return set_input_tags(super().__sklearn_tags__(), self.kernel)
@@ -164,8 +164,9 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versione
             )
         return kernel, found
 
-    def _map(self, samples: Samples) -> Matrix:
-        return Expansion(self._kernel, self._landmarks, self._projection)(samples)
+    @property
+    def _expansion(self) -> Expansion:
+        return Expansion(self._kernel, self._landmarks, self._projection)
 
 
 def _refusal(kernel: Kernel, finding: str) -> str:

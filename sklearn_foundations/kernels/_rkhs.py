@@ -56,7 +56,8 @@ def kernel_distance(kernel: KernelLike, X: Samples, Y: Samples) -> Matrix:
     chosen = as_kernel(kernel)
     X, Y = chosen._checked_pair(X, Y)
     resolved = chosen._resolved_on(X)
-    rows, columns = np.arange(count(X)), np.arange(count(Y))
+    rows = np.arange(count(X))
+    columns = np.arange(count(Y))
     if type(resolved) is Linear and X.shape[1] == Y.shape[1]:
         # Differences keep the digits that the three terms would cancel, far from the origin.
         return matrix_of(Distances(*stored_alike(X, Centres(Y)), "euclidean"), ALONE).block(rows, columns)

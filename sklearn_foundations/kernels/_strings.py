@@ -76,7 +76,8 @@ def _strings(samples: Samples) -> list[str]:
 
 def _substring_counts(strings: list[str], k: int) -> Table:
     """Return a row for each string, with a column for each substring that occurs in any of them."""
-    k, lengths = int(k), np.fromiter(map(len, strings), dtype=np.intp, count=len(strings))
+    k = int(k)
+    lengths = np.fromiter(map(len, strings), dtype=np.intp, count=len(strings))
     letters = np.frombuffer("".join(strings).encode("utf-32-le", "surrogatepass"), dtype="<u4")
     owners = np.repeat(np.arange(len(strings)), lengths)
     starts = np.flatnonzero(np.arange(len(letters)) + k <= np.cumsum(lengths)[owners])
@@ -89,9 +90,12 @@ def _substring_ranks(letters: Indices, starts: Indices, k: int) -> Indices:
     """Number the distinct substrings: read each as a numeral, and renumber before that can overflow."""
     digits = np.cumsum(np.bincount(letters) > 0)[letters] - 1
     base = int(digits.max()) + 1
-    codes, n_codes = np.zeros(len(starts), dtype=np.int64), 1
+    codes = np.zeros(len(starts), dtype=np.int64)
+    n_codes = 1
     for offset in range(k):
         if n_codes * base >= 2**63:
-            codes, n_codes = np.unique(codes, return_inverse=True)[1], len(starts)
-        codes, n_codes = codes * base + digits[starts + offset], n_codes * base
+            codes = np.unique(codes, return_inverse=True)[1]
+            n_codes = len(starts)
+        codes = codes * base + digits[starts + offset]
+        n_codes = n_codes * base
     return np.unique(codes, return_inverse=True)[1]

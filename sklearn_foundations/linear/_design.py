@@ -67,7 +67,7 @@ class Design:
         """Return w·φ(x) for each row of `coef`."""
         if self.basis is not None:
             return Expansion(self.basis[0], self.basis[1], coef.T)(samples)
-        return (samples if self.features is None else self.features._map(samples)) @ coef.T
+        return (samples if self.features is None else self.features._expansion(samples)) @ coef.T
 
     def perceptron_starts(self, n_tasks: int, rate: float) -> Matrix:
         """Return w = 0. Kernel features blur an exact tie, so b starts just low enough for sign(0) = −1."""
@@ -116,7 +116,7 @@ def design_for(
             UserWarning,
             stacklevel=4,
         )
-    table = features._map(samples)
+    table = features._expansion(samples)
     if (largest := squared_lengths(table).max()) > GREATEST_SAFE_VALUE and features.rank_ < len(table):
         warnings.warn(
             f"The kernel's values reach {largest:.2g}, and any part of it that is much smaller is lost "

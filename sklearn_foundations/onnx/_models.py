@@ -1,17 +1,19 @@
 """This package's estimators, as graphs. Each method follows the one that it stands for."""
 
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from sklearn_foundations._core.types import Matrix
-from sklearn_foundations.kernels._adapters import is_precomputed
+from sklearn_foundations._inputs.samples import count
+from sklearn_foundations.kernels._expansion import Expansion
 from sklearn_foundations.onnx._graph import Tensor, logistic, side_by_side
+from sklearn_foundations.onnx._inputs import Inputs
 from sklearn_foundations.onnx._kernels import expansion, linear
 from sklearn_foundations.onnx._predictor import Predictor, both_scores, is_positive
-from sklearn_foundations.svm._expansions import require_layout
+from sklearn_foundations.svm._expansions import Hyperplanes, PairExpansion, require_layout
+from sklearn_foundations.svm._kernel_choice import Precomputed
 from sklearn_foundations.svm._one_vs_one import pair_of, signs_of, slots_of
 from sklearn_foundations.svm._probability import LEAST_PROBABILITY
 
@@ -21,8 +23,7 @@ LEAST_SCORE = -1e38
 
 class Features(Predictor):
     def transform(self) -> Tensor:
-        model = self.model
-        return expansion(self.inputs, model._kernel, model._landmarks, lambda K: K @ model._projection)
+        return _sums_of(self.model._expansion, self.inputs)
 
 
 class _Scoring(Predictor):
@@ -47,9 +48,7 @@ class Linear(_Scoring):
         if self.model._expansion is None:
             coef = self.model.coef_
             return linear(self.inputs, coef.reshape(1, -1) if coef.ndim == 1 else coef)
-        kernel, landmarks, coefficients = self.model._expansion
-        by_score = coefficients.reshape(len(coefficients), -1)
-        return expansion(self.inputs, kernel, landmarks, lambda K: K @ by_score)
+        return _sums_of(self.model._expansion, self.inputs)
 
     def winners(self) -> Tensor:
         return is_positive(self._scores) if len(self.model.classes_) == 2 else self._scores.argmax()
@@ -64,17 +63,13 @@ class SVM(_Scoring):
     """A kernel SVM. With more than two classes, it has a score for each pair."""
 
     def _sums(self) -> Tensor:
-        model = self.model
-        require_layout(model)
-        if model._coef is not None:
-            return linear(self.inputs, model._coef)
-        if len(model.support_) == 0:
-            return self.inputs.zeros() + np.zeros(len(model.intercept_))
-        if is_precomputed(model.kernel_):
-            K = self.inputs.read(model.support_)
-            return _times_coefficients(model, K).unless_nan_in(K)
-        times = partial(_times_coefficients, model)
-        return expansion(self.inputs, model.kernel_, model.support_vectors_, times)
+        require_layout(self.model)
+        function = self.model._expansion
+        if isinstance(function, Hyperplanes):
+            return linear(self.inputs, function.centres)
+        if count(function.centres) == 0:
+            return self.inputs.zeros() + np.zeros(len(function.intercepts))
+        return _sums_of(function, self.inputs)
 
     def winners(self) -> Tensor:
         n_classes = len(self.model.classes_)
@@ -111,12 +106,20 @@ class OneClass(SVM):
         return (self._scores > 0.0).as_numbers() * 2.0 - 1.0
 
 
-def _times_coefficients(model: Any, K: Tensor) -> Tensor:
-    beta = model.dual_coef_.T
-    if len(model.intercept_) == 1:
+def _sums_of(function: Expansion, inputs: Inputs) -> Tensor:
+    times = partial(_times_coefficients, function)
+    if not isinstance(function.kernel, Precomputed):
+        return expansion(inputs, function.kernel, function.centres, times)
+    K = inputs.read(function.centres)
+    return times(K).unless_nan_in(K)
+
+
+def _times_coefficients(function: Expansion, K: Tensor) -> Tensor:
+    beta = function.coefficients.reshape(count(function.centres), -1)
+    if not isinstance(function, PairExpansion):
         return K @ beta
-    n_classes = len(model.classes_)
-    runs = np.split(np.arange(len(beta)), np.cumsum(model.n_support_)[:-1])
+    n_classes = len(function.class_sizes)
+    runs = np.split(np.arange(len(beta)), np.cumsum(function.class_sizes)[:-1])
     nothing = np.zeros((1, n_classes - 1))
     by_slot = side_by_side(K.take(run) @ beta[run] if len(run) else K.take([0]) @ nothing for run in runs)
     return K.graph.apply("Add", *map(by_slot.take, slots_of(n_classes)))

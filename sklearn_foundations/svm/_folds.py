@@ -18,7 +18,8 @@ N_FOLDS = 5
 #: A sigmoid cannot tell scores apart within this share of their spread, so a fold is solved no further.
 FOLD_TOL = 0.05
 #: The errors that count in a fit's scores lie between these: far above rounding, and far below the margin.
-LEAST_NOISE, GREATEST_NOISE = 1e-7, 1e-3
+LEAST_NOISE = 1e-7
+GREATEST_NOISE = 1e-3
 #: A fit's scores count as constant if their spread is below this share of the folds'.
 LEAST_SPREAD = 0.01
 

@@ -42,7 +42,9 @@ def chosen_kernel(kernel: KernelLike, *, gamma: float | str, degree: int, coef0:
     if isinstance(kernel, str):
         for name in given.keys() & vars(chosen).keys():
             setattr(chosen, name, given[name])
-    elif ignored := [name for name, value in given.items() if value != DEFAULTS[name]]:
+        return chosen
+    ignored = [name for name, value in given.items() if value != DEFAULTS[name]]
+    if ignored:
         warnings.warn(
             f"{' and '.join(ignored)} will be ignored, because only a kernel given by name reads gamma, "
             f"degree and coef0. Set it on the kernel itself; in a search, call it kernel__{ignored[0]}.",

@@ -75,7 +75,8 @@ class PairsClassifier(ClassifierMixin, KernelSVM):
         self._require_fitted()
         if not hasattr(self, "_sigmoids"):
             raise NotFittedError("This model was fitted with probability=False. Fit it again.")
-        n_classes, sigmoids = len(self.classes_), self._sigmoids
+        n_classes = len(self.classes_)
+        sigmoids = self._sigmoids
         # With two classes, a decision is positive for the second.
         sign = -1.0 if n_classes == 2 else 1.0
         return self._decide(X, lambda decisions: class_probabilities(sign * decisions, sigmoids, n_classes))

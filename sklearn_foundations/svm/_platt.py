@@ -39,7 +39,8 @@ def platt_sigmoids(held_out: HeldOutScores, sizes: ClassSizes, noise: Vector) ->
     Uneven weights make a fit noisy. So the weighted sigmoid is shrunk towards the unweighted one, by the
     share of its gain in loss that chance explains, as in the estimator of James and Stein.
     """
-    scores, ends = held_out.scores, held_out.ends
+    scores = held_out.scores
+    ends = held_out.ends
     first, second = np.repeat(sizes.effective, np.diff(ends), axis=0).T
     targets = np.where(held_out.is_first, (first + 1.0) / (first + 2.0), 1.0 / (second + 2.0))
     weighted = fit_sigmoids(scores, targets, held_out.weights, ends, noise)

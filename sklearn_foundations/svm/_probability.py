@@ -24,9 +24,12 @@ def class_probabilities(scores: Matrix, sigmoids: Matrix, n_classes: int) -> Mat
 
 def _coupled(by_pair: Matrix, n_classes: int) -> Matrix:
     """Minimise Σ (rⱼᵢ pᵢ − rᵢⱼ pⱼ)² = pᵀQp over Σp = 1. Adding 11ᵀ makes Q regular, and moves no p."""
-    r, (first, second) = np.zeros((len(by_pair), n_classes, n_classes)), all_pairs(n_classes).T
-    r[:, first, second], r[:, second, first] = by_pair, 1.0 - by_pair
-    Q, diagonal = -r * r.transpose(0, 2, 1), np.arange(n_classes)
+    r = np.zeros((len(by_pair), n_classes, n_classes))
+    (first, second) = all_pairs(n_classes).T
+    r[:, first, second] = by_pair
+    r[:, second, first] = 1.0 - by_pair
+    Q = -r * r.transpose(0, 2, 1)
+    diagonal = np.arange(n_classes)
     Q[:, diagonal, diagonal] = (r * r).sum(axis=1)
     p = np.maximum(np.linalg.solve(Q + 1.0, np.ones((len(Q), n_classes, 1)))[..., 0], 1e-300)
     return p / p.sum(axis=1, keepdims=True)

@@ -67,10 +67,13 @@ def solve_by_interior_points(hessian: Hessian, start: Point, tol: float, budget:
 
 def central_path(hessian: Hessian, start: Point) -> Iterator[Vector]:
     """Yield values of β, strictly inside the bounds of `start`, that approach the optimum with its sums."""
-    lower, upper = start.lower, start.upper
-    linear_term, A = start.residual + hessian.times(start.beta), memberships(start.groups)
+    lower = start.lower
+    upper = start.upper
+    linear_term = start.residual + hessian.times(start.beta)
+    A = memberships(start.groups)
     iterate = _first_iterate(hessian, start, len(A))
-    gaps, beta = [np.inf] * STALLED_STEPS, _beta(iterate, lower, upper)
+    gaps = [np.inf] * STALLED_STEPS
+    beta = _beta(iterate, lower, upper)
     for _ in range(MAX_STEPS):
         try:
             iterate = _step(hessian, A, iterate, linear_term - hessian.times(beta), A @ (start.beta - beta))
@@ -104,7 +107,8 @@ def _first_iterate(hessian: Hessian, start: Point, n_groups: int) -> _Iterate:
 
 def _step(hessian: Hessian, A: Matrix, iterate: _Iterate, residual: Vector, shortfall: Vector) -> _Iterate:
     """Predict a step straight to the optimum; then correct it, and centre it by how far it got."""
-    slacks, multipliers = iterate.slacks, iterate.multipliers
+    slacks = iterate.slacks
+    multipliers = iterate.multipliers
     penalty = multipliers / slacks
     # The small extra shift covers eigenvalues of K that rounding has pushed below zero.
     system = NewtonSystem(hessian, penalty.sum(axis=0) + 100.0 * EPSILON * hessian.diagonal, A)

@@ -69,7 +69,8 @@ def _worst_violator(point: Point) -> Mask:
     """Mark the variable to free next: only one is sure to move inwards. The first needs a partner."""
     state = KKTState.of(point)
     group = (state.highest - state.lowest)[: point.groups.max() + 1].argmax()
-    members, ends = point.groups == group, np.array([state.highest[group], state.lowest[group]])
+    members = point.groups == group
+    ends = np.array([state.highest[group], state.lowest[group]])
     can_move = [point.beta < point.upper, point.beta > point.lower]
     pair = (members & can_move & (point.residual == ends[:, None])).argmax(axis=1)
     if point.free[members].any():
@@ -79,7 +80,8 @@ def _worst_violator(point: Point) -> Mask:
 
 def _snapped(beta: Vector, residual: Vector, box: Point) -> Vector:
     """Move to its bound each variable whose slack, relative to their size, is less than its multiplier."""
-    above, below = beta - box.lower, box.upper - beta
+    above = beta - box.lower
+    below = box.upper - beta
     slack = np.maximum(np.minimum(above, below), np.finfo(float).tiny)
     # The variables with most slack lie on the margin, so their residual is the intercept.
     A = memberships(box.groups)
@@ -96,7 +98,8 @@ def _step_to_margin(hessian: Hessian, point: Point, movable: Mask) -> Vector:
     """Return the least step of the movable rows that makes their residuals equal."""
     step = np.zeros(len(movable))
     if np.count_nonzero(movable) > 1:
-        part, residual = hessian.take(np.flatnonzero(movable)), point.residual[movable]
+        part = hessian.take(np.flatnonzero(movable))
+        residual = point.residual[movable]
         shift = REGULARISATION * (part.diagonal + part.diagonal.mean()) + np.finfo(float).tiny ** 0.5
         # Taking out the common part first leaves less to cancel.
         A = memberships(point.groups[movable])
@@ -112,12 +115,14 @@ def with_sums(beta: Vector, feasible: Point) -> Vector:
         shortfall = members @ (feasible.beta - beta)
         if abs(shortfall) <= 16.0 * EPSILON * (members @ np.abs(beta)):
             continue
-        above, below = members * (beta - feasible.lower), members * (feasible.upper - beta)
+        above = members * (beta - feasible.lower)
+        below = members * (feasible.upper - beta)
         slack = np.minimum(above, below)
         if slack.sum() > 2.0 * abs(shortfall):
             beta = beta + shortfall * (slack / slack.sum())
             continue
-        order, moves = np.argsort(-slack, kind="stable"), np.zeros_like(beta)
+        order = np.argsort(-slack, kind="stable")
+        moves = np.zeros_like(beta)
         reach = np.cumsum(np.minimum(below if shortfall > 0.0 else above, abs(shortfall))[order])
         moves[order] = np.diff(np.minimum(reach, abs(shortfall)), prepend=0.0)
         beta = np.clip(beta + np.sign(shortfall) * moves, feasible.lower, feasible.upper)

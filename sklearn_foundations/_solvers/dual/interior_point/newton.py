@@ -87,7 +87,8 @@ class NewtonSystem:
     """(K + diag(shift)) step + Aᵀ intercepts = pull, with A step given: factorised once, used many times."""
 
     def __init__(self, hessian: Hessian, shift: Vector, A: Matrix) -> None:
-        self._inverse, self._A = hessian.shifted_inverse(shift), A
+        self._inverse = hessian.shifted_inverse(shift)
+        self._A = A
         self._responses = np.array([self._inverse(row) for row in A])
         self._schur_inverse = np.linalg.inv(A @ self._responses.T)
 
