@@ -14,6 +14,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Reals, Samples, Table, Vector
+from sklearn_foundations._gram.matrix import KernelMatrix
 from sklearn_foundations._inputs.tables import centre_of, packed, shifted, squared_lengths, stored_as
 from sklearn_foundations._linalg.inverted_index import InvertedIndex
 from sklearn_foundations._native.panels import GAUSSIAN
@@ -140,6 +141,15 @@ class Values:
 
 
 @dataclass(frozen=True)
+class Part:
+    """Some rows and columns of a matrix that is built already."""
+
+    matrix: KernelMatrix
+    rows: Indices
+    columns: Indices
+
+
+@dataclass(frozen=True)
 class Combination:
     """A tile is `formula(rows, columns, *tiles)`, of the same tile of each part."""
 
@@ -149,6 +159,6 @@ class Combination:
     context: Callable[[], AbstractContextManager[None]] = nullcontext
 
 
-Form: TypeAlias = DotProducts | Distances | Calls | Values | Combination
+Form: TypeAlias = DotProducts | Distances | Calls | Values | Part | Combination
 #: Gives the form of some samples against fixed centres; or for None, that of the centres' Gram matrix.
 FormOf: TypeAlias = Callable[[Samples | None], Form]

@@ -1,5 +1,7 @@
 """Kernels of dot products, which BLAS computes for dense rows and an inverted index for sparse ones."""
 
+from functools import cache, partial
+
 import numpy as np
 from scipy.sparse import issparse
 
@@ -84,6 +86,26 @@ class Products(KernelMatrix):
             tanh_in_place(tile.ravel())
         else:
             raise_to_power(tile, form.degree)
+
+
+class KeptProducts(Products):
+    """It keeps each tile's dot products in `tiles`, for other kernels that ask for them on the same table."""
+
+    def __init__(self, form: DotProducts, workers: Workers, tiles: dict[tuple[bytes, bytes], Matrix]) -> None:
+        super().__init__(form, workers)
+        self._tiles = tiles
+
+    def _dots_against(self, columns: Indices) -> Tiler:
+        # The columns are prepared only if a tile is missing.
+        tiler = cache(partial(super()._dots_against, columns))
+
+        def dots_of(rows: Indices) -> Reals:
+            key = rows.tobytes(), columns.tobytes()
+            if key not in self._tiles:
+                self._tiles[key] = tiler()(rows)
+            return self._tiles[key].copy()
+
+        return dots_of
 
 
 @np.errstate(over="ignore", invalid="ignore")

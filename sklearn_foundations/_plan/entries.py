@@ -7,7 +7,16 @@ from enum import StrEnum
 from scipy.sparse import issparse
 
 from sklearn_foundations._core.types import EPSILON, Table
-from sklearn_foundations._gram.forms import Calls, Centres, Combination, Distances, DotProducts, Form, Values
+from sklearn_foundations._gram.forms import (
+    Calls,
+    Centres,
+    Combination,
+    Distances,
+    DotProducts,
+    Form,
+    Part,
+    Values,
+)
 from sklearn_foundations._gram.gauss_transform import Grid
 from sklearn_foundations._gram.matrix import FEW_ROWS
 from sklearn_foundations._inputs.samples import count
@@ -76,7 +85,7 @@ def stored_alike(X: Table | None, centres: Centres) -> tuple[Table, Centres, boo
 
 def choose_entries(form: Form, cache_bytes: int = 0) -> Entries:
     match form:
-        case Values():
+        case Values() | Part():
             return Entries.PRECOMPUTED
         case Combination():
             return Entries.COMBINED

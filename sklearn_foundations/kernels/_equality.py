@@ -24,4 +24,8 @@ def are_equal(first: Any, second: Any, state_of: Callable[[Any], Mapping[str, An
     if any(hasattr(one, "shape") and not isinstance(one, np.ndarray | np.generic) for one in (first, second)):
         # Frames and sparse matrices.
         return bool(joblib.hash(first) == joblib.hash(second))
-    return np.array_equal(first, second)
+    try:
+        return np.array_equal(first, second)
+    except (TypeError, ValueError):
+        # A user's objects may refuse to be compared, as a dataclass that holds arrays does.
+        return False

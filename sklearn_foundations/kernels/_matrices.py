@@ -8,13 +8,14 @@ from sklearn_foundations._gram.called import CalledMatrix, MemoisedGram
 from sklearn_foundations._gram.combined import CombinedMatrix
 from sklearn_foundations._gram.coordinates import CoordinateSums
 from sklearn_foundations._gram.few_rows import CoordinateSumsInNumPy, ProductsInNumPy
-from sklearn_foundations._gram.forms import Calls, Combination, Distances, Form, Values
+from sklearn_foundations._gram.forms import Calls, Combination, Distances, Form, Part, Values
 from sklearn_foundations._gram.gauss_transform import GaussTransform
 from sklearn_foundations._gram.linear import LinearMatrix
 from sklearn_foundations._gram.matrix import KernelMatrix
 from sklearn_foundations._gram.panels import Panels
 from sklearn_foundations._gram.products import Products
 from sklearn_foundations._gram.stored import StoredMatrix
+from sklearn_foundations._gram.submatrix import Submatrix
 from sklearn_foundations._inputs.samples import count
 from sklearn_foundations._plan.entries import Entries, choose_entries, is_transform_quicker
 
@@ -32,6 +33,8 @@ def matrix_of(form: Form, workers: Workers, entries: Entries | None = None) -> K
     match form:
         case Values():
             return StoredMatrix(form.values, workers)
+        case Part():
+            return Submatrix(form)
         case Combination():
             return CombinedMatrix(form, [matrix_of(part, workers) for part in form.parts], workers)
         case Calls(on_pairs=on_pairs) if on_pairs and entries is Entries.MEMOISED:
