@@ -1,7 +1,5 @@
 """What the two kernel classifiers share: votes and probabilities."""
 
-from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,7 +26,8 @@ class PairsClassifier(ClassifierMixin, KernelSVM):
     decision_function_shape: str
     random_state: Any
     _most_classes = MOST_PAIRED_CLASSES
-    _calibrate: Callable[[], Matrix]
+    #: Only a model that was fitted with probability=True has them.
+    _sigmoids: Matrix
 
     def decision_function(self, X: Samples) -> Matrix:
         """Return the scores of some samples.
@@ -99,13 +98,6 @@ class PairsClassifier(ClassifierMixin, KernelSVM):
     @property
     def probB_(self) -> Matrix:
         return self._sigmoids[1]
-
-    @cached_property
-    def _sigmoids(self) -> Matrix:
-        """`fit` sets them. In a search they wait until a scorer asks, since they take folds of their own."""
-        if not hasattr(self, "_calibrate"):
-            raise AttributeError("Only a model that was fitted with probability=True has sigmoids.")
-        return self._calibrate()
 
     def _winners(self, decisions: Matrix) -> NDArray[np.intp]:
         n_classes = len(self.classes_)
