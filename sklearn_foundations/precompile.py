@@ -49,9 +49,8 @@ def _stored_values() -> None:
 
 
 def _searches() -> None:
-    X, y = _problem(2400, 40, n_classes=3)
-    sf.KernelSVCCV(Cs=[0.1], cv=2, gamma=0.02, probability=True, scoring="neg_log_loss").fit(X[:900], y[:900])
-    sf.KernelSVCCV(Cs=[0.1], cv=4, gamma=0.02).fit(X, y > 0)
+    X, y = _problem(900, 40, n_classes=3)
+    sf.KernelSVCCV(Cs=[0.1], cv=2, gamma=0.02, probability=True, scoring="neg_log_loss").fit(X, y)
 
 
 def _other_kernels() -> None:

@@ -2,7 +2,7 @@
 
 import copy
 import sys
-from collections.abc import Mapping
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from sklearn.utils import check_array, get_tags
 
 from sklearn_foundations._core.types import Indices, Samples
 from sklearn_foundations._inputs.samples import take
-from sklearn_foundations.search._metadata import Metadata
+from sklearn_foundations.search._metadata import Metadata, Params
 from sklearn_foundations.search._scoring import Scoring
 
 
@@ -27,9 +27,7 @@ class SearchData:
     fit_params: Metadata
     scoring: Scoring
     #: The rows of a fold that are scored.
-    sides: tuple[str, ...] = ("test",)
-    #: Whether a failure ends the search.
-    raises: bool = False
+    sides: tuple[str, ...]
     #: Ctrl-C does not reach joblib's threads, so they read this.
     is_abandoned: bool = False
 
@@ -37,7 +35,7 @@ class SearchData:
         """Dask reads this to tell data from a small argument, and to weigh the cost of moving it."""
         return 2**12 + bytes_of(self.X)
 
-    def model(self, params: Mapping[str, Any]) -> Any:
+    def model(self, params: Params) -> Any:
         return clone(self.estimator).set_params(**clone(dict(params), safe=False))
 
     def samples(self, model: Any, rows: Indices, train: Indices) -> Samples:
@@ -54,19 +52,11 @@ class SearchData:
     def targets(self, rows: Indices) -> Any:
         return None if self.y is None else take(self.y, rows)
 
-
-def checked_splits(splits: Any, n_rows: int) -> list[tuple[Indices, Indices]]:
-    """A splitter may give masks, lists or negative positions."""
-    rows = np.arange(n_rows)
-    checked = [(rows[train], rows[test]) for train, test in splits]
-    if not checked:
-        raise ValueError("cv must give at least one split. Is it a spent iterator?")
-    return checked
-
-
-def plain(value: Any) -> Any:
-    """NumPy's small integers overflow in the arithmetic of joblib and of the splitters."""
-    return value.item() if isinstance(value, np.generic) else value
+    def described(self, error: Exception) -> str:
+        """Return a failure as text, which unlike an exception can return from any process. Or raise it."""
+        if self.scoring.raises or isinstance(error, CancelledError):
+            raise error
+        return f"{type(error).__name__}: {error}"
 
 
 def bytes_of(table: Samples) -> int:

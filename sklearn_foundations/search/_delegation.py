@@ -45,6 +45,7 @@ def delegated(name: str) -> Callable[..., Any]:
         check_is_fitted(self)
         return getattr(self.best_estimator_, name)(X)
 
-    method.__name__, method.__qualname__ = name, f"PathSearchCV.{name}"
+    method.__name__ = name
+    method.__qualname__ = f"PathSearchCV.{name}"
     method.__doc__ = DOCSTRING.format(name=name)
     return available_if(lambda search: best_attribute(search, name) is not None)(method)

@@ -1,29 +1,31 @@
-"""One job of a search: some settings on some folds, with each preprocessing fitted once a fold."""
+"""One job of a search: some paths on some folds, with each preprocessing fitted once a fold."""
 
 import copy
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from itertools import groupby
 from typing import Any
 
-from sklearn_foundations._core.threads import Workers, borrow_blas_threads
-from sklearn_foundations._core.types import Samples
-from sklearn_foundations._plan.search import runs_linear_folds_at_once
-from sklearn_foundations.search._data import SearchData, bytes_of
-from sklearn_foundations.search._folds import Fold, learner_metadata, prepared
-from sklearn_foundations.search._plan import Setting, Sharing
-from sklearn_foundations.search._record import Findings, Recorder
-from sklearn_foundations.search._turns import Path, take_turns
+from sklearn.base import clone
 
-#: Folds are taken together, for their kernel values and for the threads, until their rows weigh this much.
-FOLD_BYTES = 2**28
+from sklearn_foundations._core.threads import borrow_blas_threads
+from sklearn_foundations._plan.search import FOLD_BYTES, linear_paths_at_once
+from sklearn_foundations.search._data import SearchData, bytes_of
+from sklearn_foundations.search._folds import Fold, FoldFits, prepared
+from sklearn_foundations.search._kernel_paths import fit_kernel_paths
+from sklearn_foundations.search._metadata import Params
+from sklearn_foundations.search._paths import ParameterPath, Sharing
+from sklearn_foundations.search._record import Recorder
+from sklearn_foundations.search._results import Results
+from sklearn_foundations.search._shared_gram import GramStore
+from sklearn_foundations.search._turns import take_turns
 
 
 @dataclass(frozen=True)
 class Job:
-    settings: Sequence[Setting]
+    paths: Sequence[ParameterPath]
     folds: Sequence[Fold]
 
     def __sizeof__(self) -> int:
@@ -34,76 +36,90 @@ def run_job(
     data: SearchData,
     job: Job,
     advance: Callable[..., object] = lambda n=1: None,
-) -> Findings:
-    recorder = Recorder(data, advance)
-    branches = [list(branch) for _, branch in groupby(job.settings, key=lambda setting: setting.steps)]
-    # Folds that do not fit in memory with the others wait here, with the branch at which they stopped.
+    store: GramStore | None = None,
+) -> Results:
+    recorder = Recorder(advance)
+    store = store or GramStore()
+    branches = [list(branch) for _, branch in groupby(job.paths, key=lambda path: path.steps)]
+    # A stack of folds, with their next branch. Those that do not fit in memory with the others wait below.
     waiting = [(0, list(job.folds))]
     while waiting:
-        first, folds = waiting.pop()
-        for position in range(first, len(branches)):
-            ready, later = _prepare(recorder, branches[position], folds)
-            waiting += [(position, later)] * bool(later)
-            if ready:
-                _fit_branch(recorder, branches[position], ready)
-            del ready
-    return recorder.findings
+        position, folds = waiting.pop()
+        ready = _take_prepared(data, branches[position][0], folds)
+        if folds:
+            waiting.append((position, folds))
+        _fit_branch(data, recorder, branches[position], ready, store)
+        if position + 1 < len(branches):
+            waiting.append((position + 1, ready))
+        del ready
+    return recorder.results
 
 
-def _prepare(recorder: Recorder, branch: list[Setting], folds: list[Fold]) -> tuple[list[Fold], list[Fold]]:
-    """Bring `folds` up to a branch's steps. Return those that succeed, and move out those that must wait."""
-    data, ready, n_bytes = recorder.data, list[Fold](), 0
-    candidates = [candidate for setting in branch for candidate in setting.candidates]
-    if branch[0].steps:
-        # A misspelt name is an error of the search, and no failure of a fit.
-        data.model(branch[0].params)
-    for at in range(len(folds)):
-        if n_bytes >= FOLD_BYTES:
-            later, folds[at:] = folds[at:], []
-            return ready, later
-        if fold := recorder.attempt(partial(prepared, data, folds[at], branch[0]), candidates, folds[at]):
-            folds[at] = fold
-            ready.append(fold)
-            n_bytes += max(sys.getsizeof(fold), bytes_of(data.X))
-    return ready, []
+def _take_prepared(data: SearchData, path: ParameterPath, folds: list[Fold]) -> list[Fold]:
+    """Remove as many of the folds as fit in memory together, and return them with the path's steps fitted."""
+    ready = []
+    n_bytes = 0
+    while folds and n_bytes < FOLD_BYTES:
+        ready.append(prepared(data, folds.pop(0), path))
+        n_bytes += max(sys.getsizeof(ready[-1]), bytes_of(data.X))
+    return ready
 
 
-def _fit_branch(recorder: Recorder, branch: list[Setting], folds: list[Fold]) -> None:
-    data = recorder.data
-    for setting in branch:
-        paths = [_fit_path(recorder, setting, fold) for fold in folds]
-        size = bytes_of(folds[0].stages[-1].tables["fit"] if folds[0].stages else data.X)
-        may_share = setting.is_built_in and data.scoring.only_predicts and len(folds) > 1
-        if may_share and setting.sharing is Sharing.STARTS and runs_linear_folds_at_once(size):
-            with borrow_blas_threads(True, lambda: data.is_abandoned) as workers:
-                take_turns(paths, workers)
-        else:
-            take_turns(paths, Workers(is_abandoned=lambda: data.is_abandoned), most_open=1)
+def _fit_branch(
+    data: SearchData, recorder: Recorder, branch: list[ParameterPath], folds: list[Fold], store: GramStore
+) -> None:
+    """Fit the paths that follow one series of steps."""
+    of_kernel_svms = []
+    for path in branch:
+        model = data.model(path.params)
+        by_fold = []
+        for fits in (FoldFits(data, path, model, fold) for fold in folds):
+            if "fit" in fits.fold.errors:
+                recorder.fail(recorder.results_of([fits]), fits.fold.errors["fit"])
+            else:
+                by_fold.append(fits)
+        if by_fold and path.sharing is Sharing.STARTS_AND_KERNEL:
+            of_kernel_svms.append(by_fold)
+        elif by_fold:
+            # This learner may fill a cache of its own.
+            store.release()
+            _fit_by_own_method(data, recorder, by_fold)
+    fit_kernel_paths(recorder, of_kernel_svms, store)
 
 
-def _fit_path(recorder: Recorder, setting: Setting, fold: Fold) -> Path:
-    """Fit any learner by its own `fit`. One of ours starts from the last fit, by ``warm_start``."""
-    data = recorder.data
-    model = data.model(setting.params)
-    last, is_ours = setting.learner_of(model), setting.sharing is Sharing.STARTS
+def _fit_by_own_method(data: SearchData, recorder: Recorder, by_fold: list[FoldFits]) -> None:
+    is_warm = by_fold[0].path.sharing is Sharing.STARTS
+    stages = by_fold[0].fold.stages
+    n_bytes = bytes_of(stages[-1].tables["fit"] if stages else data.X)
+    at_once = (
+        min(linear_paths_at_once(n_bytes), len(by_fold)) if is_warm and data.scoring.only_predicts else 1
+    )
+    paths = [_warm_path(recorder, fits) if is_warm else _plain_fit(recorder, fits) for fits in by_fold]
+    with borrow_blas_threads(at_once > 1, lambda: data.is_abandoned) as workers:
+        take_turns(paths, workers, at_once)
 
-    @cache
-    def table_of(side: str) -> Samples:
-        """Our learners change no table."""
-        return fold.table(data, model, side, may_be_shared=True)
 
-    def fit(place: Any) -> Any:
-        X, y = table_of("fit") if is_ours else fold.table(data, model, "fit"), data.targets(fold.train)
-        metadata = learner_metadata(data, fold, setting, model)
-        if not is_ours:
-            last.fit(*([X] if y is None and not setting.is_split else [X, y]), **metadata)
-            return last
-        learner = copy.copy(last)
-        vars(learner).update(place, warm_start=True)
-        learner.fit(X, y, **metadata).warm_start = last.warm_start
+def _plain_fit(recorder: Recorder, fits: FoldFits) -> Iterator[None]:
+    def fit(_: Params) -> Any:
+        learner = clone(fits.learner)
+        y = fits.data.targets(fits.fold.train)
+        targets = [] if y is None and not fits.path.is_split else [y]
+        learner.fit(fits.table("fit"), *targets, **fits.metadata)
         return learner
 
-    for candidate, place in zip(setting.candidates, setting.path, strict=True):
-        if (learner := recorder.fit(partial(fit, place), [candidate], fold)) is not None:
-            recorder.score(candidate, fold, setting, model, last := learner, table_of if is_ours else None)
-        yield
+    return recorder.fit_along(fits, fit, fits.table)
+
+
+def _warm_path(recorder: Recorder, fits: FoldFits) -> Iterator[None]:
+    """Each fit starts from a copy of the last, by ``warm_start``, since a scorer may keep what it gets."""
+    table_of = cache(fits.table)
+    last = fits.learner
+
+    def fit(point: Params) -> Any:
+        nonlocal last
+        learner = copy.deepcopy(last).set_params(**point, warm_start=True)
+        learner.fit(table_of("fit"), fits.data.targets(fits.fold.train), **fits.metadata)
+        last = learner.set_params(warm_start=fits.learner.warm_start)
+        return last
+
+    yield from recorder.fit_along(fits, fit, table_of)

@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +12,7 @@ from sklearn import get_config
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import check_cv
-from sklearn.utils import Tags
+from sklearn.utils import Tags, indexable
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
     MethodMapping,
@@ -22,24 +23,17 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_foundations._core.persistence import FORMAT_VERSION, VersionedEstimator
-from sklearn_foundations._core.types import Indices, Matrix, Samples
+from sklearn_foundations._core.types import Matrix, Samples
 from sklearn_foundations._inputs.columns import columns_of, remember_columns
-from sklearn_foundations._inputs.labels import (
-    ClassWeight,
-    as_weights,
-    class_weights,
-    encode_labels,
-    require_two_classes,
-)
+from sklearn_foundations._inputs.labels import ClassWeight, as_weights, encode_labels
 from sklearn_foundations._inputs.parameters import check_flags
-from sklearn_foundations._inputs.samples import as_container, count
+from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations.kernels._adapters import KernelLike, is_precomputed, set_input_tags
-from sklearn_foundations.search._data import SearchData, checked_splits, plain
 from sklearn_foundations.search._delegation import diagram
-from sklearn_foundations.search._metadata import Metadata
-from sklearn_foundations.search._results import Results
-from sklearn_foundations.search._scoring import Scorer, Scoring, as_number, call_scorer, is_sklearns
-from sklearn_foundations.search._search import started_search
+from sklearn_foundations.search._metadata import Routed
+from sklearn_foundations.search._path_search_cv import PathSearchCV
+from sklearn_foundations.search._results import Results, causes_of
+from sklearn_foundations.search._scoring import Scorer, as_number, call_scorer
 from sklearn_foundations.search._svc_grid import KernelGrid, checked_grid, warn_of_edges
 from sklearn_foundations.svm._classifier import KernelSVC
 from sklearn_foundations.svm._one_vs_one_classifier import has_probability
@@ -82,7 +76,7 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
     max_iter : int or None, default=None
         The budget of each fit.
     cache_size : float, default=200
-        MiB for the kernel values that the fits share. The default holds all of them for 5,120 rows or more.
+        MiB for the kernel values that the fits share. The default holds all of them for 5,120 distinct rows.
     shrinking : bool, default=True
         Whether to set settled rows aside for a while.
     class_weight : dict, "balanced" or None, default=None
@@ -194,21 +188,28 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         parameters = self.get_params(deep=False)
         others = {name: parameters[name] for name in parameters.keys() - SEARCH_PARAMETERS}
         template = KernelSVC(**others)
-        candidates, tasks = checked_grid(template, self.Cs, self.kernel_grid)
-        data, splits = self._search_data(template, tasks, X, y, sample_weight, params)
-        with started_search(data, candidates, splits, self.verbose, "KernelSVCCV") as search:
-            found = search.run(plain(self.n_jobs), pre_dispatch="all")
-            results = found.table(np.nan, [None])
-            _report_failures(found, results["mean_test_score"])
-            best = int(results["rank_test_score"].argmin())
-            model = search.refit(best, X, y, {"sample_weight": sample_weight})
-        warn_of_edges(candidates, np.flatnonzero(results["rank_test_score"] == 1))
+        grid, tasks = checked_grid(template, self.Cs, self.kernel_grid)
+        n_rows = len(_checked_rows(tasks, X, y, sample_weight).merged_row)
+        # A scorer may rely on the index of a series.
+        if not (hasattr(y, "iloc") and np.ndim(y) == 1 and callable(self.scoring)):
+            classes, labels = encode_labels(y, n_rows, "KernelSVCCV", MOST_PAIRED_CLASSES)
+            y = classes[labels]
+        weighted = {} if sample_weight is None else {"sample_weight": as_weights(sample_weight, n_rows)}
+        search = _OneScoreSearch(template, grid, scoring=self._scoring(), n_jobs=self.n_jobs, cv=self.cv)
+        search.set_params(verbose=self.verbose, pre_dispatch="all")
+        search._search(indexable(X)[0], y, self._routed("fit", params, weighted), "KernelSVCCV")
+        warn_of_edges(
+            search.cv_results_["params"], np.flatnonzero(search.cv_results_["rank_test_score"] == 1)
+        )
 
-        self.best_estimator_, self.cv_results_ = model, results
-        self.best_params_, self.best_score_ = candidates[best], float(results["mean_test_score"][best])
-        self.classes_, self.n_iter_ = model.classes_, model.n_iter_
+        self.best_estimator_ = search.best_estimator_
+        self.best_params_ = search.best_params_
+        self.best_score_ = float(search.best_score_)
+        self.cv_results_ = search.cv_results_
+        self.classes_ = search.classes_
+        self.n_iter_ = self.best_estimator_.n_iter_
         self._format_version = FORMAT_VERSION
-        remember_columns(self, columns_of(model))
+        remember_columns(self, columns_of(self.best_estimator_))
         return self
 
     def decision_function(self, X: Samples) -> Matrix:
@@ -272,14 +273,12 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
             Under metadata routing, whatever the scorer asks for.
         """
         check_is_fitted(self)
-        _, metadata = self._routed("score", params, weighted={})
+        metadata = dict(self._routed("score", params, weighted={}).score)
         if sample_weight is not None and not self._scorer_declines_weights:
             metadata["sample_weight"] = np.asarray(sample_weight)
-        cautions: list[Warning] = []
-        score = call_scorer(self._scorer(), self.best_estimator_, X, y, metadata=metadata, cautions=cautions)
-        for caution in cautions:
-            warnings.warn(caution, stacklevel=2)
-        return as_number(score)
+        scorer = get_scorer(self._scoring())
+        warn = partial(warnings.warn, stacklevel=3)
+        return as_number(call_scorer(scorer, self.best_estimator_, X, y, metadata=metadata, warn=warn))
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Return where metadata is sent: to the splitter, and to a scorer that can ask for it."""
@@ -308,87 +307,62 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         tags.input_tags.pairwise = is_precomputed(self.kernel)
         return set_input_tags(tags, self.kernel)
 
-    def _scorer(self) -> Scorer:
+    def _scoring(self) -> str | Scorer:
         if not (self.scoring is None or isinstance(self.scoring, str) or callable(self.scoring)):
             raise ValueError(
                 f"scoring must be None, the name of a scorer, or a callable; got {self.scoring!r}. For "
                 "several scores at once, use PathSearchCV."
             )
-        return get_scorer("accuracy" if self.scoring is None else self.scoring)
+        return "accuracy" if self.scoring is None else self.scoring
 
-    def _search_data(
-        self,
-        template: KernelSVC,
-        tasks: list[SVCTask],
-        X: Samples,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None,
-        params: dict[str, Any],
-    ) -> tuple[SearchData, list[tuple[Indices, Indices]]]:
-        """Refuse at once what every fit would refuse."""
-        _require_readable(tasks, X)
-        samples = as_container(X, "KernelSVCCV", lists_stay_lists=False)
-        classes, labels = encode_labels(y, count(samples), "KernelSVCCV", MOST_PAIRED_CLASSES)
-        weights = as_weights(sample_weight, len(labels))
-        totals = np.bincount(labels, weights).astype(np.float64)
-        require_two_classes(classes, totals, "KernelSVCCV")
-        for task in tasks:
-            class_weights(task.class_weight, classes, totals)
-        weighted = {} if sample_weight is None else {"sample_weight": weights}
-        for_splitter, for_scorer = self._routed("fit", params, weighted)
-        clean_y = classes[labels]
-        splitter = check_cv(plain(self.cv), clean_y, classifier=True)
-        splits = checked_splits(splitter.split(samples, clean_y, **for_splitter), len(labels))
-        if not all(len(train) and len(test) for train, test in splits):
-            raise ValueError("cv must give splits with rows on both sides.")
-        # A scorer may rely on the index of a series.
-        truth = y if hasattr(y, "iloc") and np.ndim(y) == 1 and callable(self.scoring) else clean_y
-        scorer, is_accuracy = self._scorer(), self.scoring in (None, "accuracy")
-        scoring = Scoring(scorer, truth, Metadata(for_scorer, len(labels)), is_sklearns(scorer), is_accuracy)
-        return SearchData(template, samples, clean_y, Metadata(weighted, len(labels)), scoring), splits
-
-    def _routed(
-        self, method: str, params: dict[str, Any], weighted: dict[str, Any]
-    ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Return the keyword arguments of the splitter, and those of the scorer."""
+    def _routed(self, method: str, params: dict[str, Any], weighted: dict[str, Any]) -> Routed:
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, method, **params, **(weighted if self._scorer_can_ask else {}))
-            for_scorer = dict(routed["scorer"]["score"]) if self._scorer_can_ask else weighted
-            return dict(routed["splitter"].get("split", {})), for_scorer
-        if unknown := sorted(params.keys() - ({"groups"} if method == "fit" else set())):
+            for_scorer = routed["scorer"]["score"] if self._scorer_can_ask else weighted
+            return Routed(weighted, routed["splitter"].get("split", {}), for_scorer)
+        unknown = sorted(params.keys() - ({"groups"} if method == "fit" else set()))
+        if unknown:
             raise TypeError(
                 f"KernelSVCCV.{method} got {unknown}. To pass such metadata to the splitter or the scorer, "
                 "call sklearn.set_config(enable_metadata_routing=True)."
             )
-        return params, weighted
+        return Routed(weighted, params, weighted)
 
 
-def _require_readable(tasks: list[SVCTask], X: Samples) -> None:
-    """Raise the first kernel's complaint, if no kernel can read X."""
+def _checked_rows(
+    tasks: list[SVCTask], X: Samples, y: ArrayLike, sample_weight: ArrayLike | None
+) -> TrainingRows:
+    """Refuse at once a bad class weight, and data that the refit would refuse under every kernel."""
     complaints = []
     for task in tasks:
         try:
-            task.kernel._checked_for_fit(X)
-            return
+            rows = replace(task, name="KernelSVCCV").training_rows(X, y, sample_weight)
+            break
         except (TypeError, ValueError) as error:
             complaints.append(error)
-    raise complaints[0]
+    else:
+        raise complaints[0]
+    for task in tasks:
+        rows.weighted(task.class_weight, "KernelSVCCV")
+    return rows
 
 
-def _report_failures(found: Results, means: NDArray[Any]) -> None:
-    """A fit and a score that fail count alike. Raise if no candidate is left."""
-    if any(found.metrics):
-        raise ValueError(
-            f"scoring must return one number; got {found.metrics}. For several, use PathSearchCV."
-        )
-    if len(unscored := np.flatnonzero(np.isnan(means))) == 0:
-        return
-    causes = found.causes(found.fit_errors + found.score_errors) or "\nThe scorer returned NaN."
-    if len(unscored) == len(means):
-        raise ValueError(f"Every candidate failed on some fold, so none can be chosen.{causes}")
-    warnings.warn(
-        f"{len(unscored)} of {len(means)} candidates failed on some fold and score NaN, such as "
-        f"{found.candidates[unscored[0]]}. The others are kept.{causes}",
-        FitFailedWarning,
-        stacklevel=3,
-    )
+class _OneScoreSearch(PathSearchCV):
+    def _failures(self, results: Results, table: dict[str, Any]) -> list[Warning]:
+        """A fit and a score that fail count alike. Raise if no candidate is left."""
+        if any(results.metrics):
+            raise ValueError(
+                f"scoring must return one number; got {results.metrics}. For several, use PathSearchCV."
+            )
+        unscored = np.flatnonzero(np.isnan(table["mean_test_score"]))
+        if len(unscored) == 0:
+            return []
+        causes = causes_of(results.fit_errors + results.score_errors) or "\nThe scorer returned NaN."
+        if len(unscored) == len(table["params"]):
+            raise ValueError(f"Every candidate failed on some fold, so none can be chosen.{causes}")
+        finding = f"{len(unscored)} of {len(table['params'])} candidates failed on some fold and score NaN"
+        return [
+            FitFailedWarning(
+                f"{finding}, such as {table['params'][unscored[0]]}. The others are kept.{causes}"
+            )
+        ]

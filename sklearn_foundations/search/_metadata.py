@@ -1,7 +1,7 @@
 """The keyword arguments of a search's fits and scorers, and the part of them that a fold or a step gets."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from joblib import parallel_config
@@ -14,6 +14,16 @@ from sklearn.utils.metadata_routing import process_routing
 
 from sklearn_foundations._core.types import Indices
 from sklearn_foundations._inputs.samples import take
+
+Params = Mapping[str, Any]
+
+
+class Routed(NamedTuple):
+    """The keyword arguments of the estimator, the splitter and the scorer."""
+
+    fit: Params
+    split: Params
+    score: Params
 
 
 class Metadata:
@@ -65,12 +75,13 @@ def can_fit_step_by_step(estimator: Any, metadata: Mapping[str, Any]) -> bool:
     return received <= {"sample_weight"}
 
 
-def step_weights(
-    pipeline: Pipeline, step: str, weights: Mapping[str, Any]
-) -> Mapping[str, Mapping[str, Any]]:
+def step_weights(pipeline: Pipeline, step: str, weights: Params) -> Mapping[str, Params]:
     """Return the keyword arguments that a Pipeline's `fit` would pass to each method of one step."""
     if weights and get_config()["enable_metadata_routing"]:
         return process_routing(pipeline, "fit", **weights)[step]
-    prefix = f"{step}__"
-    own = {name.removeprefix(prefix): value for name, value in weights.items() if name.startswith(prefix)}
+    own = without_prefix(weights, f"{step}__")
     return {"fit": own, "fit_transform": own}
+
+
+def without_prefix(params: Params, prefix: str) -> dict[str, Any]:
+    return {name.removeprefix(prefix): value for name, value in params.items() if name.startswith(prefix)}

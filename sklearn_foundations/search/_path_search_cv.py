@@ -1,9 +1,10 @@
 """The search for any estimator or Pipeline."""
 
 import copy
+import math
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -15,26 +16,31 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import ParameterGrid, ParameterSampler, check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags, indexable
-from sklearn.utils.metadata_routing import (
-    MetadataRouter,
-    MethodMapping,
-    process_routing,
-)
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_foundations._core.persistence import FORMAT_VERSION, VersionedEstimator
-from sklearn_foundations._core.types import Indices, Samples
+from sklearn_foundations._core.progress import progress_bar
+from sklearn_foundations._core.types import Samples
 from sklearn_foundations._inputs.labels import require_few_classes
 from sklearn_foundations._inputs.missing import refuse_lazy, refuse_missing
 from sklearn_foundations._inputs.parameters import check_count, check_flags
 from sklearn_foundations._inputs.samples import count
-from sklearn_foundations.search._data import SearchData, checked_splits, plain
+from sklearn_foundations.search._data import SearchData
 from sklearn_foundations.search._delegation import best_attribute, delegated, diagram, require_refit
-from sklearn_foundations.search._metadata import Metadata
-from sklearn_foundations.search._plan import grid_size, require_few
-from sklearn_foundations.search._results import Results
-from sklearn_foundations.search._scoring import Scorer, Scoring, is_sklearns
-from sklearn_foundations.search._search import started_search
+from sklearn_foundations.search._dispatch import dispatch
+from sklearn_foundations.search._folds import Fold
+from sklearn_foundations.search._job import Job
+from sklearn_foundations.search._kernel_paths import refit
+from sklearn_foundations.search._metadata import Metadata, Params, Routed
+from sklearn_foundations.search._paths import paths_of
+from sklearn_foundations.search._results import Results, causes_of
+from sklearn_foundations.search._scoring import Scorer, Scoring, listed_metrics
+from sklearn_foundations.search._shared_gram import GramStore
+
+MAX_CANDIDATES = 10**6
+#: Not every fit sets these.
+OPTIONAL_ATTRIBUTES = "best_estimator_ best_index_ best_params_ best_score_ feature_names_in_ refit_time_"
 
 
 class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
@@ -150,32 +156,11 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
             scorer too. Under metadata routing, whatever those ask for.
         """
         self._check_parameters()
-        candidates = self._candidates()
         refuse_lazy(X, "X")
         refuse_lazy(y, "y")
         X, y = indexable(X, y)
         self._check_targets(y)
-        data, splits = self._search_data(X, y, params)
-        with started_search(
-            data, candidates, splits, bool(self.verbose), "PathSearchCV", bool(self.refit)
-        ) as search:
-            found = search.run(plain(self.n_jobs), self.pre_dispatch)
-            cautions = self._failures(found)
-            fitted = self._outcome(found)
-            if self.refit:
-                started = time.perf_counter()
-                best = search.refit(fitted["best_index_"], X, y, data.fit_params.values)
-                fitted["best_estimator_"] = best
-                fitted["refit_time_"] = time.perf_counter() - started
-                if hasattr(best, "feature_names_in_"):
-                    fitted["feature_names_in_"] = best.feature_names_in_
-        # If the data is at fault, the refit has said so by now, and more plainly than these would.
-        for caution in cautions + _not_finite(fitted["cv_results_"]):
-            warnings.warn(caution, stacklevel=2)
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-        self.__dict__.update(fitted, n_splits_=len(splits), _format_version=FORMAT_VERSION)
-        return self
+        return self._search(X, y, self._routed(params), "PathSearchCV")
 
     predict = delegated("predict")
     predict_proba = delegated("predict_proba")
@@ -236,13 +221,13 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
         return router.add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), copy.deepcopy(get_tags(self.estimator))
-        tags.estimator_type, tags.input_tags, tags.target_tags = (
-            inner.estimator_type,
-            inner.input_tags,
-            inner.target_tags,
-        )
-        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+        tags = super().__sklearn_tags__()
+        inner = copy.deepcopy(get_tags(self.estimator))
+        tags.estimator_type = inner.estimator_type
+        tags.input_tags = inner.input_tags
+        tags.target_tags = inner.target_tags
+        tags.classifier_tags = inner.classifier_tags
+        tags.regressor_tags = inner.regressor_tags
         tags.transformer_tags = inner.transformer_tags
         return tags
 
@@ -257,18 +242,73 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
         if self.n_iter is not None:
             check_count(self.n_iter, "n_iter", least=1)
         self._scorer()
-        self._require_choice_among(list(self._named_scorers()))
+        self._require_choice_among(list(listed_metrics(self.scoring)))
 
     def _check_targets(self, y: Any) -> None:
         if y is None and get_tags(self.estimator).target_tags.required:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
-        if is_classifier(self.estimator) and (labels := np.asarray(y)).dtype.kind == "f":
+        if is_classifier(self.estimator) and np.asarray(y).dtype.kind == "f":
             # Stratified folds need every label.
-            refuse_missing(labels, "y")
+            refuse_missing(np.asarray(y), "y")
         learner = self.estimator[-1] if isinstance(self.estimator, Pipeline) else self.estimator
         # A fold may have few enough classes, and only the refit would fail.
         if hasattr(learner, "_most_classes") and np.ndim(y) == 1:
             require_few_classes(set(np.asarray(y).tolist()), type(learner).__name__, learner._most_classes)
+
+    def _scorer(self) -> Scorer:
+        return check_scoring(self.estimator, self.scoring, raise_exc=self.error_score == "raise")
+
+    def _require_choice_among(self, metrics: list[Any]) -> None:
+        if metrics and self.refit and not (callable(self.refit) or self.refit in metrics):
+            raise ValueError(
+                f"For multi-metric scoring, the parameter refit must be one of {metrics}, a function of "
+                f"cv_results_, or False; got {self.refit!r}."
+            )
+
+    def _routed(self, params: dict[str, Any]) -> Routed:
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, "fit", **params)
+            return Routed(routed["estimator"]["fit"], routed["splitter"]["split"], routed["scorer"]["score"])
+        for_fit = {name: value for name, value in params.items() if name != "groups"}
+        for_scorer = {} if params.get("sample_weight") is None else {"sample_weight": params["sample_weight"]}
+        return Routed(for_fit, {"groups": params.get("groups")}, for_scorer)
+
+    def _search(self, X: Samples, y: Any, routed: Routed, title: str) -> Self:
+        """Do the work of `fit`, on checked data. `title` is the progress bar's."""
+        candidates = self._candidates()
+        folds = self._folds(X, y, routed)
+        sides = ("test", "train") if self.return_train_score else ("test",)
+        raises = self.error_score == "raise"
+        scoring = Scoring(self.estimator, self.scoring, y, Metadata(routed.score, count(X)), raises)
+        data = SearchData(self.estimator, X, y, Metadata(routed.fit, count(X)), scoring, sides)
+        whole = Job(paths_of(self.estimator, candidates, routed.fit), folds)
+        options = {"n_jobs": _plain(self.n_jobs), "pre_dispatch": self.pre_dispatch}
+        store = GramStore()
+        n_fits = len(candidates) * len(folds) + bool(self.refit)
+        with progress_bar(bool(self.verbose), title, n_fits) as advance:
+            results = dispatch(data, whole, options, advance, store)
+            for caution in results.cautions:
+                warnings.warn(caution, stacklevel=3)
+            metrics: list[Any] = list(scoring.metrics) or results.metrics or [None]
+            table = results.table(candidates, sides, metrics, np.nan if raises else float(self.error_score))
+            cautions = self._failures(results, table)
+            fitted = self._choice(table, metrics)
+            if self.refit:
+                fitted |= _refitted(data, fitted["best_params_"], store, advance)
+        # If the data is at fault, the refit has said so by now, and more plainly than these would.
+        for caution in cautions:
+            warnings.warn(caution, stacklevel=3)
+        for name in OPTIONAL_ATTRIBUTES.split():
+            if name in fitted:
+                setattr(self, name, fitted[name])
+            elif hasattr(self, name):
+                delattr(self, name)
+        self.cv_results_ = table
+        self.n_splits_ = len(folds)
+        self.multimetric_ = metrics != [None]
+        self.scorer_: Any = scoring.metrics or scoring.scorer
+        self._format_version = FORMAT_VERSION
+        return self
 
     def _candidates(self) -> list[dict[str, Any]]:
         if self.n_iter is not None:
@@ -282,100 +322,90 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
         require_few(grid_size(grid))
         return list(grid)
 
-    def _scorer(self) -> Scorer:
-        return check_scoring(self.estimator, self.scoring, raise_exc=self.error_score == "raise")
+    def _folds(self, X: Samples, y: Any, routed: Routed) -> list[Fold]:
+        splitter = check_cv(_plain(self.cv), y, classifier=is_classifier(self.estimator))
+        # A splitter may give masks, lists or negative positions.
+        rows = np.arange(count(X))
+        splits = splitter.split(X, y, **routed.split)
+        folds = [Fold(index, rows[train], rows[test]) for index, (train, test) in enumerate(splits)]
+        if not folds:
+            raise ValueError("cv must give at least one split. Is it a spent iterator?")
+        return folds
 
-    def _named_scorers(self) -> dict[str, Any]:
-        """Return the metrics, if `scoring` lists them."""
-        if isinstance(self.scoring, list | tuple | set):
-            return {name: name for name in self.scoring}
-        return dict(self.scoring) if isinstance(self.scoring, Mapping) else {}
-
-    def _each_scorer(self) -> dict[str, Scorer]:
-        return {name: check_scoring(self.estimator, one) for name, one in self._named_scorers().items()}
-
-    def _require_choice_among(self, metrics: list[Any]) -> None:
-        if metrics and self.refit and not (callable(self.refit) or self.refit in metrics):
-            raise ValueError(
-                f"For multi-metric scoring, the parameter refit must be one of {metrics}, a function of "
-                f"cv_results_, or False; got {self.refit!r}."
-            )
-
-    def _search_data(
-        self, X: Samples, y: Any, params: dict[str, Any]
-    ) -> tuple[SearchData, list[tuple[Indices, Indices]]]:
-        is_routed = get_config()["enable_metadata_routing"]
-        if is_routed:
-            routed = process_routing(self, "fit", **params)
-            callees = ("estimator", "fit"), ("splitter", "split"), ("scorer", "score")
-            for_fit, for_splitter, for_scorer = (
-                dict(routed[name].get(method, {})) for name, method in callees
-            )
-        else:
-            for_fit = dict(params)
-            for_splitter = {"groups": for_fit.pop("groups", None)}
-            weights = params.get("sample_weight")
-            for_scorer = {} if weights is None else {"sample_weight": weights}
-        splitter = check_cv(plain(self.cv), y, classifier=is_classifier(self.estimator))
-        splits = checked_splits(splitter.split(X, y, **for_splitter), count(X))
-        # A Pipeline's own score routes metadata to its steps.
-        is_plain = not (
-            is_routed and for_scorer and (self.scoring is None and isinstance(self.estimator, Pipeline))
-        )
-        scorers = self._named_scorers().values() or [self.scoring]
-        only_predicts = is_plain and (self.scoring is None or all(map(is_sklearns, scorers)))
-        is_accuracy = self.scoring in (None, "accuracy") and y is not None and not (is_routed and for_scorer)
-        raises = self.error_score == "raise"
-        metadata = Metadata(for_scorer, count(X))
-        scoring = Scoring(
-            self._scorer(), y, metadata, only_predicts, is_accuracy, self._each_scorer(), raises
-        )
-        sides = ("test", "train") if self.return_train_score else ("test",)
-        return SearchData(self.estimator, X, y, Metadata(for_fit, count(X)), scoring, sides, raises), splits
-
-    def _failures(self, found: Results) -> list[Warning]:
+    def _failures(self, results: Results, table: dict[str, Any]) -> list[Warning]:
         """Return a warning for each kind of failure, or raise if no fit is left."""
-        n_fits, errors, cautions = len(found.rows) * len(found.rows[0]), found.fit_errors, list[Warning]()
+        n_fits = len(results.by_fit)
+        n_failed = len(results.fit_errors)
         way_out = " To see where, pass error_score='raise'."
-        if len(errors) == n_fits:
-            raise AllFitsFailedError(f"All the {n_fits} fits failed.{way_out}{found.causes(errors)}")
-        if errors:
-            finding = f"{len(errors)} fits failed out of a total of {n_fits}, and score {self.error_score}."
-            cautions.append(FitFailedWarning(finding + way_out + found.causes(errors)))
-        if errors := found.score_errors:
-            finding = f"Scoring failed {len(errors)} times, and gave {self.error_score}."
-            cautions.append(UserWarning(finding + way_out + found.causes(errors)))
+        if n_failed == n_fits:
+            raise AllFitsFailedError(f"All the {n_fits} fits failed.{way_out}{causes_of(results.fit_errors)}")
+        cautions: list[Warning] = []
+        if n_failed:
+            finding = f"{n_failed} fits failed out of a total of {n_fits}, and score {self.error_score}."
+            cautions.append(FitFailedWarning(finding + way_out + causes_of(results.fit_errors)))
+        if results.score_errors:
+            finding = f"Scoring failed {len(results.score_errors)} times, and gave {self.error_score}."
+            cautions.append(UserWarning(finding + way_out + causes_of(results.score_errors)))
+        for name, means in table.items():
+            if name.startswith(("mean_test_", "mean_train_")) and not np.isfinite(means).all():
+                finding = f"One or more of the {name.split('_')[1]} scores are non-finite"
+                cautions.append(
+                    UserWarning(f"{finding}: {name} of {np.sum(~np.isfinite(means))} candidates.")
+                )
         return cautions
 
-    def _outcome(self, found: Results) -> dict[str, Any]:
-        """Return the fitted attributes that need no refit."""
-        named = self._each_scorer()
-        metrics: list[Any] = list(named) or found.metrics or [None]
-        if is_several := metrics != [None]:
+    def _choice(self, table: dict[str, Any], metrics: list[Any]) -> dict[str, Any]:
+        """Return the attributes of the best candidate, or none if nothing says which metric decides."""
+        is_several = metrics != [None]
+        if is_several:
             self._require_choice_among(metrics)
-        table = found.table(np.nan if isinstance(self.error_score, str) else self.error_score, metrics)
-        fitted = {"cv_results_": table, "multimetric_": is_several, "scorer_": named or self._scorer()}
+        if is_several and not self.refit:
+            return {}
+        fitted = {}
         if callable(self.refit):
-            if not isinstance(best := self.refit(table), Integral):
+            best = self.refit(table)
+            if not isinstance(best, Integral):
                 raise TypeError(f"refit must return best_index_, an integer; got {best!r}.")
-            if not 0 <= best < len(found.candidates):
+            if not 0 <= best < len(table["params"]):
                 raise IndexError(f"refit returned {best}, so best_index_ is out of range.")
-        elif self.refit or not is_several:
-            name = f"test_{self.refit if is_several else 'score'}"
-            fitted["best_score_"] = table[f"mean_{name}"][best := table[f"rank_{name}"].argmin()]
         else:
-            return fitted
-        return fitted | {"best_index_": best, "best_params_": found.candidates[best]}
+            name = f"test_{self.refit if is_several else 'score'}"
+            best = table[f"rank_{name}"].argmin()
+            fitted["best_score_"] = table[f"mean_{name}"][best]
+        return fitted | {"best_index_": best, "best_params_": table["params"][best]}
 
 
-def _not_finite(table: dict[str, Any]) -> list[Warning]:
-    return [
-        UserWarning(
-            f"One or more of the {name.split('_')[1]} scores are non-finite: {name} of {n_bad} candidates."
+def _refitted(
+    data: SearchData, params: Params, store: GramStore, advance: Callable[..., object]
+) -> dict[str, Any]:
+    started = time.perf_counter()
+    best = data.model(params)
+    refit(best, data.X, data.y, data.fit_params.values, store)
+    fitted = {"best_estimator_": best, "refit_time_": time.perf_counter() - started}
+    if hasattr(best, "feature_names_in_"):
+        fitted["feature_names_in_"] = best.feature_names_in_
+    methods = getattr(getattr(best, "certificate_", None), "_methods", ())
+    advance()
+    advance(note="; ".join(methods) or "refitted")
+    return fitted
+
+
+def require_few(n_candidates: int) -> None:
+    if n_candidates > MAX_CANDIDATES:
+        raise ValueError(
+            f"The grid has {n_candidates:,} candidates; the limit is {MAX_CANDIDATES:,}. Use a coarser grid, "
+            "or draw some of them with PathSearchCV's n_iter."
         )
-        for name, means in table.items()
-        if name.startswith(("mean_test_", "mean_train_")) and (n_bad := np.count_nonzero(~np.isfinite(means)))
-    ]
+
+
+def grid_size(grid: ParameterGrid) -> int:
+    """Unlike `len`, this cannot overflow."""
+    return sum(math.prod(map(len, part.values())) for part in grid.param_grid)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's small integers overflow in the arithmetic of joblib and of the splitters."""
+    return value.item() if isinstance(value, np.generic) else value
 
 
 class AllFitsFailedError(ValueError, TypeError):

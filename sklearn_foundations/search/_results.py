@@ -1,65 +1,94 @@
-"""What a search tells the user: the table of results, and the causes of failures."""
+"""What a search tells the user: the table of results, the warnings, and the causes of failures."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
 
 from sklearn_foundations._core.types import Matrix
-from sklearn_foundations.search._record import Result
 
 #: Of the distinct errors, and of each category of warning, only so many are shown.
 MOST_MESSAGES = 5
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
+class Result:
+    fit_time: float = 0.0
+    score_time: float = 0.0
+    #: By side and metric. The one metric of a plain scorer is None, and a score that failed is absent.
+    scores: dict[tuple[str, str | None], float] = field(default_factory=dict)
+    fit_error: str | None = None
+    score_errors: list[str] = field(default_factory=list)
+
+
+@dataclass
 class Results:
-    candidates: list[dict[str, Any]]
-    #: By candidate, then by fold.
-    rows: list[list[Result]]
-    sides: tuple[str, ...]
+    #: By candidate and fold.
+    by_fit: defaultdict[tuple[int, int], Result] = field(default_factory=lambda: defaultdict(Result))
+    #: By category and message, so that each is kept once.
+    warnings: dict[type, dict[str, Warning]] = field(default_factory=dict)
 
     @property
     def metrics(self) -> list[str | None]:
         """Those that were scored anywhere."""
-        return list({metric: None for row in self.rows for result in row for _, metric in result.scores})
+        return list({metric: None for result in self._in_order for _, metric in result.scores})
 
     @property
     def fit_errors(self) -> list[str]:
-        return [result.fit_error for row in self.rows for result in row if result.fit_error]
+        return [result.fit_error for result in self._in_order if result.fit_error]
 
     @property
     def score_errors(self) -> list[str]:
-        return [error for row in self.rows for result in row for error in result.score_errors]
+        return [error for result in self._in_order for error in result.score_errors]
 
-    @staticmethod
-    def causes(errors: list[str]) -> str:
-        causes = "".join(f"\n{n} × {error}" for error, n in Counter(errors).most_common(MOST_MESSAGES))
-        if "predict_proba" in causes and "SV" in causes:
-            causes += "\nAn SVM has no probabilities unless probability=True. Or use a scorer of decisions."
-        return causes
+    @property
+    def cautions(self) -> list[Warning]:
+        return [caution for kept in self.warnings.values() for caution in kept.values()]
 
-    def table(self, error_score: float, metrics: Sequence[str | None]) -> dict[str, Any]:
+    @property
+    def _in_order(self) -> list[Result]:
+        return [self.by_fit[key] for key in sorted(self.by_fit)]
+
+    def warn(self, *cautions: Warning) -> None:
+        for caution in cautions:
+            kept = self.warnings.setdefault(type(caution), {})
+            if len(kept) < MOST_MESSAGES:
+                kept[str(caution)] = caution
+
+    def table(
+        self,
+        candidates: list[dict[str, Any]],
+        sides: Sequence[str],
+        metrics: Sequence[Any],
+        error_score: float,
+    ) -> dict[str, Any]:
         """Return ``cv_results_``, with the keys and the order of ``GridSearchCV``."""
-        table: dict[str, Any] = {}
-        for name in ("fit_time", "score_time"):
-            table |= _moments(name, np.array([[getattr(one, name) for one in row] for row in self.rows]))
-        for name in dict.fromkeys(name for candidate in self.candidates for name in candidate):
-            table[f"param_{name}"] = _column(self.candidates, name)
-        table["params"] = self.candidates
+        results = self._in_order
+        shape = (len(candidates), -1)
+        table = _moments("fit_time", np.reshape([one.fit_time for one in results], shape))
+        table |= _moments("score_time", np.reshape([one.score_time for one in results], shape))
+        for name in dict.fromkeys(name for candidate in candidates for name in candidate):
+            table[f"param_{name}"] = _column(candidates, name)
+        table["params"] = candidates
         for metric in metrics:
-            for side in self.sides:
+            for side in sides:
                 name = f"{side}_{'score' if metric is None else metric}"
-                by_row = [[one.scores.get((side, metric), error_score) for one in row] for row in self.rows]
-                scores = np.array(by_row, dtype=np.float64)
+                scores = np.reshape([one.scores.get((side, metric), error_score) for one in results], shape)
                 table |= {f"split{fold}_{name}": column.copy() for fold, column in enumerate(scores.T)}
                 table |= _moments(name, scores)
                 if side == "test":
                     table[f"rank_{name}"] = _ranks(table[f"mean_{name}"])
         return table
+
+
+def causes_of(errors: list[str]) -> str:
+    causes = "".join(f"\n{n} × {error}" for error, n in Counter(errors).most_common(MOST_MESSAGES))
+    if "predict_proba" in causes and "SV" in causes:
+        causes += "\nAn SVM has no probabilities unless probability=True. Or use a scorer of decisions."
+    return causes
 
 
 @np.errstate(invalid="ignore")
@@ -69,7 +98,8 @@ def _moments(name: str, values: Matrix) -> dict[str, Any]:
 
 def _ranks(means: Any) -> Any:
     """Candidates without a score tie for the last place."""
-    ranks = np.full(len(means), np.count_nonzero(is_scored := ~np.isnan(means)) + 1, dtype=np.int32)
+    is_scored = ~np.isnan(means)
+    ranks = np.full(len(means), np.count_nonzero(is_scored) + 1, dtype=np.int32)
     ranks[is_scored] = rankdata(-means[is_scored], method="min")
     return ranks
 

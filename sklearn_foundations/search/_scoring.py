@@ -1,58 +1,60 @@
 """How a search scores a model on some of the user's rows."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from functools import partial
+from threading import Lock
 from typing import Any
 
 import numpy as np
 from sklearn import get_config
 from sklearn.metrics import check_scoring, get_scorer
+from sklearn.pipeline import Pipeline
 
 from sklearn_foundations._core.types import Indices, Samples
-from sklearn_foundations._inputs.missing import renumbered
 from sklearn_foundations._inputs.samples import take
 from sklearn_foundations.linear import LinearSVMClassifier, LogisticClassifier
-from sklearn_foundations.search._metadata import Metadata
+from sklearn_foundations.search._metadata import Metadata, Params
 from sklearn_foundations.svm import KernelNuSVC, KernelSVC
 
 Scorer = Callable[..., Any]
 
 #: Their `score` is the accuracy.
 CLASSIFIERS = (KernelSVC, KernelNuSVC, LinearSVMClassifier, LogisticClassifier)
+#: A name, or what ``make_scorer`` returns.
+SKLEARN_SCORERS = (str, type(get_scorer("accuracy")))
 TAKES_NO_WEIGHTS = "unexpected keyword argument 'sample_weight'"
 
 
-def is_sklearns(scorer: object) -> bool:
-    """Say whether it is a name, or from ``make_scorer``: those only ask a model for predictions."""
-    return isinstance(scorer, str | type(get_scorer("accuracy")))
-
-
-@dataclass(frozen=True)
 class Scoring:
-    """A scorer, with the targets and keyword arguments for all the user's rows."""
+    """The user's `scoring`, with the targets and the scorer's keyword arguments for all the rows."""
 
-    scorer: Scorer
-    y: Any
-    metadata: Metadata
-    #: Whether it only predicts the rows that it is given. It can then do without the Pipeline around them.
-    only_predicts: bool
-    #: Whether it is a classifier's accuracy, with no metadata but the weights.
-    is_accuracy: bool = False
-    #: The scorers that it joins, if the user listed several; and whether one that fails ends the search.
-    metrics: Mapping[str, Scorer] = field(default_factory=dict)
-    raises: bool = False
+    def __init__(self, estimator: Any, scoring: Any, y: Any, metadata: Metadata, raises: bool) -> None:
+        self._y = y
+        self._metadata = metadata
+        #: Whether a failure ends the search.
+        self.raises = raises
+        self.scorer = check_scoring(estimator, scoring, raise_exc=raises)
+        listed = listed_metrics(scoring)
+        self.metrics = {name: check_scoring(estimator, one) for name, one in listed.items()}
+        is_routed = bool(metadata.values) and get_config()["enable_metadata_routing"]
+        self._is_accuracy = scoring in (None, "accuracy") and y is not None and not is_routed
+        #: Whether it only asks for predictions, so that it needs neither the Pipeline nor the real samples.
+        self.only_predicts = all(isinstance(one, SKLEARN_SCORERS) for one in listed.values() or [scoring])
+        if scoring is None:
+            # A Pipeline's own score routes metadata to its steps.
+            self.only_predicts = not (is_routed and isinstance(estimator, Pipeline))
 
-    def score(self, model: Any, X: Samples, rows: Indices, cautions: list[Warning]) -> Any:
-        """Return the score of X, which stands for `rows`. Add to `cautions` what the user should know."""
-        metadata = self.metadata.for_rows(rows)
-        truth = [] if self.y is None else [take(self.y, rows)]
-        call = partial(call_scorer, metadata=metadata, cautions=cautions)
-        with renumbered(rows):
-            if self.is_accuracy and type(model) in CLASSIFIERS and np.ndim(truth[0]) == 1:
-                # scikit-learn's scorer checks the labels anew, which takes as long as a small fit.
-                is_right = model.predict(X) == np.asarray(truth[0])
-                return np.average(is_right, weights=metadata.get("sample_weight"))
+    def score(
+        self, model: Any, X: Samples, rows: Indices, warn: Callable[[Warning], None], lock: Lock
+    ) -> Any:
+        """Score X, which stands for `rows`. A scorer need not be thread-safe, so it runs under `lock`."""
+        metadata = self._metadata.for_rows(rows)
+        truth = [] if self._y is None else [take(self._y, rows)]
+        if self._is_accuracy and type(model) in CLASSIFIERS and np.ndim(truth[0]) == 1:
+            # scikit-learn's scorer checks the labels anew, which takes as long as a small fit.
+            return np.average(model.predict(X) == np.asarray(truth[0]), weights=metadata.get("sample_weight"))
+        call = partial(call_scorer, metadata=metadata, warn=warn)
+        with lock:
             if self.metrics and metadata and not get_config()["enable_metadata_routing"]:
                 # Some of the metrics may take weights, and others not.
                 weighted = {name: partial(call, scorer) for name, scorer in self.metrics.items()}
@@ -60,16 +62,20 @@ class Scoring:
             return call(self.scorer, model, X, *truth)
 
 
-def call_scorer(scorer: Scorer, *arguments: Any, metadata: Mapping[str, Any], cautions: list[Warning]) -> Any:
-    """A scorer gets the weights unless it refuses them. One that passes on `**kwargs` shows that only so."""
+def listed_metrics(scoring: Any) -> dict[str, Any]:
+    if isinstance(scoring, list | tuple | set):
+        return {name: name for name in scoring}
+    return dict(scoring) if isinstance(scoring, Mapping) else {}
+
+
+def call_scorer(scorer: Scorer, *arguments: Any, metadata: Params, warn: Callable[[Warning], None]) -> Any:
+    """A scorer gets the weights unless it refuses them. If it takes `**kwargs`, only a call can tell."""
     try:
         return scorer(*arguments, **metadata)
     except TypeError as error:
         if not (TAKES_NO_WEIGHTS in str(error) and "sample_weight" in metadata):
             raise
-    cautions.append(
-        UserWarning(f"The scorer {scorer!r} takes no sample_weight, so its scores are unweighted.")
-    )
+    warn(UserWarning(f"The scorer {scorer!r} takes no sample_weight, so its scores are unweighted."))
     return scorer(*arguments, **{name: value for name, value in metadata.items() if name != "sample_weight"})
 
 

@@ -13,7 +13,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn_foundations._core.types import Indices
 from sklearn_foundations._inputs.parameters import check_count, check_positive
 from sklearn_foundations.kernels._adapters import is_precomputed
-from sklearn_foundations.search._plan import grid_size, require_few
+from sklearn_foundations.search._path_search_cv import grid_size, require_few
 from sklearn_foundations.svm._classifier import KernelSVC
 from sklearn_foundations.svm._task import SVCTask
 
@@ -26,11 +26,11 @@ FIXED_NAMES = ("C", "warm_start", "cache_size", "verbose")
 def checked_grid(
     template: KernelSVC, Cs: int | Sequence[float], kernel_grid: KernelGrid
 ) -> tuple[list[dict[str, Any]], list[SVCTask]]:
-    """Return the candidates, and a task for each setting of the kernel. Raise if ``KernelSVC`` would."""
+    """Return the whole grid, and a task for each setting of the kernel. Raise if ``KernelSVC`` would."""
     Cs = _checked_Cs(Cs)
     parts = _checked_parts(kernel_grid, len(Cs))
     tasks = [_checked_task(template, params) for params in ParameterGrid(parts)]
-    return list(ParameterGrid([{**part, "C": Cs} for part in parts])), tasks
+    return [{**part, "C": Cs} for part in parts], tasks
 
 
 def _checked_Cs(Cs: Any) -> list[float]:
@@ -81,7 +81,8 @@ def warn_of_edges(params: list[dict[str, Any]], winners: Indices) -> None:
     """Warn of a value on the edge, unless a candidate with another value ties with the best."""
     best, *tied = (params[position] for position in winners)
     on_edge = [name for name, value in best.items() if _is_on_edge(params, name, value)]
-    if names := [name for name in on_edge if all(other.get(name) == best[name] for other in tied)]:
+    names = [name for name in on_edge if all(other.get(name) == best[name] for other in tied)]
+    if names:
         values = " and ".join(f"{name}={best[name]:g}" for name in names)
         warnings.warn(
             f"The best candidate lies on the edge of the grid, at {values}. A better one may lie beyond: "

@@ -7,38 +7,35 @@ from sklearn import config_context, get_config
 
 from sklearn_foundations._core.threads import Workers
 
-#: A path on one fold. It yields after each fit.
-Path = Iterator[None]
 
-#: Paths that have begun each hold a copy of their rows.
-MOST_OPEN_PATHS = 10
-
-
-def take_turns(paths: Sequence[Path], workers: Workers, most_open: int = MOST_OPEN_PATHS) -> None:
-    """Run paths to their ends, and never have more than `most_open` begun.
+def take_turns(paths: Sequence[Iterator[None]], workers: Workers, at_once: int) -> None:
+    """Run generators that yield after each fit to their ends, with at most `at_once` begun.
 
     The last ones take turns, a fit at a time, so that no thread is left with a whole path at the end.
     """
-    # scikit-learn's settings belong to a thread.
-    waiting, config, ended = deque(paths), get_config(), list[Path]()
+    waiting = deque(paths)
+    ended: list[Iterator[None]] = []
+    # scikit-learn's configuration belongs to a thread.
+    config = get_config()
 
     def work(_: object) -> None:
         with config_context(**config):
-            while path := _next_of(waiting):
-                workers.stop_if_abandoned()
+            for path in _popped(waiting):
                 for _ in path:
-                    if len(paths) - len(ended) <= most_open:
+                    workers.stop_if_abandoned()
+                    if len(paths) - len(ended) <= at_once:
                         waiting.append(path)
                         break
-                    workers.stop_if_abandoned()
                 else:
                     ended.append(path)
 
-    workers.run(work, range(min(len(paths), most_open)))
+    workers.run(work, range(min(len(paths), at_once)))
 
 
-def _next_of(waiting: deque[Path]) -> Path | None:
+def _popped(waiting: deque[Iterator[None]]) -> Iterator[Iterator[None]]:
+    """Another thread could take the last item between a test for emptiness and the pop."""
     try:
-        return waiting.popleft()
+        while True:
+            yield waiting.popleft()
     except IndexError:
-        return None
+        return

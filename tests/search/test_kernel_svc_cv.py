@@ -25,7 +25,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from sklearn_foundations import KernelSVC, KernelSVCCV
+from sklearn_foundations._plan.plan import Storage
 from sklearn_foundations.kernels import RBF, Kernel, Linear, Spectrum
+from sklearn_foundations.svm._task import SVCTask
 from sklearn_foundations.theory import generalization_report
 from tests.oracles import blobs, clusters, gaussian, kkt_violation, multipliers, spectrum
 
@@ -416,27 +418,28 @@ def test_a_scorer_gets_a_series_as_given_and_cannot_change_the_test_rows():
 
 
 @pytest.mark.parametrize(
-    ("settings", "stored"),
+    ("settings", "storage", "n_matrices"),
     [
-        ({}, "stored in int32"),
-        ({"tol": 1e-9}, "stored in float64"),
-        ({"kernel": gaussian}, "stored in float64"),
-        ({"kernel": gaussian, "cache_size": 0.2}, "cached columns"),
-        ({"kernel": gaussian, "cache_size": 0.01}, "calls of the kernel"),
-        ({"cache_size": 0.2}, "panels"),
+        ({"gamma": 0.5}, Storage.WHOLE, 1),
+        ({}, Storage.SMALL, 5),
+        ({"kernel": gaussian}, Storage.WHOLE, 1),
+        ({"kernel": gaussian, "cache_size": 0.2}, Storage.COLUMNS, 1),
+        ({"kernel": gaussian, "cache_size": 0.01}, Storage.NONE, 5),
+        ({"cache_size": 0.2}, Storage.NONE, 5),
     ],
 )
-def test_folds_share_values_as_the_cache_allows_and_start_warm(settings, stored):
+def test_folds_share_values_as_the_cache_allows_and_start_warm(settings, storage, n_matrices, monkeypatch):
+    def noting(task, rows, gram, *others):
+        grams.append(gram)
+        return solve(task, rows, gram, *others)
+
     def note(model, X, y):
-        seen.add(
-            (
-                model.C,
-                model.certificate_._methods[0].split(", ")[-1],
-                "a warm start" in model.certificate_._methods,
-            )
-        )
+        seen.add((model.C, grams[-1].plan.storage, "a warm start" in model.certificate_._methods))
         return 0.0
 
-    seen = set()
+    seen, grams, solve = set(), [], SVCTask.solve
+    monkeypatch.setattr(SVCTask, "solve", noting)
     KernelSVCCV(Cs=[1, 2], scoring=note, **settings).fit(X, y)
-    assert seen == {(1, stored, False), (2, stored, True)}
+    assert seen == {(1, storage, False), (2, storage, True)}
+    # The last is the refit's.
+    assert len({id(gram.matrix) for gram in grams[:-1]}) == n_matrices

@@ -14,7 +14,7 @@ from sklearn_foundations.kernels import Pointwise
 from sklearn_foundations.search import _job
 from tests.oracles import blobs, peak_bytes
 
-#: Values are stored in 4 bytes for the first, and in 8 for the second.
+#: Two paths on the same kernel.
 TOLS = {"svm__tol": [1e-3, 1e-9]}
 
 
@@ -52,7 +52,7 @@ def excess(learner, grid, X, y, cache_size, step="passthrough", cv=3):
         (KernelSVC(kernel=function), {}, 4, 16, {"step": StandardScaler(), "cv": TimeSeriesSplit(3)}),
         (KernelSVC(), {"svm": [KernelSVC(kernel=function), Subclass(kernel=function)]}, 4, 32, {}),
     ],
-    ids=["gammas", "two types", "unshared", "wide", "wide, scaled", "function", "growing folds", "plain fit"],
+    ids=["gammas", "two paths", "unshared", "wide", "wide, scaled", "function", "growing folds", "plain fit"],
 )
 def test_kernel_values_stay_within_cache_size(learner, grid, n_features, cache_size, settings):
     X, y = blobs(0, n=3000, d=n_features, shift=8 / n_features**0.5)

@@ -1,5 +1,6 @@
 """What a search does only once."""
 
+import pickle
 import time
 from collections import Counter
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import Pipeline
@@ -15,7 +16,8 @@ from sklearn.preprocessing import Normalizer, StandardScaler
 
 import sklearn_foundations as foundations
 from sklearn_foundations import KernelSVC, KernelSVR, LogisticClassifier, PathSearchCV
-from sklearn_foundations._gram import dense_dots
+from sklearn_foundations._gram import products
+from sklearn_foundations._plan.entries import GREATEST_REACH
 from sklearn_foundations.search import _job
 from tests.oracles import blobs, gaussian
 
@@ -102,7 +104,7 @@ def test_dot_products_are_shared_across_gamma_and_degree(grid, monkeypatch):
         return sum(taken), search.cv_results_["mean_test_score"]
 
     taken, (rows, labels) = [], blobs(0, n=600, d=150)
-    monkeypatch.setattr(dense_dots, "_gathered", counting)
+    monkeypatch.setattr(products, "_gathered", counting)
     name = list(grid)[-1]
     together, scores = work(grid)
     apart = [work(grid | {name: [value]}) for value in grid[name]]
@@ -133,3 +135,59 @@ def test_a_fit_starts_from_its_neighbours(learner, name, values):
     results = PathSearchCV(learner, {name: values[::-1]}, **settings).fit(*blobs(0, n=4000, d=4)).cv_results_
     second, first = results["mean_test_score"]
     assert second < first
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_scorer_that_only_predicts_costs_no_kernel_values(n_classes):
+    def kernel(A, B):
+        sizes.append(len(A) * len(B))
+        return gaussian(A, B)
+
+    def work(Cs):
+        sizes.clear()
+        PathSearchCV(KernelSVC(kernel=kernel), {"C": Cs}, refit=False, return_train_score=True).fit(X, labels)
+        return sum(sizes)
+
+    sizes, labels = [], np.arange(len(X)) % n_classes
+    assert work([1]) == work([1, 2, 4])
+
+
+def test_a_far_test_row_does_not_end_the_sharing_of_dot_products(monkeypatch):
+    def noting(self, form, *others):
+        precisions.append(form.precision)
+        start(self, form, *others)
+
+    precisions, start, (rows, labels) = [], products.KeptProducts.__init__, blobs(0, n=400, d=150)
+    rows[0, 0] = 2000.0
+    monkeypatch.setattr(products.KeptProducts, "__init__", noting)
+    pipeline = Pipeline([("scale", StandardScaler()), ("svm", KernelSVC())])
+    settings = {"cv": [(np.arange(100, 400), np.arange(100))], "scoring": "roc_auc", "refit": False}
+    ours, theirs = (
+        kind(pipeline, {"svm__gamma": [0.005, 0.01]}, **settings).fit(rows, labels).cv_results_
+        for kind in (PathSearchCV, GridSearchCV)
+    )
+    assert_allclose(ours["mean_test_score"], theirs["mean_test_score"], atol=2e-3)
+    assert len(precisions) == 2
+    assert min(precisions) > GREATEST_REACH * np.finfo(float).eps
+
+
+@pytest.mark.parametrize(
+    "learner", [KernelSVC(probability=True, random_state=0), LogisticClassifier()], ids=repr
+)
+def test_a_scorer_may_keep_copy_and_read_the_models_that_it_gets(learner):
+    def keep(model, X, y):
+        kept.append((model, pickle.loads(pickle.dumps(model))))
+        return 0.0
+
+    kept, train = [], np.arange(200)
+    PathSearchCV(learner, {"C": [0.1, 10]}, scoring=keep, cv=[(train, train + 100)], refit=False).fit(X, y)
+    for C, models in zip([0.1, 10], kept, strict=True):
+        expected = clone(learner).set_params(C=C).fit(X[train], y[train]).predict_proba(X)
+        for model in models:
+            assert_allclose(model.predict_proba(X), expected, atol=0.02)
+
+
+def test_a_step_without_transform_fails_its_fits():
+    pipeline = Pipeline([("ridge", Ridge()), ("svm", KernelSVC())])
+    with pytest.raises(ValueError, match="'ridge' is not the last, so it must have transform"):
+        PathSearchCV(pipeline, {}).fit(X, y)
