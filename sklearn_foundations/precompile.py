@@ -48,11 +48,6 @@ def _stored_values() -> None:
     _fit(sf.KernelSVC(), *_problem(2000, 200))
 
 
-def _searches() -> None:
-    X, y = _problem(900, 40, n_classes=3)
-    sf.KernelSVCCV(Cs=[0.1], cv=2, gamma=0.02, probability=True, scoring="neg_log_loss").fit(X, y)
-
-
 def _other_kernels() -> None:
     _fit(sf.KernelSVC(), *_problem(100, 5))
     for is_sparse in (False, True):
@@ -109,7 +104,6 @@ def _main() -> None:
     jobs += [
         (_stored_values, np.float64),
         (_stored_values, np.float32),
-        (_searches,),
         (_other_kernels,),
     ]
     done = Parallel(n_jobs=-1, return_as="generator_unordered")(delayed(_run)(*job) for job in jobs)
