@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -39,8 +39,6 @@ class Features:
     table: Table
     workers: Workers = ALONE
     x0: float = 0.0
-    #: Whether compiled code may read `rows`.
-    has_rows: ClassVar[bool] = True
 
     @cached_property
     def rows(self) -> Rows:

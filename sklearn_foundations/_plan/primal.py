@@ -108,9 +108,7 @@ class LinearPlan:
     least_width: float
 
 
-def linear_plan(
-    n_rows: float, width: int, entries: float, stiffness: float, is_squared: bool, has_rows: bool = True
-) -> LinearPlan:
+def linear_plan(n_rows: float, width: int, entries: float, stiffness: float, is_squared: bool) -> LinearPlan:
     """`entries` and `stiffness`, which is C‖x‖², are a row's means. The latter slows the sweeps."""
     n_steps, entry_cost = SQUARED_STEPS if is_squared else HINGE_STEPS, _entry_cost(width, entries)
     scatter_cost = n_rows * min(width**2, 20 * entries**2)
@@ -126,7 +124,7 @@ def linear_plan(
     is_uncached = (
         is_squared and n_rows > 2 * width and entries < width - 1 and n_rows * entries > CACHED_ENTRIES
     )
-    is_swept = has_rows and not is_uncached and n_sweeps * sweep_cost < newton_cost
+    is_swept = not is_uncached and n_sweeps * sweep_cost < newton_cost
     rounds = int(newton_cost / (3 * sweep_cost + NEWTON_OVERHEAD)) + 2 if is_swept else 0
     return LinearPlan(rounds, 2.0 if is_squared else 1.2, stiffness / STIFFNESS_PER_WIDTH)
 

@@ -9,7 +9,6 @@ from scipy.sparse import issparse
 from sklearn_foundations._core.processes import Processes
 from sklearn_foundations._core.threads import ALONE, Workers
 from sklearn_foundations._core.types import EPSILON, Indices, Samples, Table, Vector
-from sklearn_foundations._gram.centred import CentredMatrix, is_worth_freeing
 from sklearn_foundations._gram.matrix import KernelMatrix
 from sklearn_foundations._gram.pointwise import MemoisedGram
 from sklearn_foundations._gram.remote import RemoteMatrix, shared_out
@@ -177,14 +176,9 @@ def _matrix_in_worker(kernel: Kernel, samples: Samples, is_narrowed: bool) -> Ke
 
 def without_copy(gram: Gram, copy: Samples, rows: TrainingRows, is_batched: bool) -> Gram:
     """Free a large copy of narrow rows, by letting its matrix read the user's table instead."""
-    matrix, features = gram.matrix, gram.features
-    if features is None:
-        return replace(gram, matrix=matrix.in_place_of(copy, rows.samples, rows.originals))
-    # The problems of a batch share one row source.
-    if is_batched or not (is_worth_freeing(copy, rows.samples) and matrix.traits.has_row_source):
+    if gram.features is not None:
         return gram
-    matrix = CentredMatrix(rows.samples, rows.originals, features.centre, matrix.traits, matrix.workers)
-    return replace(gram, matrix=matrix, features=replace(features, table=None))
+    return replace(gram, matrix=gram.matrix.in_place_of(copy, rows.samples, rows.originals))
 
 
 def _require_moderate(diagonal: Vector, kernel: Kernel) -> None:

@@ -4,26 +4,13 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
 
-from sklearn_foundations._core.memory import Scratch
 from sklearn_foundations._core.threads import ALONE, borrow_blas_threads
 from sklearn_foundations._gram.cache import CachedMatrix
-from sklearn_foundations._gram.centred import CentredMatrix
 from sklearn_foundations._gram.copies import CopiedGram
 from sklearn_foundations._gram.panels import exp2_in_place
 from sklearn_foundations._gram.stored import StoredGram
-from sklearn_foundations._solvers.dual.block import Block
 from sklearn_foundations.kernels import RBF, FunctionKernel, Laplacian, Linear, Polynomial
 from tests.oracles import dot, gaussian
-from tests.solvers.problems import origin
-
-
-def test_a_table_that_is_read_in_place_serves_rows_of_a_small_working_set():
-    X, rows = np.random.default_rng(0).normal(size=(300, 40)), np.arange(20)
-    matrix = CentredMatrix(X, np.arange(300), X[0], Linear()._matrix(X, X, ALONE).traits, ALONE)
-    K, y = dot(X[:20] - X[0], X[:20] - X[0]), np.resize([1, -1], 20)
-    point = origin(y, 1.0)
-    assert Block(matrix, rows, K.diagonal(), Scratch()).smo(point, 1e-6, 10_000)
-    assert_allclose(point.residual, y - K @ point.beta, atol=1e-12)
 
 
 def test_compiled_exponential_is_right_to_rounding():

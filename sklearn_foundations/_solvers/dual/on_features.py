@@ -25,9 +25,7 @@ def solve_on_features(problem: DualProblem, start: Point, tol: float, budget: Bu
     linear = LinearProblem(features, problem.linear_term, Loss(start.lower, start.upper), True)
     n = len(start.beta)
     stiffness = float(linear.costs @ problem.diagonal) / n
-    plan = linear_strategy.linear_plan(
-        n, features.width, features.entries, stiffness, False, features.has_rows
-    )
+    plan = linear_strategy.linear_plan(n, features.width, features.entries, stiffness, False)
     weights = features.combine(start.beta)
     weights[-1] = KKTState.of(start).intercepts[0]
 

@@ -35,7 +35,7 @@ class NewtonSystem:
         members = np.flatnonzero(curvatures != 0.0)
         if method is Method.NEWTON_BY_ROWS:
             return self._by_rows(self._features.take(members), curvatures[members] / width, gradient)
-        if 2 * n_curved > len(curvatures) and self._features.has_rows:
+        if 2 * n_curved > len(curvatures):
             return self._by_iteration(self._features, curvatures / width, gradient)
         return self._by_iteration(self._features.take(members), curvatures[members] / width, gradient)
 
