@@ -74,28 +74,19 @@ def _other_kernels() -> None:
         _fit(sf.KernelSVC(kernel=kernel), sparse.eye_array(600, format="csr"), np.arange(600) % 2)
 
 
-def _linear_svms(is_sparse: bool) -> None:
-    for n_rows, width, density in ((2000, 30, 0.1), (2000, 100, 0.3), (100, 300, 0.1), (1500, 1000, 0.1)):
-        X, y = _problem(n_rows, width, is_sparse, density=density)
-        for C in (0.001, 1.0):
-            _fit(sf.LinearSVMClassifier(C=C), X, y)
-            _fit(sf.LinearSVMClassifier(C=C, loss="hinge"), X, y)
-            _fit(sf.LinearSVMClassifier(C=10 * C, penalty="l1"), X, y)
-    X, y = _problem(600, 30, is_sparse, n_classes=3)
-    _fit(sf.LinearSVMRegressor(), X, y)
-    _fit(sf.LogisticClassifier(l1_ratio=1.0), X, y)
+def _linear_svms() -> None:
+    """Compiled code reads dense and sparse rows alike, and sparse ones need more of it."""
+    _fit(sf.LinearSVMClassifier(C=1e4), *_problem(100, 300, is_sparse=True))
+    _fit(sf.LinearSVMClassifier(C=100.0, loss="hinge"), *_problem(600, 300, is_sparse=True))
+    _fit(sf.LinearSVMClassifier(), *_problem(2000, 30))
+    _fit(sf.LinearSVMClassifier(penalty="l1"), *_problem(600, 300, is_sparse=True))
+    _fit(sf.LinearSVMClassifier(penalty="l1"), *_problem(100, 5))
 
 
-def _linear_learners(is_sparse: bool) -> None:
-    for n_classes in (2, 3):
-        X, y = _problem(600, 30, is_sparse, n_classes)
-        for order in ("cyclic", "shuffled", "random"):
-            _fit(sf.PLAClassifier(order=order, max_updates=50), X, y)
-        for solver in ("auto", "newton", "lbfgs", "gd", "sgd"):
-            _fit(sf.LogisticClassifier(solver=solver, max_iter=20), X, y)
-        _fit(sf.PLAClassifier(), X[:9], y[:9])
-        _fit(sf.PocketClassifier(max_updates=50), X, y)
-        _fit(sf.LeastSquaresClassifier(), X, y)
+def _linear_learners() -> None:
+    X, y = _problem(100, 5)
+    _fit(sf.PocketClassifier(max_updates=5), X, y)
+    _fit(sf.LogisticClassifier(solver="sgd", max_iter=1), X, y)
 
 
 def _run(job: Callable[..., None], *arguments: object) -> None:
@@ -113,9 +104,10 @@ def _main() -> None:
     probe.unlink(missing_ok=True)
     # Neighbours run at once, so they should have little code in common.
     jobs: list[tuple[Any, ...]] = [
-        (job, is_sparse) for is_sparse in (False, True) for job in (_panels, _linear_svms, _linear_learners)
-    ]
-    jobs += [
+        (_panels, False),
+        (_linear_svms,),
+        (_linear_learners,),
+        (_panels, True),
         (_stored_values, np.float64),
         (_stored_values, np.float32),
         (_searches,),

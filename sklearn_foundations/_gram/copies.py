@@ -9,7 +9,7 @@ from sklearn_foundations._core.types import Indices, Reals, Vector
 from sklearn_foundations._gram.few_rows import MOST_FITTED_ROWS
 from sklearn_foundations._gram.matrix import KernelMatrix, RowSource
 from sklearn_foundations._gram.stored import StoredGram
-from sklearn_foundations._linalg.design_matrix import Features
+from sklearn_foundations._linalg.design_matrix import DesignMatrix
 
 #: A triangle is computed in bands of so many rows, that start at the diagonal. Each repeats half a square, so
 #: a user's costly kernel gets at least so many bands.
@@ -69,7 +69,7 @@ class CopiedGram(StoredGram):
             return self.original.row_source(self._rows[rows], in_float32)
         return super().row_source(rows, in_float32)
 
-    def features(self, rows: Indices) -> Features:
+    def features(self, rows: Indices) -> DesignMatrix:
         return self.original.features(self._rows[rows])
 
 

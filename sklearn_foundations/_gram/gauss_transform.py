@@ -12,7 +12,7 @@ import numpy as np
 from sklearn_foundations._core.threads import Workers, spans
 from sklearn_foundations._core.types import Matrix, Vector
 from sklearn_foundations._gram.panels import exp2_in_place
-from sklearn_foundations._linalg.scatter import sum_over
+from sklearn_foundations._linalg.partial_sums import sum_over
 
 MAX_FEATURES, MAX_NODES = 3, 2**20
 #: The grid's spacing h, times √γ. The rule's error is 2 exp(−π² / 4γh²), which is then 1e-17.

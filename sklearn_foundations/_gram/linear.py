@@ -9,7 +9,7 @@ from sklearn_foundations._core.types import Indices, Matrix, Table
 from sklearn_foundations._gram.dot_products import DotProductForm, Profile, dot_product_matrix
 from sklearn_foundations._gram.matrix import RowSource
 from sklearn_foundations._gram.tiled import TiledMatrix, Tiler, rows_at
-from sklearn_foundations._linalg.design_matrix import Features
+from sklearn_foundations._linalg.design_matrix import DesignMatrix
 
 IDENTITY = Profile(lambda values: None, lambda values: None)
 
@@ -41,5 +41,5 @@ class LinearMatrix(TiledMatrix):
     def row_source(self, rows: Indices, in_float32: bool) -> RowSource:
         return self._entries.row_source(rows, in_float32)
 
-    def features(self, rows: Indices) -> Features:
-        return Features(rows_at(self._X, rows), self.workers)
+    def features(self, rows: Indices) -> DesignMatrix:
+        return DesignMatrix(rows_at(self._X, rows), self.workers)

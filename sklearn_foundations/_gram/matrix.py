@@ -7,7 +7,7 @@ from typing import Any
 
 from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Samples, Vector
-from sklearn_foundations._linalg.design_matrix import Features
+from sklearn_foundations._linalg.design_matrix import DesignMatrix
 
 #: A named tuple from which compiled code gets the rows of one block. Each kind implements the last two
 #: functions of this file.
@@ -58,7 +58,7 @@ class KernelMatrix(ABC):
         """Return this matrix of `copy`, which is `table[order]`. It may read `table`, to free the copy."""
         return self
 
-    def features(self, rows: Indices) -> Features:
+    def features(self, rows: Indices) -> DesignMatrix:
         """Return a table X such that K[rows, rows] = XXᵀ."""
         raise NotImplementedError
 

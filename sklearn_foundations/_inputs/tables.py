@@ -15,7 +15,6 @@ from sklearn_foundations._inputs.samples import canonical_csr, take
 
 #: Below this share of non-zero entries, sparse tiles beat BLAS.
 SPARSE_DENSITY = 1 / 3
-NARROW = 32
 #: How the names of the types of dates and times begin, in NumPy, pandas and polars.
 TIME_TYPES = ("date", "time", "duration", "period")
 
@@ -197,14 +196,6 @@ def centre_of(table: Table, weights: Vector | None = None) -> Vector:
     return np.where(shares @ _with_data(table, np.ones(table.nnz)) > 0.5, mean, 0.0)
 
 
-def column_squares(table: Table, weights: Vector) -> Vector:
-    """Return the weighted sum of squares of each column."""
-    with np.errstate(over="ignore"):
-        if sparse.issparse(table):
-            return weights @ _with_data(table, table.data**2)
-        return np.einsum("i,ij,ij->j", weights, table, table)
-
-
 def require_moderate_columns(table: Table, squares: Vector) -> None:
     """Raise if the columns' sums of squares have overflowed, or have lost a column by underflow."""
     tiny = np.flatnonzero(squares < 1e-290)
@@ -217,10 +208,10 @@ def require_moderate_columns(table: Table, squares: Vector) -> None:
         )
 
 
-def shifted(table: Table, centre: Vector, by_columns: bool = False) -> Table:
-    """Subtract `centre` from every row. NumPy is quicker on a narrow array that is stored `by_columns`."""
+def shifted(table: Table, centre: Vector) -> Table:
+    """Subtract `centre` from every row."""
     if not sparse.issparse(table):
-        return np.subtract(table, centre, order="F" if by_columns and len(centre) <= NARROW else "C")
+        return np.subtract(table, centre, order="C")
     if not centre.any():
         return table
     centres = sparse.csr_array(np.ones((table.shape[0], 1))) @ sparse.csr_array(centre[None, :])

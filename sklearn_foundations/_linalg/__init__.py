@@ -1,1 +1,1 @@
-"""The table that every primal solver reads."""
+"""The table that every primal solver reads, and the linear algebra that they share."""

@@ -1,134 +1,247 @@
-"""A table X that stands for the kernel matrix XXᵀ, with the products that linear methods need."""
+"""The table that every primal solver reads.
 
+Each row has one more feature than the table: the constant x₀, which comes last and carries the intercept.
+*Weights* have an entry for each feature; with several scores, they have a row for each score.
+"""
+
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from sklearn_foundations._core.threads import ALONE, Workers, spans
-from sklearn_foundations._core.types import Indices, Matrix, Table, Vector
-from sklearn_foundations._linalg.scatter import scatter, sum_over
-from sklearn_foundations._native.rows import (
-    Rows,
-    add_column_sizes,
-    add_moments,
-    add_rows,
-    as_rows,
-    products,
-    sparse_rows,
-    squared_rows,
-    write_transpose,
-)
+from sklearn_foundations._core.types import Indices, Mask, Matrix, Table, Vector
+from sklearn_foundations._inputs.tables import packed, shifted, stored_as
+from sklearn_foundations._linalg.partial_sums import N_PARTIAL_SUMS, sum_over
+from sklearn_foundations._native import rows as native
 
-#: A pass over fewer dense entries, or fewer sparse ones, is done before a second thread has started.
-DENSE_WORTH_THREADS, SPARSE_WORTH_THREADS = 2**20, 2**18
-
-
-class ColumnSizes(NamedTuple):
-    #: For each column: how many entries it stores, and the largest size among them.
-    entries: Indices
-    largest: Vector
+#: A column whose mean is within this many standard deviations of zero loses few digits if it is not centred.
+FAR = 10.0
+#: About this many entries are read between returns to Python, where Ctrl-C and progress bars work.
+ENTRIES_PER_CALL = 2**24
+#: A strip that is read more than once must fit in the processor's cache.
+CACHED_ENTRIES = 2**18
+#: A pass over fewer dense entries is done before a second thread has started. A sparse entry takes as long as
+#: 4 dense ones, and the exponential of a score as long as 16.
+ENTRIES_WORTH_THREADS = 2**20
+#: A product of two sparse entries costs about as much as this many of BLAS's.
+SPARSE_PRODUCT_COST = 20
+LEAST_STRIP_ROWS = 1024
 
 
 @dataclass(frozen=True)
-class Features:
-    """Each row has one more feature than the table: x₀, which comes last and carries the intercept."""
-
+class DesignMatrix:
     table: Table
     workers: Workers = ALONE
     x0: float = 0.0
+    #: Marks the user's columns that the table has, and x₀. None means all.
+    is_used: Mask | None = None
+    #: What is subtracted from the user's rows: it has been already, or else is as each strip is read.
+    centre: Vector | None = None
+    centres_on_reading: bool = False
 
     @cached_property
-    def rows(self) -> Rows:
-        return as_rows(self.table)
+    def n_rows(self) -> int:
+        return self.table.shape[0]
 
     @cached_property
     def width(self) -> int:
         return self.table.shape[1] + 1
 
     @cached_property
+    def is_sparse(self) -> bool:
+        return sparse.issparse(self.table)
+
+    @cached_property
     def entries(self) -> float:
-        """A row's mean."""
-        return self.table.size / self.table.shape[0]
+        """The mean number that a row stores."""
+        return self.table.size / max(self.n_rows, 1)
+
+    @property
+    def rows_per_call(self) -> int:
+        return max(1, int(ENTRIES_PER_CALL / (self.entries + 16)))
+
+    @cached_property
+    def rows(self) -> native.DesignRows:
+        return native.design_rows(self.read(slice(0, self.n_rows)))
 
     @cached_property
     def squared_lengths(self) -> Vector:
         """Without x₀."""
-        return squared_rows(self.rows[0], self.rows[2])
+        squares = np.empty(self.n_rows)
+        native.write_squared_lengths(self.rows, squares)
+        return squares
 
     @cached_property
-    def column_sizes(self) -> ColumnSizes:
-        sizes = ColumnSizes(np.zeros(self.width, dtype=np.intp), np.zeros(self.width))
-        add_column_sizes(*self.rows, *sizes)
-        sizes.entries[-1], sizes.largest[-1] = self.table.shape[0], self.x0
-        return sizes
+    def largest_entries(self) -> Vector:
+        """The largest size in each row, without x₀."""
+        return stored_as(abs(self.read(slice(0, self.n_rows))).max(axis=1), as_sparse=False).ravel()
 
     @cached_property
-    def transposed(self) -> "Features":
-        """A copy of Xᵀ, whose rows are these columns. Its own x₀ is zero."""
-        shape = self.width, self.table.shape[0]
-        if sparse.issparse(self.table):
-            starts = np.append(0, np.cumsum(self.column_sizes.entries))
-            starts = starts.astype(np.int32 if starts[-1] < 2**31 else np.int64)
-            data, indices = np.full(starts[-1], self.x0), np.empty(starts[-1], dtype=starts.dtype)
-            write_transpose(*sparse_rows(self.table), starts[:-1].copy(), data, indices)
-            columns = sparse.csr_array((data, indices, starts), shape)
+    def transposed(self) -> "DesignMatrix":
+        """A copy whose rows are these columns, and x₀ last. Its own x₀ is zero."""
+        table = self.read(slice(0, self.n_rows))
+        last = np.full((1, self.n_rows), self.x0)
+        if self.is_sparse:
+            return DesignMatrix(sparse.vstack([table.T.tocsr(), stored_as(last, True)], "csr"), self.workers)
+        columns = np.concatenate([table.T, last], out=np.empty((self.width, self.n_rows)))
+        return DesignMatrix(columns, self.workers)
+
+    def read(self, positions: Indices | slice) -> Table:
+        """Return some rows, centred and without x₀."""
+        is_whole = isinstance(positions, slice) and positions == slice(0, self.n_rows)
+        part = self.table if is_whole else self.table[positions]
+        return part - self.centre if self.centres_on_reading else part
+
+    def take(self, positions: Indices | slice) -> Self:
+        return replace(self, table=self.read(positions), centres_on_reading=False)
+
+    def rows_in(self, span: slice) -> native.DesignRows:
+        if self.centres_on_reading:
+            return native.design_rows(self.read(span))
+        data, indices, starts = self.rows
+        return data, indices, starts[span.start : span.stop + 1]
+
+    def narrowed(self, columns: Indices) -> Self:
+        """Keep only these columns, which must be in order. The others' weights are zero."""
+        if len(columns) == self.width - 1:
+            return self
+        is_used = np.ones(self.width, dtype=bool) if self.is_used is None else self.is_used.copy()
+        is_used[np.delete(np.flatnonzero(is_used)[:-1], columns)] = False
+        table = self.table[:, columns] if self.is_sparse else self.table.take(columns, axis=1)
+        centre = None if self.centre is None else self.centre[columns]
+        return replace(self, table=table, is_used=is_used, centre=centre)
+
+    def without_empty_columns(self) -> Self:
+        if not self.is_sparse or self.table.nnz == 0:
+            return self
+        has_entry = np.zeros(self.width - 1, dtype=bool)
+        has_entry[self.table.indices] = True
+        return self.narrowed(np.flatnonzero(has_entry))
+
+    def packed(self) -> Self:
+        """Store a dense table as sparse if it is mostly zeros."""
+        return self if self.is_sparse else replace(self, table=packed(self.table))
+
+    def centred(self, moments: Matrix, far: float = FAR, may_copy: bool = True) -> Self:
+        """Centre the columns if some mean is `far` standard deviations from zero. The intercept must be free.
+
+        `moments` are under weights that sum to 1. A column that is mostly zeros stays as it is.
+        """
+        means, squares = moments[:, :-1]
+        deviations = np.sqrt(np.maximum(squares - means**2, 0.0))
+        if not (self.x0 and (np.abs(means) / far > deviations).any()):
+            return self
+        centre = np.where(np.abs(means) > deviations, means, 0.0)
+        if may_copy or self.is_sparse:
+            return replace(self, table=shifted(self.table, centre), centre=centre)
+        return replace(self, centre=centre, centres_on_reading=True)
+
+    def from_user(self, weights: Matrix) -> Matrix:
+        """Return the weights that give the same scores here as these do on the user's table, with x₀ = 1."""
+        own = weights.copy() if self.is_used is None else weights.compress(self.is_used, axis=1)
+        if self.centre is not None:
+            own[:, -1] += own[:, :-1] @ self.centre
+        own[:, -1] *= 1.0 / self.x0 if self.x0 else 0.0
+        return own
+
+    def user_intercepts(self, weights: Matrix) -> Vector:
+        return self.x0 * weights[:, -1] - (0.0 if self.centre is None else weights[:, :-1] @ self.centre)
+
+    def to_user(self, weights: Matrix) -> Matrix:
+        full = np.zeros((len(weights), self.width if self.is_used is None else len(self.is_used)))
+        full[:, slice(None) if self.is_used is None else self.is_used] = weights
+        full[:, -1] = self.user_intercepts(weights)
+        return full
+
+    def times(self, weights: Matrix) -> Matrix:
+        """Return weights @ Xᵀ, which are the scores."""
+        if weights.size != self.width:
+            scores = np.ascontiguousarray(weights[:, :-1] @ self.read(slice(0, self.n_rows)).T)
         else:
-            columns = np.concatenate([self.table.T, np.full((1, shape[1]), self.x0)], out=np.empty(shape))
-        return Features(columns, self.workers)
-
-    def narrowed(self, columns: Indices) -> "Features":
-        """Keep only these of the table's columns, and x₀."""
-        is_sparse = sparse.issparse(self.table)
-        return replace(self, table=self.table[:, columns] if is_sparse else self.table.take(columns, axis=1))
-
-    def take(self, positions: Indices) -> "Features":
-        return replace(self, table=self.table[positions])
-
-    def times(self, weights: Vector) -> Vector:
-        """Return X @ weights."""
-        scores, weights = np.zeros(self.table.shape[0]), np.ascontiguousarray(weights)
-        if weights[:-1].any():
-            self.workers.run(
-                lambda span: products(*self._strips[span.start], weights, scores[span]), self._spans
-            )
-        scores += self.x0 * weights[-1]
+            scores = np.zeros((*weights.shape[:-1], self.n_rows))
+            if weights[..., :-1].any():
+                self.workers.run(
+                    lambda span: native.write_products(
+                        self.rows_in(span), weights.ravel(), scores.ravel()[span]
+                    ),
+                    self.strips(),
+                )
+        scores += self.x0 * weights[..., -1:]
         return scores
 
-    def combine(self, factors: Vector) -> Vector:
-        """Return Xᵀ @ factors. Rows whose factor is zero cost little."""
+    def combine(self, factors: Matrix) -> Matrix:
+        """Return factors @ X. With one row of factors, a zero among them costs little."""
 
-        def add(span: slice, total: Vector) -> None:
-            add_rows(*self._strips[span.start], factors[span], total)
+        def add(span: slice, total: Matrix) -> None:
+            native.add_combination(self.rows_in(span), factors.ravel()[span], total.ravel())
 
-        total = sum_over(self._spans, add, (self.width,), self.workers)
-        total[-1] = self.x0 * factors.sum()
+        if factors.size != self.n_rows:
+            total = np.column_stack([factors @ self.read(slice(0, self.n_rows)), np.empty(len(factors))])
+        else:
+            total = sum_over(self.strips(), add, (*factors.shape[:-1], self.width), self.workers)
+        total[..., -1] = self.x0 * factors.sum(axis=-1)
         return total
-
-    def scatter(self, row_weights: Vector) -> Matrix:
-        """Return Xᵀ diag(row_weights) X."""
-        return scatter(self.table, row_weights, self.workers, self.x0)
 
     def moments(self, row_weights: Vector) -> Matrix:
         """Return each column's weighted sum, and below it the weighted sum of squares."""
 
         def add(span: slice, totals: Matrix) -> None:
-            add_moments(*self._strips[span.start], row_weights[span], totals)
+            native.add_moments(self.rows_in(span), row_weights[span], totals)
 
-        totals = sum_over(self._spans, add, (2, self.width), self.workers)
-        totals[:, -1] = row_weights.sum() * self.x0 ** np.arange(1, 3)
+        totals = sum_over(self.strips(), add, (2, self.width), self.workers)
+        totals[:, -1] = row_weights.sum() * np.array([self.x0, self.x0**2])
         return totals
 
-    @cached_property
-    def _spans(self) -> list[slice]:
-        n_rows, n_strips = self.table.shape[0], 4 * -(-self.table.size // 2**26)
-        least = DENSE_WORTH_THREADS if self.rows[1] is None else SPARSE_WORTH_THREADS
-        is_shared = self.table.size >= least + 8 * self.width
-        return spans(n_rows, -(-n_rows // n_strips) if is_shared else n_rows)
+    def scatter(self, row_weights: Vector) -> Matrix:
+        """Return the weighted Gram matrix of the columns, Σ weight · xxᵀ. Rows without weight cost little."""
+        members = np.flatnonzero(row_weights != 0.0)
+        # Calling BLAS takes as long as 20,000 products of entries.
+        by_entries = len(members) * (self.entries**2 - self.width**2 / SPARSE_PRODUCT_COST) < 20_000
 
-    @cached_property
-    def _strips(self) -> dict[int, Rows]:
-        data, indices, starts = self.rows
-        return {span.start: (data, indices, starts[span.start : span.stop + 1]) for span in self._spans}
+        def add(span: slice, total: Matrix) -> None:
+            if by_entries:
+                return native.add_half_scatter(self.rows_in(span), self.x0, row_weights[span], total)
+            strip = np.zeros((np.count_nonzero(row_weights[span] != 0.0), self.width))
+            n_positive = native.add_scaled_rows(self.rows_in(span), self.x0, row_weights[span], strip)
+            if n_positive > 0:
+                total += strip[:n_positive].T @ strip[:n_positive]
+            if n_positive < len(strip):
+                total -= strip[n_positive:].T @ strip[n_positive:]
+
+        groups = spans(len(members), max(LEAST_STRIP_ROWS, 2**16 // self.width))
+        cuts = [0, *(members[group.start] for group in groups[1:]), self.n_rows]
+        workers = self.workers if len(members) * self.width**2 > 2**24 else ALONE
+        whole = sum_over([slice(*ends) for ends in pairwise(cuts)], add, (self.width, self.width), workers)
+        return whole + whole.T if by_entries else whole
+
+    def coupled_scatter(
+        self, factors: Callable[[slice], Matrix], scores: Indices, columns: Indices
+    ) -> Matrix:
+        """Return Σ zzᵀ over the rows, for z = f[scores] · x[columns]. `factors` gives a strip's f."""
+
+        def add(span: slice, total: Matrix) -> None:
+            strip = stored_as(self.take(span).transposed.table[columns], as_sparse=False)
+            strip *= factors(span)[scores]
+            total += strip @ strip.T
+
+        return sum_over(spans(self.n_rows, LEAST_STRIP_ROWS), add, (len(scores), len(scores)), self.workers)
+
+    def strips(self, n_scores: int = 0) -> list[slice]:
+        """Cut the rows into tasks for the threads, for a pass that takes so many exponentials a row."""
+        work = self.n_rows * (self.entries * (4 if self.is_sparse else 1) + 16 * n_scores)
+        # SciPy's product with each strip would cost as much as there are weights.
+        if work < ENTRIES_WORTH_THREADS + 32 * self.width * self.is_sparse or (
+            self.is_sparse and n_scores > 1
+        ):
+            return [slice(0, self.n_rows)]
+        entries = CACHED_ENTRIES if n_scores > 1 or self.centres_on_reading else ENTRIES_PER_CALL
+        height = max(entries / (self.entries + n_scores), 4 * n_scores)
+        # Each partial sum gets as many strips as the others, so that the threads end together.
+        n_strips = N_PARTIAL_SUMS * math.ceil(self.n_rows / (N_PARTIAL_SUMS * height))
+        return spans(self.n_rows, math.ceil(self.n_rows / n_strips))

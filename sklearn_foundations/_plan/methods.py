@@ -31,4 +31,7 @@ class Method(StrEnum):
     NEWTON_BY_ITERATION = "Newton steps by conjugate gradients"
     LASSO_BY_COLUMNS = "proximal Newton steps by the columns"
     LASSO_BY_HESSIAN = "proximal Newton steps by the Hessian"
+    LEAST_SQUARES_BY_COLUMNS = "least squares by a factor of the columns"
+    LEAST_SQUARES_BY_ROWS = "least squares by the rows' Gram matrix"
+    LEAST_SQUARES_BY_ITERATION = "least squares by LSMR"
     TIGHTENING = "a lower tol, for a smaller gap"

@@ -1,32 +1,52 @@
-"""Every choice of method for the linear learners, from sizes and costs alone, as in `strategy`."""
+"""Every choice of method for the linear learners. Costs are in units of BLAS's multiply-adds."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
 
-from sklearn_foundations._core.types import Indices
+import numpy as np
+
+from sklearn_foundations._core.types import Vector
+from sklearn_foundations._linalg.design_matrix import SPARSE_PRODUCT_COST, DesignMatrix
 from sklearn_foundations._plan.methods import Method
 
+#: The cost of an entry in a pass over the rows.
+DENSE_ENTRY_COST = 10
+SPARSE_ENTRY_COST = 30
 #: A Hessian has at most this many rows; and if every step needs one, at most the second.
-MOST_HESSIAN_WEIGHTS, MOST_NEWTON_WEIGHTS = 2500, 1000
+MOST_HESSIAN_WEIGHTS = 2500
+MOST_NEWTON_WEIGHTS = 1000
+
+
+def repeated_sizes(design: DesignMatrix, row_weights: Vector) -> tuple[float, float]:
+    """Return the number of rows and a row's mean entries. Whole weights count as repeats, for one plan."""
+    counts = row_weights if (row_weights == np.rint(row_weights)).all() else np.sign(row_weights)
+    n_rows = float(counts.sum())
+    return n_rows, float(
+        counts @ np.diff(design.table.indptr)
+    ) / n_rows if design.is_sparse else design.entries
+
+
 #: Newton's method seldom takes more steps, so this many of ``max_iter`` are kept for it.
 NEWTON_STEPS = 50
-#: A Hessian serves this many steps nearly as well as new ones would, unless it costs only this share of one.
-STEPS_PER_HESSIAN, NEGLIGIBLE_HESSIAN = 3, 0.25
-#: In BLAS's multiply-adds: a dense entry in a pass over the rows, a sparse entry or product, and a score.
-DENSE_ENTRY_COST, SPARSE_ENTRY_COST, SCORE_COST = 10, 30, 100
-#: Likewise: the Python of one step, and one weight in one of L-BFGS's stored steps.
-STEP_OVERHEAD, MEMORY_COST = 3_000_000, 50
+#: A Hessian serves this many steps nearly as well as new ones would.
+STEPS_PER_HESSIAN = 3
+#: The cost of a score's exponential, and of the Python of one logistic step.
+SCORE_COST = 100
+STEP_OVERHEAD = 3_000_000
 
 
 @dataclass(frozen=True)
 class LogisticPlan:
     #: Steps for each Hessian: 1 in Newton's method, and infinity in L-BFGS.
     interval: float
-    #: The steps that L-BFGS remembers.
-    memory: int = 20
     #: From this step on, the interval is 1.
     newton_from: float = inf
+
+    @property
+    def needs_merging(self) -> bool:
+        """In over 50 steps, L-BFGS magnifies rounding errors enough to tell weights from repeats."""
+        return self.interval > 50
 
     def is_hessian_due(self, n_steps: int) -> bool:
         return (n_steps + 1) % self.interval == 0 or n_steps >= self.newton_from
@@ -37,39 +57,30 @@ class LogisticPlan:
 
 
 def logistic_plan(
-    n_rows: float, width: int, n_scores: int, sparse_entries: float | None, max_iter: int, has_penalty: bool
+    design: DesignMatrix, row_weights: Vector, n_scores: int, max_iter: int, has_penalty: bool
 ) -> LogisticPlan:
-    """Take steps of L-BFGS until they have cost as much as a Hessian. `sparse_entries` is a row's mean."""
-    n_weights = width * n_scores
-    row_pass: float
-    if sparse_entries is None:
-        row_pass, row_hessian = width * (DENSE_ENTRY_COST + 3 * n_scores), n_weights * (n_weights / 2 + 20)
+    """Take steps of L-BFGS until they have cost as much as a Hessian."""
+    n_rows, entries = repeated_sizes(design, row_weights)
+    n_weights = design.width * n_scores
+    if design.is_sparse:
+        row_pass = SPARSE_ENTRY_COST * entries * n_scores
+        row_hessian = row_pass * entries * n_scores / 3
     else:
-        row_pass = SPARSE_ENTRY_COST * sparse_entries * n_scores
-        row_hessian = row_pass * sparse_entries * n_scores / 3
-    step_cost = n_rows * (row_pass + SCORE_COST * n_scores) + STEP_OVERHEAD
-    memory = int(min(max(step_cost / (MEMORY_COST * n_weights), 5), 20))
+        row_pass = design.width * (DENSE_ENTRY_COST + 3 * n_scores)
+        row_hessian = n_weights * (n_weights / 2 + 20)
     # Without a penalty, only Newton's steps show whether there is a minimum.
     needs_newton = not has_penalty or max_iter <= NEWTON_STEPS
     if n_weights > (MOST_NEWTON_WEIGHTS if needs_newton else MOST_HESSIAN_WEIGHTS):
-        return LogisticPlan(inf, memory)
+        return LogisticPlan(inf)
+    step_cost = n_rows * (row_pass + SCORE_COST * n_scores) + STEP_OVERHEAD
     hessian_steps = (n_rows * row_hessian + n_weights**2 * (n_weights / 3 + 200)) / step_cost
-    if needs_newton or hessian_steps < NEGLIGIBLE_HESSIAN:
+    if needs_newton or hessian_steps < 0.25:
         return LogisticPlan(1)
-    return LogisticPlan(STEPS_PER_HESSIAN + int(hessian_steps), memory, max_iter - NEWTON_STEPS)
+    return LogisticPlan(STEPS_PER_HESSIAN + int(hessian_steps), max_iter - NEWTON_STEPS)
 
 
 #: Sparse least squares holds a dense factor with at most this many rows and columns.
 MAX_SPARSE_FACTOR = 2000
-
-
-def least_squares_method(n_rows: int, n_columns: int, is_sparse: bool) -> str:
-    """Factorise by the "columns" or by the "rows", or else use "iteration"."""
-    if not is_sparse or n_columns <= min(n_rows, MAX_SPARSE_FACTOR) or n_rows * n_columns <= 2**18:
-        return "columns"
-    return "rows" if n_rows <= MAX_SPARSE_FACTOR else "iteration"
-
-
 #: Kernel least squares factorises the Gram matrix of at most this many distinct rows, in 1.1 GiB.
 MAX_DUAL_ROWS = 12_000
 #: Finding and fitting r features costs as much as factorising the Gram matrix of this many times r rows.
@@ -78,111 +89,111 @@ ROWS_PER_FEATURE = 10
 FEW_DUAL_ROWS = 700
 
 
+def least_squares_method(design: DesignMatrix) -> Method:
+    n_rows, n_columns = design.table.shape
+    if not design.is_sparse or n_columns <= min(n_rows, MAX_SPARSE_FACTOR) or n_rows * n_columns <= 2**18:
+        return Method.LEAST_SQUARES_BY_COLUMNS
+    return Method.LEAST_SQUARES_BY_ROWS if n_rows <= MAX_SPARSE_FACTOR else Method.LEAST_SQUARES_BY_ITERATION
+
+
 def is_dual_quicker(n_rows: int, sample_rank: Callable[[int], int]) -> bool:
     """Say whether the Gram matrix beats features. `sample_rank(k)` is the kernel's rank on every kth row."""
     return n_rows < FEW_DUAL_ROWS or ROWS_PER_FEATURE * sample_rank(ROWS_PER_FEATURE // 2) > n_rows
 
 
-#: In BLAS's multiply-adds: the Python of a linear SVM's Newton step, and what it does with each row.
-NEWTON_OVERHEAD, NEWTON_ROW_COST = 2_500_000, 300
-#: Likewise, a visit of coordinate descent to a row, besides its entries.
+#: The cost of the Python of a linear SVM's Newton step, and of what it does with each row.
+NEWTON_OVERHEAD = 2_500_000
+NEWTON_ROW_COST = 300
+#: The cost of a visit of coordinate descent to a row, besides its entries.
 VISIT_COST = 800
-#: Likewise, sorting a sparse entry into an inverted index, and finding its list there.
+#: The cost of sorting a sparse entry into an inverted index, and of finding its list there.
 INDEXING_COST = 2000
-#: More sparse entries than this outgrow the processor's caches.
-CACHED_ENTRIES = 2**22
-#: Newton's steps for the squared loss and for the hinge, and conjugate gradients in each step.
-SQUARED_STEPS, HINGE_STEPS, CG_STEPS = 7, 30, 30
-#: Newton's method takes few steps from w = 0 while the stiffness is at most this many times the width.
-STIFFNESS_PER_WIDTH = 10_000
+#: Newton's method takes few steps from w = 0 while C‖x‖² is at most this many times the smoothing.
+STIFFNESS_PER_SMOOTHING = 10_000
+NEWTON_METHODS = (Method.NEWTON_BY_COLUMNS, Method.NEWTON_BY_ROWS, Method.NEWTON_BY_ITERATION)
 
 
 @dataclass(frozen=True)
 class LinearPlan:
-    """Coordinate descent, and then Newton's method."""
+    """For the linear SVM with the L2 penalty: coordinate descent, and then Newton's method."""
 
     #: The most rounds of the first, and the factor by which each must cut the gap.
     rounds: int
     least_progress: float
-    #: The second rounds the loss at least this widely at first.
-    least_width: float
+    #: The second smooths the loss at least this much at first, and takes each step by one of these methods.
+    least_smoothing: float
+    newton_methods: tuple[Method, ...] = NEWTON_METHODS
+
+    def newton_method(self, design: DesignMatrix, n_curved: int) -> Method:
+        """Return the cheapest, when the loss is curved on so many rows."""
+        costs = _newton_costs(n_curved, design.width, design.entries)
+        return min(self.newton_methods, key=lambda method: costs[NEWTON_METHODS.index(method)])
 
 
 def linear_plan(n_rows: float, width: int, entries: float, stiffness: float, is_squared: bool) -> LinearPlan:
-    """`entries` and `stiffness`, which is C‖x‖², are a row's means. The latter slows the sweeps."""
-    n_steps, entry_cost = SQUARED_STEPS if is_squared else HINGE_STEPS, _entry_cost(width, entries)
-    scatter_cost = n_rows * min(width**2, 20 * entries**2)
-    n_curved = n_rows / 2 if is_squared else min(n_rows / 2, width)
-    system_costs = _newton_costs(n_curved, width, entries)
-    newton_cost = n_steps * (NEWTON_OVERHEAD + n_rows * (NEWTON_ROW_COST + entry_cost)) + min(
-        scatter_cost + n_steps * width**3 / 3, n_steps * system_costs[1], n_steps * system_costs[2]
-    )
-    sweep_cost = n_rows * (VISIT_COST + 3 * entry_cost)
+    """Start with coordinate descent if it should be cheaper. It is slowed by `stiffness`, the mean C‖x‖²."""
+    n_steps = 7 if is_squared else 30
+    _, by_rows, by_iteration = _newton_costs(min(n_rows / 2, inf if is_squared else width), width, entries)
+    by_columns = n_rows * _scatter_cost(width, entries) / n_steps + width**3 / 3
+    passes = NEWTON_OVERHEAD + n_rows * (NEWTON_ROW_COST + _dot_cost(width, entries))
+    newton_cost = n_steps * (passes + min(by_columns, by_rows, by_iteration))
+    sweep_cost = n_rows * (VISIT_COST + 3 * _dot_cost(width, entries))
     # With more features than rows, the rows' Gram matrix is seldom near singular, whatever C is.
     n_sweeps = 5 + (10 * stiffness if n_rows > 2 * width else min(10 * stiffness, 10))
-    # Sweeps jump about in memory. Conjugate gradients read it in order, and on tall tables need few steps.
-    is_uncached = (
-        is_squared and n_rows > 2 * width and entries < width - 1 and n_rows * entries > CACHED_ENTRIES
-    )
-    is_swept = not is_uncached and n_sweeps * sweep_cost < newton_cost
+    is_swept = n_sweeps * sweep_cost < newton_cost
     rounds = int(newton_cost / (3 * sweep_cost + NEWTON_OVERHEAD)) + 2 if is_swept else 0
-    return LinearPlan(rounds, 2.0 if is_squared else 1.2, stiffness / STIFFNESS_PER_WIDTH)
+    return LinearPlan(rounds, 2.0 if is_squared else 1.2, stiffness / STIFFNESS_PER_SMOOTHING)
 
 
-def classes_at_once(n_classes: int, n_rows: int, entries: int) -> int:
+def may_have_many_empty_columns(design: DesignMatrix) -> bool:
+    """Otherwise, looking for them would take a linear SVM longer than keeping them does."""
+    return design.table.size <= 4 * design.width
+
+
+def classes_at_once(design: DesignMatrix, n_classes: int) -> int:
     """A small problem is mostly Python, and threads that take turns at that are slower than one."""
-    return n_classes if entries + 20 * n_rows > 250_000 else 1
-
-
-def newton_method(n_curved: int, width: int, entries: float) -> Method:
-    """Choose how to take a linear SVM's Newton step, when so many rows, of so many entries, are curved."""
-    costs = _newton_costs(n_curved, width, entries)
-    return (Method.NEWTON_BY_COLUMNS, Method.NEWTON_BY_ROWS, Method.NEWTON_BY_ITERATION)[
-        costs.index(min(costs))
-    ]
+    return n_classes if design.table.size + 20 * design.n_rows > 250_000 else 1
 
 
 def _newton_costs(n_curved: float, width: int, entries: float) -> tuple[float, float, float]:
+    """Return the cost of a step by each of `NEWTON_METHODS`."""
     gram_cost = n_curved * width * (n_curved / 2 + 30)
     if entries < width - 1:
-        gram_cost = (
-            n_curved * entries * (INDEXING_COST + n_curved * SPARSE_ENTRY_COST * max(entries / width, 0.1))
-        )
-    # The Hessian changes by a share of the rows. Conjugate gradients are inexact, so Newton takes more steps.
+        pairing_cost = n_curved * SPARSE_ENTRY_COST * max(entries / width, 0.1)
+        gram_cost = n_curved * entries * (INDEXING_COST + pairing_cost)
+    # A tenth of the rows change the Hessian. Conjugate gradients take some 30 steps, and being inexact, they
+    # double Newton's.
     return (
-        width**3 / 3 + n_curved * min(width**2, 20 * entries**2) / 10,
+        width**3 / 3 + n_curved * _scatter_cost(width, entries) / 10,
         n_curved**3 / 3 + gram_cost + NEWTON_OVERHEAD,
-        2 * CG_STEPS * (2 * n_curved * _entry_cost(width, entries) + 200 * width + NEWTON_OVERHEAD / 2),
+        60 * (2 * n_curved * _dot_cost(width, entries) + 200 * width + NEWTON_OVERHEAD / 2),
     )
 
 
-def _entry_cost(width: int, entries: float) -> float:
-    """Return the cost of a row's dot product."""
+def _dot_cost(width: int, entries: float) -> float:
     return entries * (SPARSE_ENTRY_COST if entries < width - 1 else DENSE_ENTRY_COST)
 
 
-#: A proximal Newton step makes at most this many sweeps.
-MOST_LASSO_SWEEPS = 200
+def _scatter_cost(width: int, entries: float) -> float:
+    return min(width**2, SPARSE_PRODUCT_COST * entries**2)
 
 
-def lasso_sweeps(n_variables: int, n_rows: int, entries: int, n_scores: int, least: int) -> tuple[int, bool]:
-    """Return the sweeps over the columns that cost as much as their Hessian, and whether that follows."""
-    if n_variables > MOST_HESSIAN_WEIGHTS:
-        return MOST_LASSO_SWEEPS, False
-    # Several scores are coupled through dense rows.
-    sparse_cost = 20 * entries**2 / n_rows if n_scores == 1 else inf
-    hessian_cost = min(n_variables * n_rows * (n_variables / 2 + 20), sparse_cost) + n_variables**3
-    entry_cost = SPARSE_ENTRY_COST if entries < n_variables * n_rows else DENSE_ENTRY_COST
-    n_sweeps = int(hessian_cost / (2 * entry_cost * entries + NEWTON_OVERHEAD / 10))
-    return (min(n_sweeps, MOST_LASSO_SWEEPS) if n_sweeps >= least else 0), True
+@dataclass(frozen=True)
+class LassoPlan:
+    """For a step under the L1 penalty: sweep the columns until that has cost as much as their Hessian."""
 
+    most_sweeps: int = 200
+    most_hessian_weights: int = MOST_HESSIAN_WEIGHTS
 
-def least_lasso_sweeps(n_steps: int, took_hessian: bool) -> int:
-    """Return how many sweeps the next step is likely to need. With less time than that, it makes none."""
-    # So many steps show poor conditioning, under which a sweep gains little and so seems to be done.
-    return MOST_LASSO_SWEEPS if n_steps >= 20 else 12 if took_hessian else 3
-
-
-def is_worth_narrowing(width: int, entries: Indices, columns: Indices) -> bool:
-    """Say whether to copy some columns for their Hessian, or else take it from that of all the columns."""
-    return width > max(3 * len(columns), 100) or bool(3 * entries[columns].sum() < 2 * entries.sum())
+    def sweeps(self, n_steps: int, n_weights: int, entries: int, n_rows: int, n_scores: int) -> int:
+        """Return the most for a step on so many weights, whose columns have so many entries in all."""
+        if n_weights > self.most_hessian_weights:
+            return self.most_sweeps
+        # Several scores are coupled through dense rows.
+        sparse_cost = SPARSE_PRODUCT_COST * entries**2 / n_rows if n_scores == 1 else inf
+        hessian_cost = min(n_weights * n_rows * (n_weights / 2 + 20), sparse_cost) + n_weights**3
+        entry_cost = SPARSE_ENTRY_COST if entries < n_weights * n_rows else DENSE_ENTRY_COST
+        n_sweeps = int(hessian_cost / (2 * entry_cost * entries + NEWTON_OVERHEAD / 10))
+        # Twenty steps show poor conditioning, under which a sweep gains little and so seems to be done.
+        n_needed = self.most_sweeps if n_steps >= 20 else 3
+        return min(n_sweeps, self.most_sweeps) if n_sweeps >= n_needed else 0

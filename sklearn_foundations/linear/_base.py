@@ -4,12 +4,12 @@ Inside, a model is a matrix of *weights*: one row for each score, with the inter
 """
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_foundations._core.persistence import FORMAT_VERSION, VersionedEstimator
@@ -19,13 +19,31 @@ from sklearn_foundations._inputs.labels import MOST_CLASSES
 from sklearn_foundations._inputs.missing import renumbered
 from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations._inputs.tables import stored_as
-from sklearn_foundations._inputs.training import TrainingRows, training_rows
+from sklearn_foundations._inputs.training import TrainingRows
+from sklearn_foundations._solvers.primal.perceptron import perceptron_products
 from sklearn_foundations.kernels._adapters import set_input_tags
 from sklearn_foundations.kernels._rkhs import expand, samples_like
-from sklearn_foundations.linear._design import Design, KernelChoice, checked_samples, design_for, feature_map
+from sklearn_foundations.linear._feature_space import (
+    FeatureSpace,
+    KernelChoice,
+    checked_samples,
+    feature_map,
+    feature_space_for,
+)
 
 #: The score of a class that had no weight. It is finite, so that arithmetic on scores stays valid.
 NEVER = -1e100
+
+
+class Examples(NamedTuple):
+    """The rows that a task learns from."""
+
+    table: Table
+    #: Real targets, or positions among the classes.
+    targets: NDArray[Any]
+    sample_weights: Vector
+    #: What each row's loss is multiplied by.
+    costs: Vector
 
 
 class LinearModel(VersionedEstimator):
@@ -42,30 +60,30 @@ class LinearModel(VersionedEstimator):
     def _checked(self, X: Samples) -> Samples:
         return checked_samples(X, self.kernel, type(self).__name__)
 
-    def _design(
+    def _feature_space(
         self, X: Samples, samples: Samples, rows: Indices, weights: Vector, alpha: float = 0.0
-    ) -> Design:
-        """Return the design for some `rows` of X, whose checked form is `samples`."""
+    ) -> FeatureSpace:
+        """Return the feature space for some `rows` of X, whose checked form is `samples`."""
         chosen = samples if np.array_equal(rows, np.arange(count(samples))) else take(samples, rows)
         with renumbered(rows):
-            return design_for(chosen, weights, describe_columns(X, samples), self.kernel, alpha)
+            return feature_space_for(chosen, weights, describe_columns(X, samples), self.kernel, alpha)
 
-    def _store(self, design: Design, coef: Matrix, intercept: Vector | float, **others: object) -> None:
+    def _store(self, space: FeatureSpace, coef: Matrix, intercept: Vector | float, **others: object) -> None:
         """Replace the whole fitted state at once, so that a fit that fails changes nothing."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        self._expansion = design.expansion(coef) if design.has_kernel else None
-        if not design.has_kernel:
+        self._expansion = space.expansion(coef) if space.has_kernel else None
+        if not space.has_kernel:
             self.coef_ = coef
         self.intercept_ = intercept
         for name, value in others.items():
             setattr(self, name, value)
-        remember_columns(self, design.columns)
+        remember_columns(self, space.columns)
         self._format_version = FORMAT_VERSION
 
     def _start(self, n_scores: int, n_features: int) -> Matrix:
         """Return the last fit's weights under ``warm_start``, if they have this shape, or else zeros."""
-        if not (getattr(self, "warm_start", False) and hasattr(self, "coef_")):
+        if not (getattr(self, "warm_start", False) and hasattr(self, "coef_") and self.kernel is None):
             return np.zeros((n_scores, n_features + 1))
         last = np.column_stack([np.atleast_2d(stored_as(self.coef_, as_sparse=False)), self.intercept_])
         is_usable = last.shape == (n_scores, n_features + 1) and (last[:, -1] > NEVER).all()
@@ -80,9 +98,8 @@ class LinearModel(VersionedEstimator):
             kernel, landmarks, coefficients = self._expansion
             samples = samples_like(self, X, kernel, landmarks)
             return expand(kernel, samples, landmarks, coefficients) + self.intercept_
-        table = checked_like_training(
-            self, X, partial(checked_samples, kernel=None, user=type(self).__name__)
-        )
+        check = partial(checked_samples, kernel=None, user=type(self).__name__)
+        table = checked_like_training(self, X, check)
         with np.errstate(over="ignore", invalid="ignore"):
             scores = self._products(table) + self.intercept_
         if not np.isfinite(scores).all():
@@ -118,25 +135,39 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         positions = winners(self._scores(X))
         return self.classes_[positions]
 
-    def _training(
-        self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None, merge: bool
-    ) -> tuple[TrainingRows, Design]:
-        samples = self._checked(X)
-        rows = training_rows(samples, y, sample_weight, type(self).__name__, merge)
-        return rows, self._design(X, samples, rows.originals, rows.weights)
+    def _examples(self, X: Samples, rows: TrainingRows) -> tuple[FeatureSpace, Examples, Mask]:
+        """Mark the classes that have weight, and return their rows, with positions among those classes."""
+        present = rows.class_weight * rows.class_totals > 0.0
+        # A slice spares the usual case several copies.
+        kept = slice(None) if present.all() else present[rows.labels]
+        labels = rows.labels if present.all() else (np.cumsum(present) - 1)[rows.labels[kept]]
+        space = self._feature_space(X, rows.samples, rows.originals[kept], rows.weights[kept])
+        return space, Examples(space.table, labels, rows.weights[kept], rows.loss_weights[kept]), present
 
     def _store_classifier(
-        self, design: Design, classes: NDArray[Any], weights: Matrix, **others: object
+        self, space: FeatureSpace, classes: NDArray[Any], weights: Matrix, **others: object
     ) -> None:
-        self._store(design, weights[:, :-1].copy(), weights[:, -1].copy(), classes_=classes, **others)
+        self._store(space, weights[:, :-1].copy(), weights[:, -1].copy(), classes_=classes, **others)
+
+
+class PerceptronClassifier(LinearClassifier):
+    """Predicts by the sums that it trained by, so that a row found right in training stays right."""
+
+    def _products(self, table: Table) -> Matrix:
+        return perceptron_products(table, np.column_stack([self.coef_, self.intercept_]))
+
+
+def generator_from(random_state: Any) -> np.random.Generator:
+    """Follow scikit-learn's convention for `random_state`, but draw with NumPy's quicker generator."""
+    return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
+
+
+def n_scores_for(n_classes: int) -> int:
+    return 1 if n_classes == 2 else n_classes
 
 
 def winners(scores: Matrix) -> Indices:
     return (scores[:, 0] > 0.0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
-
-
-def scores_of(table: Table, weights: Matrix) -> Matrix:
-    return table @ weights[..., :-1].T + weights[..., -1]
 
 
 def scored_classes(present: Mask) -> Indices:

@@ -19,13 +19,11 @@ from sklearn_foundations.linear._base import (
     LinearClassifier,
     LinearModel,
     scored_classes,
-    scores_of,
     signs_for,
     with_absent_classes,
 )
-from sklearn_foundations.linear._design import Design, KernelChoice
-from sklearn_foundations.linear._lstsq.dual import dual_least_squares, feature_rank
-from sklearn_foundations.linear._lstsq.pseudo_inverse import least_squares
+from sklearn_foundations.linear._feature_space import FeatureSpace, KernelChoice
+from sklearn_foundations.linear._least_squares_task import LeastSquaresTask, feature_rank
 
 #: A row whose leverage is this near 1 alone decides its own fit, so nothing predicts it once it is left out.
 FULL_LEVERAGE = 1.0 - 1e-10
@@ -54,34 +52,36 @@ class _LeastSquares(LinearModel):
 
     def _solve(
         self, X: Samples, samples: Samples, targets: Matrix, row_weights: Vector
-    ) -> tuple[Design, Matrix, dict[str, object]]:
-        """Return the design, a row of weights for each target, and the other fitted attributes."""
-        kept, alpha = np.flatnonzero(row_weights), float(self.alpha)
-        design = self._design(X, samples, kept, row_weights[kept], alpha)
+    ) -> tuple[FeatureSpace, Matrix, dict[str, object]]:
+        """Return the feature space, a row of weights for each target, and the other fitted attributes."""
+        kept = np.flatnonzero(row_weights)
+        alpha = float(self.alpha)
+        space = self._feature_space(X, samples, kept, row_weights[kept], alpha)
         columns = targets.reshape(len(targets), -1)
-        problem = columns[kept], row_weights[kept], alpha, bool(self.fit_intercept), bool(self.diagnostics)
-        if design.basis is not None and design.groups is not None:
-            fit = dual_least_squares(design.basis, design.groups, *problem)
+        has_intercept = bool(self.fit_intercept)
+        task = LeastSquaresTask(
+            columns[kept], row_weights[kept], has_intercept, alpha, bool(self.diagnostics)
+        )
+        if space.basis is not None and space.groups is not None:
+            fit = task.on_kernel(*space.basis, space.groups)
         else:
-            precision = precision_as_given(X if design.features is None else design.table)
-            fit = least_squares(design.table, *problem, precision)
+            fit = task.on_table(space.table, precision_as_given(X if space.features is None else space.table))
         if not np.isfinite(fit.weights).all():
             raise ValueError("The coefficients overflow. Scale the features or the targets.")
-        fitted: dict[str, object] = (
-            {"rank_": fit.rank} if design.basis is None else {"_is_centred": bool(self.fit_intercept)}
-        )
+        fitted: dict[str, object] = {"_is_centred": has_intercept} if space.basis else {"rank_": fit.rank}
         if fit.leverage is not None:
             leverage = np.zeros(len(targets))
             leverage[kept] = fit.leverage
-            residuals = columns - design.products(samples, fit.weights[:, :-1]) - fit.weights[:, -1]
+            residuals = columns - space.products(samples, fit.weights[:, :-1]) - fit.weights[:, -1]
             left_out = residuals / np.where(leverage < FULL_LEVERAGE, 1.0 - leverage, np.nan)[:, None]
             fitted |= {"leverage_": leverage, "loo_residuals_": left_out.reshape(targets.shape)}
-        if design.features is None or not design.is_cut_by_rounding(alpha):
-            return design, fit.weights, fitted
-        # New samples feel the directions that were cut. w = Σ weight · residual · φ(x) / α has them all.
-        duals = row_weights[kept, None] * (columns[kept] - scores_of(design.table, fit.weights)) / alpha
-        design = replace(design, basis=(design.features._kernel, take(samples, kept)))
-        return design, np.column_stack([duals.T, fit.weights[:, -1]]), fitted
+        if space.features is None or not space.is_cut_by_rounding(alpha):
+            return space, fit.weights, fitted
+        # New samples can lie along the features that were cut. w = Σ weight · residual · φ(x) / α has them.
+        residuals = task.targets - space.table @ fit.weights[:, :-1].T - fit.weights[:, -1]
+        duals = task.row_weights[:, None] * residuals / alpha
+        space = replace(space, basis=(space.features._kernel, take(samples, kept)))
+        return space, np.column_stack([duals.T, fit.weights[:, -1]]), fitted
 
 
 class LeastSquaresRegressor(RegressorMixin, _LeastSquares):
@@ -151,11 +151,11 @@ class LeastSquaresRegressor(RegressorMixin, _LeastSquares):
         self._check_parameters()
         samples = self._checked(X)
         targets = as_targets(y, count(samples), "LeastSquaresRegressor")
-        design, weights, fitted = self._solve(X, samples, targets, as_weights(sample_weight, len(targets)))
+        space, weights, fitted = self._solve(X, samples, targets, as_weights(sample_weight, len(targets)))
         if targets.ndim == 1:
-            self._store(design, weights[0, :-1].copy(), float(weights[0, -1]), **fitted)
+            self._store(space, weights[0, :-1].copy(), float(weights[0, -1]), **fitted)
         else:
-            self._store(design, weights[:, :-1].copy(), weights[:, -1].copy(), **fitted)
+            self._store(space, weights[:, :-1].copy(), weights[:, -1].copy(), **fitted)
         return self
 
     def predict(self, X: Samples) -> Matrix:
@@ -240,6 +240,6 @@ class LeastSquaresClassifier(LinearClassifier, _LeastSquares):
         require_two_classes(classes, totals, "LeastSquaresClassifier")
         signs = [signs_for(labels, positive) for positive in scored_classes(totals > 0.0)]
         targets = signs[0] if len(signs) == 1 else np.column_stack(signs)
-        design, weights, fitted = self._solve(X, samples, targets, row_weights)
-        self._store_classifier(design, classes, with_absent_classes(weights, totals > 0.0), **fitted)
+        space, weights, fitted = self._solve(X, samples, targets, row_weights)
+        self._store_classifier(space, classes, with_absent_classes(weights, totals > 0.0), **fitted)
         return self

@@ -1,6 +1,7 @@
 """The iterates that `keep_path` stores."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,14 +10,17 @@ from sklearn_foundations._core.types import Matrix
 MAX_PATH_BYTES = 2**30
 
 
-class Path:
+class PathRecorder:
     """Collects weights, or drops them if no path was asked for."""
 
-    def __init__(self, kept: bool, start: Matrix) -> None:
+    def __init__(self, kept: bool, *earlier: Matrix) -> None:
         self.kept = kept
-        self._pieces: list[Matrix] = []
-        self._n_bytes = 0
-        self.extend(start)
+        self._pieces = list(earlier)
+        self._n_bytes = sum(piece.nbytes for piece in earlier)
+
+    def append(self, weights: Matrix) -> None:
+        """A binary model's iterate is a row of the path, and a softmax model's a matrix."""
+        self.extend(weights if len(weights) == 1 else weights[None])
 
     def extend(self, iterates: Matrix) -> None:
         if not self.kept:
@@ -27,19 +31,16 @@ class Path:
                 f"keep_path=True would store more than {MAX_PATH_BYTES / 2**30:g} GiB of weights. "
                 "Allow fewer updates or iterations, or do without the path."
             )
-        self._pieces.append(iterates.copy())
-
-    def attributes(self) -> dict[str, Matrix]:
-        if not self.kept:
-            return {}
-        iterates = np.concatenate(self._pieces)
-        return {"coef_path_": iterates[..., :-1], "intercept_path_": iterates[..., -1]}
+        self._pieces.append(iterates)
 
 
-def attributes_by_class(paths: Sequence[Path]) -> dict[str, object]:
-    """With one score the attributes are arrays; under one-vs-rest they are lists of arrays."""
-    each = [path.attributes() for path in paths]
-    return {name: each[0][name] if len(each) == 1 else [one[name] for one in each] for name in each[0]}
+def path_attributes(paths: Sequence[PathRecorder]) -> dict[str, Any]:
+    """With one path the attributes are arrays; under one-vs-rest they are lists of arrays."""
+    if not paths[0].kept:
+        return {}
+    each = [np.concatenate(path._pieces) for path in paths]
+    parts = {"coef_path_": [one[..., :-1] for one in each], "intercept_path_": [one[..., -1] for one in each]}
+    return {name: part[0] if len(paths) == 1 else part for name, part in parts.items()}
 
 
 def joined(coef_path: Matrix, intercept_path: Matrix) -> Matrix:

@@ -1,6 +1,5 @@
 """The perceptron learning algorithm."""
 
-import math
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, Self
@@ -15,12 +14,14 @@ from sklearn_foundations._core.progress import progress_bar
 from sklearn_foundations._core.types import Indices, Matrix, Samples, Table
 from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flags, check_positive
 from sklearn_foundations._inputs.tables import is_plain_array
-from sklearn_foundations.linear._base import scored_classes, signs_for
-from sklearn_foundations.linear._design import KernelChoice
-from sklearn_foundations.linear._paths import Path, attributes_by_class, joined
-from sklearn_foundations.linear._perceptrons.perceptron import Perceptron, PerceptronClassifier
-from sklearn_foundations.linear._streaming import can_stream, next_batch
-from sklearn_foundations.linear._visits import Cycle, RandomDraws, Visits, generator_from
+from sklearn_foundations._inputs.training import training_rows
+from sklearn_foundations._linalg.design_matrix import DesignMatrix
+from sklearn_foundations._solvers.primal.perceptron import Perceptron
+from sklearn_foundations._solvers.primal.visits import Cycle, RandomDraws
+from sklearn_foundations.linear._base import PerceptronClassifier, generator_from, n_scores_for, signs_for
+from sklearn_foundations.linear._feature_space import KernelChoice
+from sklearn_foundations.linear._paths import PathRecorder, joined, path_attributes
+from sklearn_foundations.linear._streaming import can_stream, streamed_rows
 
 #: The automatic budget. Updates alone would not bound the time, since one may take a whole pass to find.
 AUTOMATIC_UPDATES = 10**6
@@ -109,21 +110,22 @@ class PLAClassifier(PerceptronClassifier):
             The labels.
         """
         self._check_parameters()
-        rows, design = self._training(X, y, None, merge=False)
-        n_rows = design.table.shape[0]
-        start = design.perceptron_starts(
-            len(scored_classes(rows.class_totals > 0.0)), float(self.learning_rate)
-        )
-        perceptrons = self._perceptrons(design.table, rows.labels, start)
-        paths = [Path(self.keep_path, weights[None]) for weights in start]
-        new_visits = self._order_of_visits(n_rows)
-        if self.max_updates is None:
-            budget = AUTOMATIC_UPDATES, float(max(AUTOMATIC_PASSES * n_rows, LEAST_AUTOMATIC_VISITS))
-        else:
-            budget = int(self.max_updates), math.inf
-        self._learn(perceptrons, paths, lambda perceptron: perceptron.run(new_visits(), *budget))
+        samples = self._checked(X)
+        rows = training_rows(samples, y, None, "PLAClassifier", merge=False)
+        space = self._feature_space(X, samples, rows.originals, rows.weights)
+        starts = space.perceptron_starts(n_scores_for(len(rows.classes)), float(self.learning_rate))
+        n_rows = len(rows.labels)
+        rng = generator_from(self.random_state)
+        order = rng.permutation(n_rows) if self.order == "shuffled" else np.arange(n_rows)
 
-        weights, fitted = _outcome(perceptrons, paths, n_earlier_updates=0)
+        def run(perceptron: Perceptron) -> Iterator[Indices]:
+            visits = RandomDraws(rows.weights, rng) if self.order == "random" else Cycle(order)
+            if self.max_updates is not None:
+                return perceptron.run(visits, int(self.max_updates))
+            max_visits = max(AUTOMATIC_PASSES * n_rows, LEAST_AUTOMATIC_VISITS)
+            return perceptron.run(visits, AUTOMATIC_UPDATES, max_visits)
+
+        weights, fitted = self._learn(space.table, rows.labels, starts, list(starts[:, None]), run)
         if not fitted["converged_"]:
             warnings.warn(
                 f"PLA still makes mistakes after {fitted['n_updates_']:,} updates, so its last weights are "
@@ -132,7 +134,7 @@ class PLAClassifier(PerceptronClassifier):
                 ConvergenceWarning,
                 stacklevel=2,
             )
-        self._store_classifier(design, rows.classes, weights, **fitted)
+        self._store_classifier(space, rows.classes, weights, **fitted)
         return self
 
     @available_if(can_stream)
@@ -150,14 +152,15 @@ class PLAClassifier(PerceptronClassifier):
         """
         self._check_parameters()
         # Looking for NaN beforehand would take as long as the pass, which stops at one anyway.
-        batch = next_batch(
+        batch = streamed_rows(
             self, X, y, classes, lambda rows: rows if is_plain_array(rows) else self._checked(rows)
         )
-        perceptrons = self._perceptrons(batch.design.table, batch.labels, batch.start)
-        paths = [Path(self.keep_path, earlier) for earlier in self._paths_so_far(batch.start)]
-        self._learn(perceptrons, paths, Perceptron.one_pass)
-        weights, fitted = _outcome(perceptrons, paths, getattr(self, "n_updates_", 0))
-        self._store_classifier(batch.design, batch.classes, weights, **fitted)
+        earlier = self._paths_so_far(batch.start)
+        weights, fitted = self._learn(
+            batch.space.table, batch.labels, batch.start, earlier, Perceptron.one_pass
+        )
+        fitted["n_updates_"] += getattr(self, "n_updates_", 0)
+        self._store_classifier(batch.space, batch.classes, weights, **fitted)
         return self
 
     def __sklearn_tags__(self) -> Tags:
@@ -173,42 +176,35 @@ class PLAClassifier(PerceptronClassifier):
             check_count(self.max_updates, "max_updates", least=1)
         check_flags(self, "fit_intercept", "keep_path", "verbose")
 
-    def _perceptrons(self, table: Table, labels: Indices, start: Matrix) -> list[Perceptron]:
-        positives = [1] if len(start) == 1 else range(len(start))
-        return [
-            Perceptron(table, signs_for(labels, positive), weights, self.learning_rate, self.fit_intercept)
-            for positive, weights in zip(positives, start, strict=True)
-        ]
-
-    def _order_of_visits(self, n_rows: int) -> Callable[[], Visits]:
-        rng = generator_from(self.random_state)
-        if self.order == "random":
-            return lambda: RandomDraws(np.ones(n_rows), rng)
-        order = rng.permutation(n_rows) if self.order == "shuffled" else np.arange(n_rows)
-        return lambda: Cycle(order)
-
     def _learn(
-        self, perceptrons: list[Perceptron], paths: list[Path], run: Callable[[Perceptron], Iterator[Indices]]
-    ) -> None:
+        self,
+        table: Table,
+        labels: Indices,
+        starts: Matrix,
+        earlier_paths: list[Matrix],
+        run: Callable[[Perceptron], Iterator[Indices]],
+    ) -> tuple[Matrix, dict[str, Any]]:
+        """Run a perceptron for each score. Return the weights, and the other fitted attributes."""
+        design = DesignMatrix(table, x0=float(bool(self.fit_intercept)))
+        paths = [PathRecorder(self.keep_path, earlier) for earlier in earlier_paths]
+        perceptrons = []
         with progress_bar(self.verbose, "PLA updates") as advance:
-            for perceptron, path in zip(perceptrons, paths, strict=True):
+            for score, path in enumerate(paths):
+                signs = signs_for(labels, 1 if len(starts) == 1 else score)
+                perceptron = Perceptron(design, signs, starts[score], float(self.learning_rate))
+                perceptrons.append(perceptron)
                 for corrected in run(perceptron):
                     advance(len(corrected))
                     for iterates in perceptron.replay(corrected) if path.kept else ():
                         path.extend(iterates)
+        fitted = path_attributes(paths)
+        fitted["n_updates_"] = sum(perceptron.n_updates for perceptron in perceptrons)
+        fitted["converged_"] = all(perceptron.converged for perceptron in perceptrons)
+        return np.array([perceptron.weights for perceptron in perceptrons]), fitted
 
     def _paths_so_far(self, start: Matrix) -> list[Matrix]:
         if not hasattr(self, "coef_path_"):
             return list(start[:, None])
-        coefs, intercepts = vars(self)["coef_path_"], vars(self)["intercept_path_"]
+        coefs = vars(self)["coef_path_"]
+        intercepts = vars(self)["intercept_path_"]
         return [joined(coefs, intercepts)] if len(start) == 1 else list(map(joined, coefs, intercepts))
-
-
-def _outcome(
-    perceptrons: list[Perceptron], paths: list[Path], n_earlier_updates: int
-) -> tuple[Matrix, dict[str, object]]:
-    fitted = attributes_by_class(paths) | {
-        "n_updates_": n_earlier_updates + sum(perceptron.n_updates for perceptron in perceptrons),
-        "converged_": all(perceptron.converged for perceptron in perceptrons),
-    }
-    return np.array([perceptron.weights for perceptron in perceptrons]), fitted

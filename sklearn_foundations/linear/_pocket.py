@@ -1,37 +1,28 @@
 """The pocket algorithm."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sklearn_foundations._core.progress import progress_bar
-from sklearn_foundations._core.threads import spans
-from sklearn_foundations._core.types import Matrix, Samples, Table, Vector
+from sklearn_foundations._core.types import Samples
 from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flags
-from sklearn_foundations._inputs.tables import squared_lengths
-from sklearn_foundations._native.rows import as_rows
+from sklearn_foundations._inputs.training import training_rows
+from sklearn_foundations._linalg.design_matrix import DesignMatrix
+from sklearn_foundations._solvers.primal.perceptron import Perceptron, Pocket, perceptron_products
+from sklearn_foundations._solvers.primal.visits import RandomDraws
 from sklearn_foundations.linear._base import (
+    PerceptronClassifier,
+    generator_from,
     scored_classes,
     signs_for,
     winners,
     with_absent_classes,
 )
-from sklearn_foundations.linear._design import Design, KernelChoice
-from sklearn_foundations.linear._lstsq.pseudo_inverse import least_squares
-from sklearn_foundations.linear._paths import Path, attributes_by_class
-from sklearn_foundations.linear._perceptrons.loops import add_errors
-from sklearn_foundations.linear._perceptrons.perceptron import (
-    Perceptron,
-    PerceptronClassifier,
-    perceptron_products,
-)
-from sklearn_foundations.linear._visits import RandomDraws, generator_from
-
-#: Iterates are scored by matrix products, in tiles that stay in the processor's cache.
-ITERATES_AT_ONCE = 128
-ROWS_AT_ONCE = 2048
+from sklearn_foundations.linear._feature_space import KernelChoice
+from sklearn_foundations.linear._least_squares_task import LeastSquaresTask
+from sklearn_foundations.linear._paths import PathRecorder, path_attributes
 
 
 class PocketClassifier(PerceptronClassifier):
@@ -115,63 +106,35 @@ class PocketClassifier(PerceptronClassifier):
         check_count(self.max_updates, "max_updates", least=0)
         check_choice(self.init, "init", ("zeros", "least_squares"))
         check_flags(self, "fit_intercept", "keep_path", "verbose")
-        rows, design = self._training(X, y, sample_weight, merge=True)
-        table, present = design.table, rows.class_totals > 0.0
-        tasks = np.array([signs_for(rows.labels, positive) for positive in scored_classes(present)])
-        starts = self._starts(design, tasks, rows.weights)
+        samples = self._checked(X)
+        rows = training_rows(samples, y, sample_weight, "PocketClassifier")
+        space = self._feature_space(X, samples, rows.originals, rows.weights)
+        present = rows.class_totals > 0.0
+        signs = np.array([signs_for(rows.labels, positive) for positive in scored_classes(present)])
+        if self.init == "zeros":
+            starts = space.perceptron_starts(len(signs), rate=1.0)
+        else:
+            starts = (
+                LeastSquaresTask(signs.T, rows.weights, bool(self.fit_intercept))
+                .on_table(space.table)
+                .weights
+            )
+        design = DesignMatrix(space.table, x0=float(bool(self.fit_intercept)))
         draws = RandomDraws(rows.weights, generator_from(self.random_state))
-
-        pockets, paths, n_updates, max_updates = [], [], 0, int(self.max_updates)
-        with progress_bar(self.verbose, "Pocket updates", len(tasks) * max_updates) as advance:
-            for signs, start in zip(tasks, starts, strict=True):
-                perceptron = Perceptron(table, signs, start, 1.0, self.fit_intercept)
-                pockets.append(_Pocket(table, signs, rows.weights, start))
-                paths.append(Path(self.keep_path, start[None]))
-                for corrected in perceptron.run(draws, max_updates):
+        perceptrons = [Perceptron(design, *task, rate=1.0) for task in zip(signs, starts, strict=True)]
+        pockets = [Pocket(perceptron, rows.weights) for perceptron in perceptrons]
+        paths = [PathRecorder(self.keep_path, start[None]) for start in starts]
+        with progress_bar(self.verbose, "Pocket updates", len(signs) * int(self.max_updates)) as advance:
+            for perceptron, pocket, path in zip(perceptrons, pockets, paths, strict=True):
+                for corrected in perceptron.run(draws, int(self.max_updates)):
                     for iterates in perceptron.replay(corrected):
-                        pockets[-1].offer(iterates, advance)
-                        paths[-1].extend(iterates)
-                n_updates += perceptron.n_updates
+                        pocket.offer(iterates, advance)
+                        path.extend(iterates)
 
         weights = with_absent_classes(np.array([pocket.best for pocket in pockets]), present)
-        error = float(
-            np.average(
-                winners(perceptron_products(table, weights) + weights[:, -1]) != rows.labels,
-                weights=rows.weights,
-            )
-        )
-        fitted = {"n_updates_": n_updates, "training_error_": error} | attributes_by_class(paths)
-        self._store_classifier(design, rows.classes, weights, **fitted)
+        is_wrong = winners(perceptron_products(space.table, weights) + weights[:, -1]) != rows.labels
+        fitted = path_attributes(paths)
+        fitted["n_updates_"] = sum(perceptron.n_updates for perceptron in perceptrons)
+        fitted["training_error_"] = float(np.average(is_wrong, weights=rows.weights))
+        self._store_classifier(space, rows.classes, weights, **fitted)
         return self
-
-    def _starts(self, design: Design, tasks: Matrix, row_weights: Vector) -> Matrix:
-        if self.init == "zeros":
-            return design.perceptron_starts(len(tasks), rate=1.0)
-        return least_squares(design.table, tasks.T, row_weights, 0.0, self.fit_intercept).weights
-
-
-class _Pocket:
-    """Holds the first weights that had the least weighted error."""
-
-    def __init__(self, table: Table, signs: Vector, row_weights: Vector, start: Vector) -> None:
-        self._table, self._rows, self._signs, self._row_weights = table, as_rows(table), signs, row_weights
-        self._longest_row = float(np.sqrt(squared_lengths(table).max()))
-        self.best, self._least_error = start, self._errors(start[None].copy())[0]
-
-    def offer(self, iterates: Matrix, advance: Callable[[int], object]) -> None:
-        for span in spans(len(iterates), ITERATES_AT_ONCE):
-            errors = self._errors(iterates[span])
-            if errors.min() < self._least_error:
-                self.best, self._least_error = iterates[span][errors.argmin()].copy(), errors.min()
-            advance(len(errors))
-
-    def _errors(self, iterates: Matrix) -> Vector:
-        coef = np.ascontiguousarray(iterates[:, :-1].T)
-        size = self._longest_row * float(np.linalg.norm(coef, axis=0).max())
-        errors = np.zeros(len(iterates))
-        for span in spans(len(self._signs), ROWS_AT_ONCE):
-            products = self._table[span] @ coef
-            add_errors(
-                self._rows, self._signs, self._row_weights, span.start, iterates, products, size, errors
-            )
-        return errors

@@ -10,19 +10,18 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn_foundations._core.types import Indices, Matrix, Samples, Table
 from sklearn_foundations._inputs.columns import checked_like_training, columns_of, describe_columns
 from sklearn_foundations._inputs.labels import encode_known_labels, require_few_classes, require_two_classes
-from sklearn_foundations.linear._base import NEVER, LinearClassifier
-from sklearn_foundations.linear._design import Design
+from sklearn_foundations.linear._base import NEVER, LinearClassifier, n_scores_for
+from sklearn_foundations.linear._feature_space import FeatureSpace
 
 
 @dataclass(frozen=True)
-class Batch:
+class StreamedRows:
     """Some rows, in the user's order, and the weights to go on from."""
 
-    design: Design
+    space: FeatureSpace
     classes: NDArray[Any]
     labels: Indices
     start: Matrix
-    is_first: bool
 
 
 def can_stream(model: LinearClassifier) -> bool:
@@ -37,16 +36,15 @@ def can_stream(model: LinearClassifier) -> bool:
     return True
 
 
-def next_batch(
+def streamed_rows(
     model: LinearClassifier,
     X: Samples,
     y: ArrayLike,
     classes: ArrayLike | None,
     check: Callable[[Samples], Table],
-) -> Batch:
+) -> StreamedRows:
     name = type(model).__name__
-    is_first = not hasattr(model, "classes_")
-    if is_first:
+    if not hasattr(model, "classes_"):
         if classes is None:
             raise ValueError("classes must be passed on the first call to partial_fit: list every label.")
         known = np.unique(classes)
@@ -54,7 +52,7 @@ def next_batch(
         require_two_classes(known, np.ones(len(known)), name)
         table = check(X)
         columns = describe_columns(X, table)
-        start = np.zeros((1 if len(known) == 2 else len(known), table.shape[1] + 1))
+        start = np.zeros((n_scores_for(len(known)), table.shape[1] + 1))
     else:
         known = model.classes_
         if classes is not None and not np.array_equal(np.unique(classes), known):
@@ -63,6 +61,5 @@ def next_batch(
         columns = columns_of(model)
         # A class that had no weight in `fit` starts from nothing.
         start = np.column_stack([model.coef_, np.where(model.intercept_ == NEVER, 0.0, model.intercept_)])
-    return Batch(
-        Design(table, columns), known, encode_known_labels(y, known, table.shape[0], name), start, is_first
-    )
+    labels = encode_known_labels(y, known, table.shape[0], name)
+    return StreamedRows(FeatureSpace(table, columns), known, labels, start)

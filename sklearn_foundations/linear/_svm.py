@@ -19,14 +19,15 @@ from sklearn_foundations._inputs.parameters import (
 )
 from sklearn_foundations._inputs.tables import stored_as
 from sklearn_foundations._inputs.training import training_rows
+from sklearn_foundations._solvers.primal.intercept import weighted_median
 from sklearn_foundations.linear._base import (
+    Examples,
     LinearClassifier,
     LinearModel,
-    scored_classes,
+    n_scores_for,
     with_absent_classes,
 )
-from sklearn_foundations.linear._design import Design
-from sklearn_foundations.linear._svm_task import Examples, LinearFit, LinearTask, weighted_median
+from sklearn_foundations.linear._svm_task import LinearTask
 
 AUTOMATIC_BUDGET = 1000
 
@@ -43,18 +44,7 @@ class _LinearSVM(LinearModel):
     verbose: int
     warm_start: bool
 
-    def _last_betas(self) -> list[Vector]:
-        return getattr(self, "_betas", [])
-
-    def _store_fit(
-        self, design: Design, coef: Matrix, intercept: Vector, fit: LinearFit, **others: object
-    ) -> None:
-        betas = fit.betas if self.warm_start and "squared" not in self.loss else []
-        self._store(
-            design, coef, intercept, n_iter_=fit.n_iter, certificate_=fit.certificate, _betas=betas, **others
-        )
-
-    def _task(self, is_squared: bool, is_l1: bool = False, epsilon: float = 0.0) -> LinearTask:
+    def _task(self, is_squared: bool, is_l1: bool = False, epsilon: float | None = None) -> LinearTask:
         if isinstance(self.C, float | np.floating) and np.isposinf(self.C):
             raise ValueError("C must be finite. For a hard margin, use KernelSVC(kernel='linear', C=np.inf).")
         check_positive(self.C, "C")
@@ -64,11 +54,13 @@ class _LinearSVM(LinearModel):
             raise ValueError(f"dual must be 'auto', True or False; got {self.dual!r}.")
         if self.intercept_scaling is not None:
             check_positive(self.intercept_scaling, "intercept_scaling, unless it is None,")
-        if is_limited := self.max_iter not in (None, -1):
+        is_limited = self.max_iter not in (None, -1)
+        if is_limited:
             check_count(self.max_iter, "max_iter, unless it is None or -1,", least=1)
         scaling = None if self.intercept_scaling is None else float(self.intercept_scaling)
         return LinearTask(
             name=type(self).__name__,
+            C=float(self.C),
             is_squared=is_squared,
             is_l1=is_l1,
             epsilon=epsilon,
@@ -76,6 +68,7 @@ class _LinearSVM(LinearModel):
             tol=float(self.tol),
             max_iter=int(self.max_iter) if is_limited else AUTOMATIC_BUDGET,
             verbose=bool(self.verbose),
+            keeps_betas=bool(self.warm_start) and not is_squared,
         )
 
 
@@ -183,22 +176,14 @@ class LinearSVMClassifier(LinearClassifier, _LinearSVM):
         """
         self._check_choices()
         task = self._task(self.loss == "squared_hinge", is_l1=self.penalty == "l1")
-        samples = self._checked(X)
-        rows = training_rows(samples, y, sample_weight, task.name, merge=task.is_l1)
-        rows = rows.weighted(self.class_weight, task.name)
-        present = rows.class_weight * rows.class_totals > 0.0
-        kept = slice(None) if present.all() else present[rows.labels]
-        design, positives = (
-            self._design(X, samples, rows.originals[kept], rows.weights[kept]),
-            scored_classes(present),
-        )
-        costs = float(self.C) * rows.loss_weights[kept]
-        examples = Examples(design.table, rows.weights[kept], costs, rows.labels[kept], positives)
-        fit = task.fit(examples, self._start(len(positives), design.table.shape[1]), self._last_betas())
-        weights = with_absent_classes(fit.weights, present)
+        rows = training_rows(self._checked(X), y, sample_weight, task.name, merge=task.is_l1)
+        space, examples, present = self._examples(X, rows.weighted(self.class_weight, task.name))
+        start = self._start(n_scores_for(int(present.sum())), space.table.shape[1])
+        weights, fitted = task.fit(examples, start, getattr(self, "_betas", []))
+        weights = with_absent_classes(weights, present)
         # In this order, the product with sparse rows needs no copy of the weights.
-        coef, intercept = np.array(weights[:, :-1], order="F"), weights[:, -1].copy()
-        self._store_fit(design, coef, intercept, fit, classes_=rows.classes)
+        coef = np.array(weights[:, :-1], order="F")
+        self._store(space, coef, weights[:, -1].copy(), classes_=rows.classes, **fitted)
         return self
 
     def sparsify(self) -> Self:
@@ -326,16 +311,16 @@ class LinearSVMRegressor(RegressorMixin, _LinearSVM):
         targets = as_single_target(y, samples.shape[0], task.name)
         weights = as_weights(sample_weight, len(targets))
         kept = np.flatnonzero(weights)
-        design, weights = self._design(X, samples, kept, weights[kept]), weights[kept]
+        weights = weights[kept]
+        space = self._feature_space(X, samples, kept, weights)
         # Under a free intercept, centring the targets saves their digits.
         middle = np.average if task.is_squared else weighted_median
         offset = float(middle(targets[kept], weights=weights)) if task.x0 is None else 0.0
-        start = self._start(1, design.table.shape[1])
+        start = self._start(1, space.table.shape[1])
         start[:, -1] -= offset * start.any()
-        examples = Examples(design.table, weights, float(self.C) * weights, targets[kept] - offset)
-        fit = task.fit(examples, start, self._last_betas())
-        coef, intercept = fit.weights[0, :-1].copy(), fit.weights[:, -1] + offset
-        self._store_fit(design, coef, intercept, fit)
+        examples = Examples(space.table, targets[kept] - offset, weights, weights)
+        found, fitted = task.fit(examples, start, getattr(self, "_betas", []))
+        self._store(space, found[0, :-1].copy(), found[:, -1] + offset, **fitted)
         return self
 
     def predict(self, X: Samples) -> Vector:

@@ -16,9 +16,9 @@ from sklearn_foundations._core.types import Indices, Matrix, Samples, Vector
 from sklearn_foundations._inputs.labels import as_weights, encode_known_labels
 from sklearn_foundations._inputs.parameters import check_choice
 from sklearn_foundations._inputs.tables import as_table
+from sklearn_foundations._solvers.primal.perceptron import perceptron_products
 from sklearn_foundations.linear import LogisticClassifier, PocketClassifier
 from sklearn_foundations.linear._paths import joined
-from sklearn_foundations.linear._perceptrons.perceptron import perceptron_products
 from sklearn_foundations.plots._axes import Display, legend_on_top, whole_ticks
 from sklearn_foundations.plots._plane import BINARY_COLOURS, GRID_RESOLUTION, Plane
 from sklearn_foundations.theory._margins import binary_classes

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from sklearn_foundations._inputs.tables import stored_as
-from sklearn_foundations._linalg.scatter import scatter
+from sklearn_foundations._linalg.design_matrix import DesignMatrix
 
 
 def random_table(density):
@@ -23,4 +23,6 @@ def test_compiled_conversion_equals_scipys(density):
 @pytest.mark.parametrize("density", [0.1, 0.9])
 def test_scatter_equals_the_plain_product(density, store):
     X, weights = random_table(density), np.random.default_rng(1).random(2500)
-    assert_allclose(scatter(store(X), weights)[:-1, :-1], X.T @ (X * weights[:, None]), atol=1e-11)
+    assert_allclose(
+        DesignMatrix(store(X)).scatter(weights)[:-1, :-1], X.T @ (X * weights[:, None]), atol=1e-11
+    )

@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge, RidgeClassifier
 
 from sklearn_foundations import LeastSquaresClassifier, LeastSquaresRegressor
 from sklearn_foundations._plan import primal as linear_strategy
-from sklearn_foundations.linear._lstsq import pseudo_inverse
+from sklearn_foundations._solvers.primal import least_squares
 from tests.oracles import clusters
 
 
@@ -56,7 +56,7 @@ def test_large_sparse_input_is_solved_by_iteration(monkeypatch, alpha, n, d):
     assert model.rank_ is None
     with pytest.raises(ValueError, match="diagnostics=True needs a factorisation"):
         model.set_params(diagnostics=True).fit(sparse.csr_array(X), y)
-    monkeypatch.setattr(pseudo_inverse, "MAX_LSMR_STEPS", 2)
+    monkeypatch.setattr(least_squares, "MAX_LSMR_STEPS", 2)
     with pytest.warns(ConvergenceWarning, match="did not reach the minimum"):
         model.set_params(diagnostics=False).fit(sparse.csr_array(X), y)
 

@@ -11,9 +11,9 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from sklearn_foundations import LogisticClassifier
-from sklearn_foundations._native.rows import as_rows
-from sklearn_foundations.linear._gradient.cross_entropy import CrossEntropy
-from sklearn_foundations.linear._gradient.passes import binary_pass, binary_terms
+from sklearn_foundations._native.cross_entropy import binary_pass, binary_terms
+from sklearn_foundations._native.rows import design_rows
+from sklearn_foundations._solvers.primal.cross_entropy import CrossEntropy
 from tests.oracles import blobs, clusters, peak_bytes
 
 
@@ -46,11 +46,11 @@ def test_compiled_loss_is_right_to_rounding():
     assert_allclose(wrong, expit(-margins), rtol=1e-13)
 
 
-@pytest.mark.parametrize("n", [3, 4, 135])
-def test_dense_rows_in_fours_and_those_left_over_give_the_naive_gradient(n):
+@pytest.mark.parametrize("n", [3, 64, 135])
+def test_whole_groups_of_rows_and_those_left_over_give_the_naive_gradient(n):
     X, y = blobs(0, n=n, d=7)
     w, gradient = np.linspace(-1, 1, 8), np.zeros(8)
-    loss = binary_pass(as_rows(X), (y > 0).astype(np.intp), np.full(n, 1 / n), w, np.empty(n), gradient)
+    loss = binary_pass(design_rows(X), (y > 0).astype(np.intp), np.full(n, 1 / n), w, np.empty(n), gradient)
     assert loss == pytest.approx(np.logaddexp(0, -y * (X @ w[:-1] + w[-1])).mean(), rel=1e-13)
     assert_allclose(gradient, naive_gradient(w[None], X, y, 0.0)[0], atol=1e-15)
 

@@ -15,7 +15,6 @@ from sklearn.svm import LinearSVC, LinearSVR
 from threadpoolctl import threadpool_limits
 
 from sklearn_foundations import KernelSVC, LinearSVMClassifier, LinearSVMRegressor
-from sklearn_foundations._plan import primal as linear_strategy
 from sklearn_foundations._plan.methods import Method
 from tests.linear_problems import objective_at, objectives, optimum, verdict
 from tests.oracles import blobs, clusters, output, peak_bytes
@@ -138,18 +137,6 @@ def test_each_problem_gets_its_method(settings, n, d, density, ran, skipped):
     assert certificate.converged
     assert ran in certificate._methods
     assert skipped not in certificate._methods
-
-
-def test_a_tall_sparse_table_that_outgrows_the_caches_is_not_swept(monkeypatch):
-    data = data_for(CLASSIFIERS[0], 5000, 2000, 0.005)
-    swept = LinearSVMClassifier(C=0.1).fit(*data).certificate_
-    monkeypatch.setattr(linear_strategy, "CACHED_ENTRIES", 1000)
-    in_order = LinearSVMClassifier(C=0.1).fit(*data).certificate_
-    assert (swept._methods, in_order._methods) == (
-        (Method.COORDINATE_DESCENT,),
-        (Method.NEWTON_BY_ITERATION,),
-    )
-    assert in_order.primal == pytest.approx(swept.primal, rel=1e-4)
 
 
 @each_model

@@ -21,8 +21,8 @@ from sklearn_foundations import (
     PLAClassifier,
     PocketClassifier,
 )
+from sklearn_foundations._solvers.primal import kernel_ridge
 from sklearn_foundations.kernels import RBF, Polynomial, Spectrum
-from sklearn_foundations.linear._lstsq import dual
 from tests.oracles import blobs, clusters, indefinite
 
 pytestmark = pytest.mark.filterwarnings("ignore:PLA still makes mistakes")
@@ -44,8 +44,10 @@ def test_least_squares_equals_kernel_ridge(n, d, alpha):
 @pytest.fixture
 def factorised(monkeypatch):
     """The sizes of the Gram matrices that least squares factorises."""
-    sizes, cholesky = [], dual._cholesky
-    monkeypatch.setattr(dual, "_cholesky", lambda *both: sizes.append(len(both[1])) or cholesky(*both))
+    sizes, cholesky = [], kernel_ridge._cholesky
+    monkeypatch.setattr(
+        kernel_ridge, "_cholesky", lambda *both: sizes.append(len(both[1])) or cholesky(*both)
+    )
     return sizes
 
 

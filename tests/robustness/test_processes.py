@@ -29,7 +29,7 @@ from sklearn_foundations import (
     PocketClassifier,
 )
 from sklearn_foundations._core.threads import borrow_blas_threads
-from sklearn_foundations._linalg.scatter import scatter
+from sklearn_foundations._linalg.design_matrix import DesignMatrix
 from tests.oracles import blobs, output
 
 pytestmark = pytest.mark.filterwarnings("ignore:PLA still makes mistakes")
@@ -131,10 +131,11 @@ def test_ctrl_c_within_compiled_code_stays_a_keyboard_interrupt():
     def go_on(seconds):
         signal.setitimer(signal.ITIMER_REAL, seconds)
         for _ in range(10_000):
-            scatter(rows, weights)
+            design.scatter(weights)
 
-    rows, weights = np.ones((20_000, 10)), np.ones(20_000)
-    scatter(rows, weights)
+    design = DesignMatrix(np.ones((20_000, 10)))
+    weights = np.ones(20_000)
+    design.scatter(weights)
     handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
         for seconds in np.linspace(0.002, 0.006, 40):

@@ -6,13 +6,14 @@ import numpy as np
 
 from sklearn_foundations._core.types import Indices, Vector
 from sklearn_foundations._gram.matrix import KernelMatrix
-from sklearn_foundations._plan import primal as linear_strategy
+from sklearn_foundations._native.linear_svm import Loss
+from sklearn_foundations._plan.primal import linear_plan
 from sklearn_foundations._solvers.budget import Budget
 from sklearn_foundations._solvers.dual.interior_point.central_path import solve_by_interior_points
 from sklearn_foundations._solvers.dual.interior_point.newton import DenseHessian, Hessian, Inverse
 from sklearn_foundations._solvers.dual.kkt import KKTState, violation
 from sklearn_foundations._solvers.dual.problem import DualProblem, Point
-from sklearn_foundations._solvers.primal.problem import Goal, LinearProblem, Loss
+from sklearn_foundations._solvers.primal.problem import Goal, LinearProblem
 from sklearn_foundations._solvers.primal.solve import solve_linear
 
 #: The relative gap that a linear kernel aims for, besides its tol.
@@ -22,10 +23,10 @@ KERNEL_GAP = 1e-6
 def solve_on_features(problem: DualProblem, start: Point, tol: float, budget: Budget) -> Point:
     """Return a point that is no worse than `start`, with its exact residual. The one sum must be Σβ = 0."""
     features = replace(problem.matrix.features(problem.rows), x0=1.0)
-    linear = LinearProblem(features, problem.linear_term, Loss(start.lower, start.upper), True)
+    linear = LinearProblem(features, Loss(problem.linear_term, start.lower, start.upper), True)
     n = len(start.beta)
     stiffness = float(linear.costs @ problem.diagonal) / n
-    plan = linear_strategy.linear_plan(n, features.width, features.entries, stiffness, False)
+    plan = linear_plan(n, features.width, features.entries, stiffness, False)
     weights = features.combine(start.beta)
     weights[-1] = KKTState.of(start).intercepts[0]
 

@@ -1,1 +1,1 @@
-"""Methods that work on w itself: for the linear SVMs, a linear kernel, and the L1 penalty."""
+"""Methods that work on w itself, on a `DesignMatrix`: for the linear learners, and a linear kernel."""

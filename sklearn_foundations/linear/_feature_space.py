@@ -17,7 +17,7 @@ from sklearn_foundations.kernels import Kernel, Linear, as_kernel
 from sklearn_foundations.kernels._adapters import KernelLike
 from sklearn_foundations.kernels._features import KernelFeatures
 from sklearn_foundations.kernels._rkhs import expand
-from sklearn_foundations.linear._lstsq.dual import feature_rank
+from sklearn_foundations.linear._least_squares_task import feature_rank
 
 KernelChoice = KernelLike | KernelFeatures | None
 
@@ -32,7 +32,7 @@ TIE_WIDTH = 1e-9
 
 
 @dataclass(frozen=True)
-class Design:
+class FeatureSpace:
     """The table that a learner fits, and what the fitted model must remember of its origin."""
 
     table: Table
@@ -88,21 +88,17 @@ def feature_map(kernel: KernelLike | KernelFeatures) -> KernelFeatures:
     return kernel if isinstance(kernel, KernelFeatures) else KernelFeatures(kernel)
 
 
-def design_for(
+def feature_space_for(
     samples: Samples, weights: Vector, columns: dict[str, object], kernel: KernelChoice, alpha: float
-) -> Design:
+) -> FeatureSpace:
     """With least squares' penalty `alpha`, a kernel of high rank may get a basis in place of features."""
     if kernel is None:
-        return Design(samples, columns)
+        return FeatureSpace(samples, columns)
     if not isinstance(kernel, KernelFeatures) and type(as_kernel(kernel)) is Linear:
         # Its features are the samples themselves. Dot products would lose columns in much smaller units.
-        return Design(checked_samples(samples, None, "The kernel Linear"), columns, has_kernel=True)
-    dual = _dual_design(samples, weights, columns, kernel, alpha)
-    if (
-        dual is not None
-        and dual.basis
-        and is_dual_quicker(count(dual.table), partial(_sample_rank, *dual.basis))
-    ):
+        return FeatureSpace(checked_samples(samples, None, "The kernel Linear"), columns, has_kernel=True)
+    dual = _dual_space(samples, weights, columns, kernel, alpha)
+    if dual and dual.basis and is_dual_quicker(count(dual.table), partial(_sample_rank, *dual.basis)):
         return dual
     fresh = clone(kernel) if isinstance(kernel, KernelFeatures) else KernelFeatures(kernel)
     features = fresh._fit_checked(samples, weights)
@@ -117,36 +113,38 @@ def design_for(
             stacklevel=4,
         )
     table = features._map(samples)
-    if (largest := squared_lengths(table).max()) > GREATEST_SAFE_VALUE and features.rank_ < len(table):
+    largest = squared_lengths(table).max()
+    if largest > GREATEST_SAFE_VALUE and features.rank_ < len(table):
         warnings.warn(
             f"The kernel's values reach {largest:.2g}, and any part of it that is much smaller is lost "
             "in their rounding, so the model may ignore some features. Centre and scale the features.",
             UserWarning,
             stacklevel=4,
         )
-    return Design(table, columns, features, has_kernel=True)
+    return FeatureSpace(table, columns, features, has_kernel=True)
 
 
-def _dual_design(
+def _dual_space(
     samples: Samples,
     weights: Vector,
     columns: dict[str, object],
     kernel: KernelLike | KernelFeatures,
     alpha: float,
-) -> Design | None:
+) -> FeatureSpace | None:
     """Return None unless the Gram matrix is sure to be valid, fits in memory, and is rounded far below α."""
     if alpha == 0.0 or isinstance(kernel, KernelFeatures) or not as_kernel(kernel)._is_mercer_by_construction:
         return None
     order, is_new = group_equal_rows(samples, np.zeros(len(weights), dtype=np.intp), weights)
     if np.count_nonzero(is_new) > MAX_DUAL_ROWS:
         return None
-    centers, groups = take(samples, order[is_new]), np.empty_like(order)
+    centers = take(samples, order[is_new])
+    groups = np.empty_like(order)
     groups[order] = np.cumsum(is_new) - 1
     totals = np.bincount(groups, weights)
     resolved = as_kernel(kernel)._resolved_on(centers, totals)
     if not 0.0 < FAINT * totals @ resolved._checked_diagonal(centers) < alpha:
         return None
-    return Design(centers, columns, has_kernel=True, basis=(resolved, centers), groups=groups)
+    return FeatureSpace(centers, columns, has_kernel=True, basis=(resolved, centers), groups=groups)
 
 
 def _sample_rank(kernel: Kernel, centers: Samples, step: int) -> int:

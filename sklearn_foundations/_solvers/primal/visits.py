@@ -1,21 +1,10 @@
 """The orders in which rows are visited."""
 
-from typing import Any, Protocol
-
 import numpy as np
-from sklearn.utils import check_random_state
 
 from sklearn_foundations._core.types import Indices, Vector
 
 LEAST_DRAWS = 256
-
-
-class Visits(Protocol):
-    def upcoming(self, at_most: int) -> Indices:
-        """Return the next rows to visit. Lots grow: a short run wastes few visits, a long one few calls."""
-
-    def next_among(self, wrong: Indices) -> Indices:
-        """Return the next rows to visit, now that these are known to be the only mistakes."""
 
 
 class Cycle:
@@ -26,13 +15,16 @@ class Cycle:
         self._n_served = 0
 
     def upcoming(self, at_most: int) -> Indices:
-        size, start = min(at_most, max(self._n_served, len(self._order))), self._n_served % len(self._order)
+        """Return the next rows to visit. They grow in number, so that a long run makes few calls."""
+        size = min(at_most, max(self._n_served, len(self._order)))
+        start = self._n_served % len(self._order)
         self._n_served += size
         if start + size <= len(self._order):
             return self._order[start : start + size]
         return np.resize(np.roll(self._order, -start), size)
 
     def next_among(self, wrong: Indices) -> Indices:
+        """Return the next rows to visit, now that these are known to be the only mistakes."""
         return self.upcoming(len(self._order))
 
 
@@ -63,8 +55,3 @@ class RandomDraws:
     def next_among(self, wrong: Indices) -> Indices:
         self._n_served = 0
         return self._rng.choice(wrong, 1, p=self._weights[wrong] / self._weights[wrong].sum())
-
-
-def generator_from(random_state: Any) -> np.random.Generator:
-    """Follow scikit-learn's convention for `random_state`, but draw with NumPy's quicker generator."""
-    return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))

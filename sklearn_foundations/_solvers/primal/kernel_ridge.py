@@ -5,23 +5,21 @@ from functools import partial
 import numpy as np
 from scipy.linalg import cholesky
 from scipy.linalg.blas import dtrsm
-from scipy.linalg.lapack import dpotrs, dpstrf, dtrtri
+from scipy.linalg.lapack import dtrtri
 
-from sklearn_foundations._core.threads import borrow_blas_threads, spans
-from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Samples, Vector
+from sklearn_foundations._core.threads import spans
+from sklearn_foundations._core.types import Indices, Matrix, Vector
 from sklearn_foundations._gram.called import require_finite
 from sklearn_foundations._gram.tiled import TiledMatrix
-from sklearn_foundations._inputs.samples import count
-from sklearn_foundations.kernels import Kernel
-from sklearn_foundations.kernels._factorisations import NOISE
-from sklearn_foundations.linear._lstsq.pseudo_inverse import LeastSquaresFit
+from sklearn_foundations._linalg.inverses import solve_factored
+from sklearn_foundations._solvers.primal.least_squares import LeastSquaresFit
 
 #: The factor is computed in square blocks of this size, which keeps Ctrl-C prompt.
 BLOCK = 256
 
 
-def dual_least_squares(
-    basis: tuple[Kernel, Samples],
+def solve_kernel_ridge(
+    matrix: TiledMatrix,
     groups: Indices,
     targets: Matrix,
     row_weights: Vector,
@@ -29,14 +27,14 @@ def dual_least_squares(
     fit_intercept: bool,
     diagnostics: bool,
 ) -> LeastSquaresFit:
-    """Return a in place of w, for each column of `targets`. Each row equals the center of its group."""
-    (kernel, centers), totals = basis, np.bincount(groups, row_weights)
-    shares, ridge = row_weights / totals[groups], alpha / np.maximum(totals, 1e-300 * alpha)
+    """Return a in place of w, for each column of `targets`. `groups` has each sample's row of the matrix."""
+    totals = np.bincount(groups, row_weights)
+    shares = row_weights / totals[groups]
+    ridge = alpha / np.maximum(totals, 1e-300 * alpha)
     mean = row_weights @ targets / totals.sum() * fit_intercept
     merged = np.column_stack([np.bincount(groups, shares * target) for target in (targets - mean).T])
-    with borrow_blas_threads(kernel._is_built_in and len(totals) > BLOCK // 2) as workers:
-        factor = _cholesky(kernel._matrix(centers, centers, workers), ridge)
-        solved = dpotrs(factor, np.column_stack([merged, np.ones(len(totals))]), lower=True)[0]
+    factor = _cholesky(matrix, ridge)
+    solved = solve_factored(factor, np.column_stack([merged, np.ones(len(totals))]))
     for_ones = solved[:, -1]
     to_intercept = for_ones / for_ones.sum() * fit_intercept
     intercepts = to_intercept @ merged
@@ -48,23 +46,11 @@ def dual_least_squares(
     return LeastSquaresFit(weights, None, shares * np.clip(leverage, 0.0, 1.0)[groups])
 
 
-def feature_rank(kernel: Kernel, centers: Samples, is_centred: bool) -> int:
-    """Return the rank of the centers' features, which is that of their Gram matrix."""
-    rows = np.arange(count(centers))
-    # BLAS's own threads would go on spinning for a while, beside those of the fit that follows.
-    with borrow_blas_threads(kernel._is_built_in) as workers:
-        gram = kernel._matrix(centers, centers, workers).block(rows, rows)
-        noise = NOISE * EPSILON * gram.diagonal().max()
-        # Differences from the first center span as much as those from the mean, and round less.
-        for axis in (0, 1) if is_centred else ():
-            gram -= gram.take([0], axis)
-        return int(dpstrf(gram.T, tol=noise, overwrite_a=True)[2])
-
-
 def _cholesky(matrix: TiledMatrix, ridge: Vector) -> Matrix:
     """Return L with LLᵀ = K + diag(ridge). The upper triangle is neither computed nor written."""
     rows = np.arange(len(ridge))
-    factor, blocks = np.zeros((len(rows), len(rows)), order="F"), spans(len(rows), BLOCK)
+    factor = np.zeros((len(rows), len(rows)), order="F")
+    blocks = spans(len(rows), BLOCK)
 
     def remainder(span: slice, at: slice) -> Matrix:
         block = matrix.block(rows[at], rows[span])

@@ -1,0 +1,93 @@
+"""Stochastic gradient descent on the cross-entropy."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sklearn_foundations._core.threads import spans
+from sklearn_foundations._core.types import Matrix, Vector
+from sklearn_foundations._native.sgd import MAX_REPEATS, Schedule, sgd_sweep
+from sklearn_foundations._solvers.primal.cross_entropy import CrossEntropy
+from sklearn_foundations._solvers.primal.standardised import Standardised, error_shares
+from sklearn_foundations._solvers.primal.stopping import Iterate
+from sklearn_foundations._solvers.primal.visits import RandomDraws
+
+#: The automatic rate falls as 1 / √(1 + this × steps), which lets the noise die away.
+DECAY = 0.01
+#: When the loss rises, the automatic rate is cut too, but to no less than this share.
+LEAST_RATE_SHARE = 0.01
+#: Noise leaves SGD some gradient, but less than this.
+GREATEST_SGD_SLOPE = 0.05
+
+
+@dataclass
+class Experience:
+    """What has been seen so far: enough to go on in `partial_fit`."""
+
+    #: N.
+    weight: float = 0.0
+    #: The weighted sum of ‖x‖².
+    squares: float = 0.0
+    n_steps: float = 0.0
+
+    def add(self, objective: CrossEntropy, weight: float) -> None:
+        self.weight += weight
+        with np.errstate(over="ignore"):
+            self.squares += weight * float(objective.moments[1, :-1].sum())
+        if not math.isfinite(self.squares):
+            raise ValueError("The features are so large that their squares overflow. Scale them.")
+
+
+def sgd(
+    objective: CrossEntropy,
+    start: Matrix,
+    rate: float | None,
+    experience: Experience,
+    row_weights: Vector,
+    draws: RandomDraws | None,
+) -> Iterator[Iterate]:
+    """Yield the weights after each epoch: a draw for each row, or without `draws`, each row in turn."""
+    design = objective.design
+    weights = design.from_user(start)
+    # A drawn row's weight has already counted, in its chance of being drawn.
+    repeats = np.ones(design.n_rows) if draws else row_weights
+    full = (
+        Schedule(rate, 0.0, design.x0, objective.penalty)
+        if rate
+        else _automatic(objective, experience, repeats)
+    )
+    steps_per_row = len(weights) * np.clip(repeats.mean(), 1.0, MAX_REPEATS)
+    rate_share = 1.0
+    last_loss = math.inf
+    while True:
+        visits = draws.draw(design.n_rows) if draws else np.arange(design.n_rows)
+        schedule = full._replace(rate=rate_share * full.rate)
+        for span in spans(design.n_rows, max(1, int(design.rows_per_call / steps_per_row))):
+            experience.n_steps = sgd_sweep(
+                design.rows, objective.labels, repeats, visits[span], weights, schedule, experience.n_steps
+            )
+        loss = objective.at(weights).loss
+        yield Iterate(design, weights.copy(), loss)
+        # A loss that rises shows that noise now outweighs progress.
+        if not rate:
+            rate_share = min(max(rate_share * (0.5 if loss > last_loss else 1.2), LEAST_RATE_SHARE), 1.0)
+        last_loss = loss
+
+
+def is_far_from_minimum(objective: CrossEntropy, weights: Matrix) -> bool:
+    """On badly scaled features SGD's loss also stops falling, but its gradient stays large."""
+    here = objective.at(weights)
+    standardised = Standardised(objective, error_shares(objective, here), far=math.inf)
+    return standardised.slope(here.gradient) > GREATEST_SGD_SLOPE
+
+
+def _automatic(objective: CrossEntropy, experience: Experience, repeats: Vector) -> Schedule:
+    """Start at the inverse of the greatest curvature that a typical row's loss can have."""
+    squared_length = experience.squares / (experience.weight or 1.0)
+    # Beside large features, an intercept that moved at their rate would hardly move at all.
+    intercept_factor = objective.design.x0 * max(squared_length / (objective.design.width - 1), 1.0)
+    curvature = objective.greatest_curvature * (squared_length + intercept_factor) + objective.penalty
+    longest_step = max(float(repeats.max()) / MAX_REPEATS, 1.0)
+    return Schedule(1.0 / ((curvature or 1.0) * longest_step), DECAY, intercept_factor, objective.penalty)

@@ -1,1 +1,0 @@
-"""The objective of logistic regression, and the methods that minimise it."""

@@ -1,0 +1,159 @@
+"""From a table and its labels to a logistic solver, and what to say about how that ended."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+from sklearn.exceptions import ConvergenceWarning
+
+from sklearn_foundations._core.progress import progress_bar
+from sklearn_foundations._core.threads import borrow_blas_threads
+from sklearn_foundations._core.types import Indices, Matrix, Vector
+from sklearn_foundations._inputs.training import TrainingRows
+from sklearn_foundations._linalg.design_matrix import DesignMatrix
+from sklearn_foundations._plan.primal import LassoPlan, LogisticPlan, logistic_plan
+from sklearn_foundations._solvers.primal.cross_entropy import CrossEntropy
+from sklearn_foundations._solvers.primal.descent import gradient_descent, quasi_newton
+from sklearn_foundations._solvers.primal.logistic_l1 import minimise_with_l1
+from sklearn_foundations._solvers.primal.sgd import Experience, is_far_from_minimum, sgd
+from sklearn_foundations._solvers.primal.stopping import Descent, Iterate, follow
+from sklearn_foundations._solvers.primal.visits import RandomDraws
+from sklearn_foundations.linear._base import Examples, generator_from, n_scores_for
+from sklearn_foundations.linear._paths import PathRecorder
+
+#: Newton's method holds a square matrix with a row for each weight.
+MAX_WEIGHTS_FOR_NEWTON = 15_000
+#: Noise may leave SGD's loss a little above that of w = 0, but not by this factor.
+WORSE_THAN_ZERO = 1.1
+DIVERGENCE = (
+    "The loss rose instead of falling: the descent diverges at this learning rate. Lower learning_rate, "
+    "or scale the features."
+)
+SEPARATION = (
+    "The classes are linearly separable, wholly or in part, so without a penalty the loss has no minimum and "
+    "the weights would grow for ever. Use a finite C."
+)
+
+
+@dataclass(frozen=True)
+class LogisticTask:
+    C: float
+    l1_ratio: float
+    solver: str
+    rate: float | None
+    max_iter: int
+    tol: float
+    is_cyclic: bool
+    x0: float
+    random_state: Any
+    verbose: bool
+
+    def needs_merging(self, rows: TrainingRows, has_kernel: bool) -> bool:
+        """Newton and gradient descent take the same steps for weights as for repeats without it."""
+        if self.solver == "sgd":
+            return not self.is_cyclic
+        if has_kernel or self.l1_ratio > 0.0:
+            return True
+        weights = rows.weights[rows.merged_row] * rows.shares
+        plan = self._plan(DesignMatrix(rows.samples), weights, n_scores_for(len(rows.classes)))
+        return self.solver != "gd" and plan.needs_merging
+
+    def fit(
+        self, examples: Examples, start: Matrix, experience: Experience, path: PathRecorder
+    ) -> tuple[Descent, bool]:
+        """Minimise from the better of `start` and zero. Say too whether that converged, and warn if not."""
+        if self.solver == "newton" and start.size > MAX_WEIGHTS_FOR_NEWTON:
+            raise ValueError(
+                f"solver='newton' holds a square matrix of all weights, and takes at most "
+                f"{MAX_WEIGHTS_FOR_NEWTON:,}; this model has {start.size:,}. Use solver='lbfgs'."
+            )
+
+        def record(iterate: Iterate) -> None:
+            if path.kept:
+                path.append(iterate.user_weights)
+            advance()
+
+        title = f"Logistic {self.solver}"
+        with borrow_blas_threads() as workers, progress_bar(self.verbose, title, self.max_iter) as advance:
+            design = DesignMatrix(examples.table, workers, self.x0)
+            # The automatic rates of the textbook's methods depend on the width, so those keep every column.
+            if self.solver not in ("gd", "sgd"):
+                design = design.without_empty_columns()
+            objective = self._objective(design, examples.targets, len(start), examples.costs, experience)
+            weights = design.from_user(start)
+            if not objective.is_better_than_zero(weights):
+                weights.fill(0.0)
+            start = design.to_user(weights)
+            path.append(start)
+            iterates = self._iterates(objective, examples, start, experience)
+            descent = follow(iterates, self.max_iter, self.tol, record)
+            return descent, self._check_convergence(descent, objective)
+
+    def one_pass(self, examples: Examples, start: Matrix, experience: Experience) -> Iterate:
+        """Take a step of SGD on each row in turn. If that overflows, stay at the start."""
+        design = DesignMatrix(examples.table, x0=self.x0)
+        objective = self._objective(design, examples.targets, len(start), examples.costs, experience)
+        reached = next(sgd(objective, start, self.rate, experience, examples.costs, draws=None))
+        # A pass should leave its own batch no worse than before, or else not far worse than w = 0 does.
+        if reached.loss <= 2.0 * math.log(objective.n_classes):
+            return reached
+        before = Iterate(design, start, objective.at(start).loss)
+        if not reached.loss <= 2.0 * before.loss:
+            warnings.warn(DIVERGENCE, ConvergenceWarning, stacklevel=3)
+        return reached if math.isfinite(reached.loss) else before
+
+    def _objective(
+        self, design: DesignMatrix, labels: Indices, n_scores: int, costs: Vector, experience: Experience
+    ) -> CrossEntropy:
+        """Return the objective on these rows, and add them to the `experience`."""
+        total = float(costs.sum())
+        penalty = 1.0 / (self.C * (experience.weight + total or 1.0))
+        objective = CrossEntropy(design, labels, max(n_scores, 2), costs / (total or 1.0), penalty)
+        experience.add(objective, total)
+        return objective
+
+    def _plan(self, design: DesignMatrix, sample_weights: Vector, n_scores: int) -> LogisticPlan:
+        if self.solver == "auto":
+            return logistic_plan(design, sample_weights, n_scores, self.max_iter, math.isfinite(self.C))
+        return LogisticPlan(1 if self.solver == "newton" else math.inf)
+
+    def _iterates(
+        self, objective: CrossEntropy, examples: Examples, start: Matrix, experience: Experience
+    ) -> Iterator[Iterate]:
+        if self.solver == "sgd":
+            draws = None if self.is_cyclic else RandomDraws(examples.costs, generator_from(self.random_state))
+            loss = objective.at(start).loss if start.any() else math.log(objective.n_classes)
+            epochs = sgd(objective, start, self.rate, experience, examples.costs, draws)
+            return chain([Iterate(objective.design, start, loss)], epochs)
+        # SGD that goes on from an optimum must not start at its highest rate.
+        experience.n_steps = experience.weight
+        if self.l1_ratio > 0.0 and objective.penalty > 0.0:
+            return minimise_with_l1(objective, start, LassoPlan(), self.l1_ratio)
+        if self.solver == "gd":
+            return gradient_descent(objective, start, self.rate, self.tol)
+        plan = self._plan(objective.design, examples.sample_weights, len(start))
+        return quasi_newton(objective, start, plan, self.tol)
+
+    def _check_convergence(self, descent: Descent, objective: CrossEntropy) -> bool:
+        """If the descent has not converged, warn with the cause, unless `tol=0` asked for every step."""
+        is_sgd = self.solver == "sgd"
+        is_worse = descent.last.loss > WORSE_THAN_ZERO * max(descent.losses[0], math.log(objective.n_classes))
+        # At a rate that suits the curvature, every step of gradient descent lowers the loss.
+        if descent.overflowed or (is_sgd and is_worse) or (self.solver == "gd" and descent.has_risen):
+            warnings.warn(DIVERGENCE, ConvergenceWarning, stacklevel=4)
+        elif objective.has_no_minimum(descent.last.user_weights, descent.previous.user_weights):
+            warnings.warn(SEPARATION, ConvergenceWarning, stacklevel=4)
+        elif descent.settled and not (is_sgd and is_far_from_minimum(objective, descent.last.weights)):
+            return True
+        elif self.tol > 0.0:
+            way_out = "lower C" if self.solver in ("auto", "newton") else "try another solver"
+            warnings.warn(
+                f"Logistic regression by {self.solver!r} did not converge in {len(descent.losses) - 1} "
+                f"iterations. Scale the features, raise max_iter or tol, or {way_out}.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+        return False

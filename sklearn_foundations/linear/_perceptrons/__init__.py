@@ -1,1 +1,0 @@
-"""The updates that PLA and pocket share."""
