@@ -87,6 +87,7 @@ def _linear_learners() -> None:
     X, y = _problem(100, 5)
     _fit(sf.PocketClassifier(max_updates=5), X, y)
     _fit(sf.LogisticClassifier(solver="sgd", max_iter=1), X, y)
+    _fit(sf.LogisticClassifier(), *_problem(100, 5, n_classes=3))
 
 
 def _run(job: Callable[..., None], *arguments: object) -> None:

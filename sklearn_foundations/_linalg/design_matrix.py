@@ -8,7 +8,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -76,11 +75,6 @@ class DesignMatrix:
         squares = np.empty(self.n_rows)
         native.write_squared_lengths(self.rows, squares)
         return squares
-
-    @cached_property
-    def largest_entries(self) -> Vector:
-        """The largest size in each row, without x₀."""
-        return stored_as(abs(self.read(slice(0, self.n_rows))).max(axis=1), as_sparse=False).ravel()
 
     @cached_property
     def transposed(self) -> "DesignMatrix":
@@ -161,17 +155,18 @@ class DesignMatrix:
 
     def times(self, weights: Matrix) -> Matrix:
         """Return weights @ Xᵀ, which are the scores."""
+
+        def write(span: slice) -> None:
+            if self.is_sparse:
+                native.write_products(self.rows_in(span), weights.ravel(), scores.ravel()[span])
+            else:
+                np.dot(self.read(span), weights.ravel()[:-1], out=scores.ravel()[span])
+
         if weights.size != self.width:
             scores = np.ascontiguousarray(weights[:, :-1] @ self.read(slice(0, self.n_rows)).T)
         else:
             scores = np.zeros((*weights.shape[:-1], self.n_rows))
-            if weights[..., :-1].any():
-                self.workers.run(
-                    lambda span: native.write_products(
-                        self.rows_in(span), weights.ravel(), scores.ravel()[span]
-                    ),
-                    self.strips(),
-                )
+            self.workers.run(write, self.strips() if weights[..., :-1].any() else [])
         scores += self.x0 * weights[..., -1:]
         return scores
 
@@ -192,7 +187,7 @@ class DesignMatrix:
         """Return each column's weighted sum, and below it the weighted sum of squares."""
 
         def add(span: slice, totals: Matrix) -> None:
-            native.add_moments(self.rows_in(span), row_weights[span], totals)
+            native.add_moments(self.rows_in(span), row_weights[span], *totals)
 
         totals = sum_over(self.strips(), add, (2, self.width), self.workers)
         totals[:, -1] = row_weights.sum() * np.array([self.x0, self.x0**2])
@@ -204,20 +199,21 @@ class DesignMatrix:
         # Calling BLAS takes as long as 20,000 products of entries.
         by_entries = len(members) * (self.entries**2 - self.width**2 / SPARSE_PRODUCT_COST) < 20_000
 
-        def add(span: slice, total: Matrix) -> None:
+        def add(group: slice, total: Matrix) -> None:
+            span = slice(members[group.start], members[group.stop - 1] + 1)
+            given = self.rows_in(span), self.x0, members[group] - span.start, row_weights[span]
             if by_entries:
-                return native.add_half_scatter(self.rows_in(span), self.x0, row_weights[span], total)
-            strip = np.zeros((np.count_nonzero(row_weights[span] != 0.0), self.width))
-            n_positive = native.add_scaled_rows(self.rows_in(span), self.x0, row_weights[span], strip)
+                return native.add_half_scatter(*given, total)
+            strip = np.zeros((group.stop - group.start, self.width))
+            n_positive = native.add_scaled_rows(*given, strip)
             if n_positive > 0:
                 total += strip[:n_positive].T @ strip[:n_positive]
             if n_positive < len(strip):
                 total -= strip[n_positive:].T @ strip[n_positive:]
 
         groups = spans(len(members), max(LEAST_STRIP_ROWS, 2**16 // self.width))
-        cuts = [0, *(members[group.start] for group in groups[1:]), self.n_rows]
         workers = self.workers if len(members) * self.width**2 > 2**24 else ALONE
-        whole = sum_over([slice(*ends) for ends in pairwise(cuts)], add, (self.width, self.width), workers)
+        whole = sum_over(groups, add, (self.width, self.width), workers)
         return whole + whole.T if by_entries else whole
 
     def coupled_scatter(

@@ -54,12 +54,28 @@ def binary_terms(margins: Vector, errors: Vector) -> None:
         errors[i] = (decay if margin > 0.0 else 1.0) / (1.0 + decay)
 
 
+@compiled_with_fma
 def softmax_in_place(scores: Matrix, labels: Indices) -> Vector:
     """Turn scores, with a row for each class, into probabilities. Return each sample's loss."""
-    scores -= scores.max(axis=0)
-    own = scores[labels, np.arange(len(labels))]
-    scores *= LOG2_E
-    exp2_in_place(scores.reshape(-1))
-    totals = scores.sum(axis=0)
-    scores *= 1.0 / totals
-    return np.log(totals) - own
+    n_classes, n_samples = scores.shape
+    highest = np.full(n_samples, -np.inf)
+    totals = np.zeros(n_samples)
+    losses = np.empty(n_samples)
+    for k in range(n_classes):
+        for i in range(n_samples):
+            highest[i] = scores[k, i] if scores[k, i] > highest[i] else highest[i]
+    for i in range(n_samples):
+        losses[i] = highest[i] - scores[labels[i], i]
+    for k in range(n_classes):
+        for i in range(n_samples):
+            scores[k, i] = LOG2_E * (scores[k, i] - highest[i])
+        exp2_in_place(scores[k])
+        for i in range(n_samples):
+            totals[i] += scores[k, i]
+    for i in range(n_samples):
+        losses[i] += math.log(totals[i])
+        totals[i] = 1.0 / totals[i]
+    for k in range(n_classes):
+        for i in range(n_samples):
+            scores[k, i] *= totals[i]
+    return losses

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sklearn_foundations._native.compilation import compiled_in_any_order
 from sklearn_foundations._native.linear_svm import soft_threshold
-from sklearn_foundations._native.rows import DesignRows, entry, extent
+from sklearn_foundations._native.rows import DesignRows, add_row, entry, extent
 from sklearn_foundations._native.types import Indices, Matrix, Vector
 
 
@@ -25,16 +25,19 @@ class Quadratic(NamedTuple):
 
 
 @compiled_in_any_order
-def write_weighted_squares(
-    transposed: DesignRows, scores: Indices, columns: Indices, factors: Matrix, totals: Vector
+def write_column_sizes(
+    transposed: DesignRows, scores: Indices, columns: Indices, factors: Matrix, sizes: Matrix
 ) -> None:
+    """Write each variable's Σ factor · x², and below it the largest |x|."""
     for variable, score in enumerate(scores):
         start, n_entries = extent(transposed, columns[variable])
-        total = 0.0
+        total = largest = 0.0
         for k in range(n_entries):
             sample, value = entry(transposed, start, k)
             total += factors[score, sample] * value * value
-        totals[variable] = total
+            largest = max(largest, abs(value))
+        sizes[0, variable] = total
+        sizes[1, variable] = largest
 
 
 @compiled_in_any_order
@@ -44,26 +47,40 @@ def sweep_columns(
     """Minimise along each variable, and return twice the gain. `coupled` is Σ couplings · moves."""
     error = 0.0
     for variable in order:
-        start, n_entries = extent(transposed, model.columns[variable])
+        column = model.columns[variable]
         score = model.scores[variable]
         old = values[variable]
         slope = model.gradient[variable] + model.damping[variable] * (old - model.start[variable])
-        for k in range(n_entries):
-            sample, value = entry(transposed, start, k)
-            slope += value * model.curvatures[score, sample] * moves[score, sample]
-            if len(coupled):
-                slope -= value * model.couplings[score, sample] * coupled[sample]
+        slope += _weighted_dot(transposed, column, model.curvatures[score], moves[score])
+        if len(coupled):
+            slope -= _weighted_dot(transposed, column, model.couplings[score], coupled)
         curvature = model.diagonal[variable]
         values[variable] = soft_threshold(curvature * old - slope, model.l1[variable]) / curvature
         change = values[variable] - old
         if change != 0.0:
             error += curvature * change * change
-            for k in range(n_entries):
-                sample, value = entry(transposed, start, k)
-                moves[score, sample] += change * value
-                if len(coupled):
-                    coupled[sample] += change * value * model.couplings[score, sample]
+            add_row(transposed, column, change, moves[score])
+            if len(coupled):
+                _add_weighted(transposed, column, change, model.couplings[score], coupled)
     return error
+
+
+@compiled_in_any_order
+def _weighted_dot(rows: DesignRows, row: int, factors: Vector, vector: Vector) -> float:
+    start, n_entries = extent(rows, row)
+    total = 0.0
+    for k in range(n_entries):
+        column, value = entry(rows, start, k)
+        total += value * factors[column] * vector[column]
+    return total
+
+
+@compiled_in_any_order
+def _add_weighted(rows: DesignRows, row: int, amount: float, factors: Vector, total: Vector) -> None:
+    start, n_entries = extent(rows, row)
+    for k in range(n_entries):
+        column, value = entry(rows, start, k)
+        total[column] += amount * value * factors[column]
 
 
 @compiled_in_any_order

@@ -119,23 +119,21 @@ def write_squared_lengths(rows: DesignRows, squares: Vector) -> None:
 
 
 @compiled_with_fma
-def add_moments(rows: DesignRows, row_weights: Vector, totals: Matrix) -> None:
-    """Add each column's weighted sum, and below it the weighted sum of squares."""
+def add_moments(rows: DesignRows, row_weights: Vector, sums: Vector, squares: Vector) -> None:
     for row, weight in enumerate(row_weights):
         start, n_entries = extent(rows, row)
         for k in range(n_entries):
             column, value = entry(rows, start, k)
-            totals[0, column] += weight * value
-            totals[1, column] += weight * value * value
+            sums[column] += weight * value
+            squares[column] += weight * value * value
 
 
 @compiled_with_fma
-def add_half_scatter(rows: DesignRows, x0: float, row_weights: Vector, total: Matrix) -> None:
-    """Add weight · xxᵀ on one side of the diagonal, and half of it on the diagonal."""
+def add_half_scatter(rows: DesignRows, x0: float, members: Indices, weights: Vector, total: Matrix) -> None:
+    """Add weight · xxᵀ for each member on one side of the diagonal, and half of it on the diagonal."""
     last = np.uintp(len(total) - 1)
-    for row, weight in enumerate(row_weights):
-        if weight == 0.0:
-            continue
+    for row in members:
+        weight = weights[row]
         start, n_entries = extent(rows, row)
         for k in range(n_entries):
             column, value = entry(rows, start, k)
@@ -148,14 +146,12 @@ def add_half_scatter(rows: DesignRows, x0: float, row_weights: Vector, total: Ma
 
 
 @compiled
-def add_scaled_rows(rows: DesignRows, x0: float, row_weights: Vector, strip: Matrix) -> int:
-    """Add √|weight| · x to the strip for each row with weight. The positive go first: return how many."""
-    n_positive = n_negative = 0
-    for row, weight in enumerate(row_weights):
-        if weight != 0.0:
-            place = n_positive if weight > 0.0 else len(strip) - 1 - n_negative
-            add_row(rows, row, math.sqrt(abs(weight)), strip[place])
-            strip[place, -1] = math.sqrt(abs(weight)) * x0
-            n_positive += weight > 0.0
-            n_negative += weight < 0.0
+def add_scaled_rows(rows: DesignRows, x0: float, members: Indices, weights: Vector, strip: Matrix) -> int:
+    """Add √|weight| · x to the strip for each member. Those of positive weight go first: return how many."""
+    n_positive = 0
+    for position, row in enumerate(members):
+        place = n_positive if weights[row] > 0.0 else len(strip) - 1 - position + n_positive
+        add_row(rows, row, math.sqrt(abs(weights[row])), strip[place])
+        strip[place, -1] = math.sqrt(abs(weights[row])) * x0
+        n_positive += weights[row] > 0.0
     return n_positive

@@ -8,7 +8,7 @@ import numpy as np
 
 from sklearn_foundations._core.types import Indices, Matrix, Vector
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
-from sklearn_foundations._native.lasso import Quadratic, sweep_columns, write_weighted_squares
+from sklearn_foundations._native.lasso import Quadratic, sweep_columns, write_column_sizes
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._plan.primal import LassoPlan
 from sklearn_foundations._solvers.budget import Budget
@@ -70,12 +70,12 @@ class Lasso:
         self._design = design
         scores, columns = chosen
         start = weights[chosen]
-        squares = np.empty(len(start))
-        write_weighted_squares(design.transposed.rows, scores, columns, terms.diagonals, squares)
+        sizes = np.empty((2, len(start)))
+        write_column_sizes(design.transposed.rows, scores, columns, terms.diagonals, sizes)
+        squares, largest = sizes
         # The loss may be flat on all the rows of a rare feature. This floor bounds its step, and vanishes at
         # the optimum.
         slopes = least_subgradient(gradient[chosen], start, penalty.l1[columns])
-        largest = design.transposed.largest_entries[columns]
         moves = (
             LONGEST_MOVE + np.where(slopes * start < 0.0, MOST_GROWTH, MOST_DECAY) * np.abs(start) * largest
         )

@@ -61,6 +61,10 @@ class LinearProblem:
         """C times each row's weight."""
         return np.maximum(self.loss.upper, -self.loss.lower)
 
+    @cached_property
+    def _inverse_costs(self) -> Vector:
+        return 1.0 / np.maximum(self.costs, np.finfo(float).tiny)
+
     def half_norm(self, weights: Vector) -> float:
         penalised = weights[:-1] if self.is_intercept_free else weights
         return 0.5 * float(penalised @ penalised)
@@ -98,7 +102,7 @@ class LinearProblem:
         return slopes * (2.0 * np.abs(excess) if self.loss.is_squared else excess != 0.0)
 
     def per_cost(self, beta: Vector) -> Vector:
-        return beta / np.maximum(self.costs, np.finfo(float).tiny)
+        return beta * self._inverse_costs
 
     def balanced(self, beta: Vector) -> Vector:
         """Restore Σβ = 0: by the free variables, which costs the dual least, or by shrinking one side."""

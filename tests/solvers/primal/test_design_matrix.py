@@ -19,7 +19,6 @@ def assert_products_equal(design, rows):
     assert_allclose(design.moments(factors[0]), [factors[0] @ rows, factors[0] @ rows**2], atol=1e-10)
     assert_allclose(design.squared_lengths, (rows[:, :-1] ** 2).sum(axis=1))
     assert_allclose(design.transposed.times(np.append(factors[0], 0.0)), factors[0] @ rows, atol=1e-10)
-    assert_allclose(design.transposed.largest_entries, np.abs(rows).max(axis=0))
     scores = np.array([0, 0, 2])
     columns = np.array([1, rows.shape[1] - 1, 1])
     copies = factors[scores] * rows.T[columns]

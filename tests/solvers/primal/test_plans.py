@@ -42,10 +42,10 @@ def test_each_method_alone_finds_the_multipliers_of_svc(store, method):
     X = rng.random((200, 300)) * (rng.random((200, 300)) < 0.1)
     y = np.where(X[:, :30].sum(axis=1) > 2.0, 1.0, -1.0)
     problem = LinearProblem(DesignMatrix(store(X), x0=1.0), Loss(y, -0.1 * (y < 0), 0.1 * (y > 0)), True)
-    plan = LinearPlan(100 * (method is Method.COORDINATE_DESCENT), 0.1, 0.0, (method,))
+    plan = LinearPlan(500 * (method is Method.COORDINATE_DESCENT), 0.1, 0.0, (method,))
     budget = Budget(1000)
     found = solve_linear(
-        problem, plan, np.arange(200), np.zeros(301), np.zeros(200), Goal(1e-9, 1e-8), budget
+        problem, plan, np.arange(200), np.zeros(301), np.zeros(200), Goal(1e-13, 1e-8), budget
     )
     assert_allclose(found.beta, multipliers(SVC(kernel="linear", C=0.1, tol=1e-9).fit(X, y), 200), atol=1e-6)
     assert abs(found.beta.sum()) < 1e-13
