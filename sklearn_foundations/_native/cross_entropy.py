@@ -1,12 +1,13 @@
-"""The cross-entropy of each row, compiled so that it vectorises."""
+"""Logistic regression's passes over the rows: for the loss and its gradient, and for SGD."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_foundations._native.compilation import compiled_with_fma
+from sklearn_foundations._native.compilation import compiled, compiled_with_fma, subroutine
 from sklearn_foundations._native.exp2 import exp2_in_place
-from sklearn_foundations._native.rows import DesignRows, add_row, dot_row
+from sklearn_foundations._native.rows import DesignRows, add_row, dot_row, prefetch_row
 from sklearn_foundations._native.types import Indices, Matrix, Vector
 
 #: ln(1 + s) = 2 (z + z³/3 + z⁵/5 + …) for z = s / (2 + s). For s ≤ 1 the rest is below float64's rounding.
@@ -14,6 +15,9 @@ LOGARITHM_SERIES = 2.0 / np.arange(33.0, 0.0, -2.0)
 LOG2_E = 1.0 / math.log(2.0)
 #: So few rows are still in the processor's cache when the gradient reads them again.
 CACHED_ROWS = 64
+#: A heavier row takes this many steps, each longer, so that its time does not grow with its weight.
+MAX_REPEATS = 100
+LEAST_SCALE = 1e-9
 
 
 @compiled_with_fma
@@ -79,3 +83,75 @@ def softmax_in_place(scores: Matrix, labels: Indices) -> Vector:
         for i in range(n_samples):
             scores[k, i] *= totals[i]
     return losses
+
+
+class Schedule(NamedTuple):
+    """η is rate / √(1 + decay · weight visited), and for the intercept `intercept_factor` times that."""
+
+    rate: float
+    decay: float
+    intercept_factor: float
+    penalty: float
+
+
+@compiled
+def sgd_sweep(
+    rows: DesignRows,
+    labels: Indices,
+    row_weights: Vector,
+    visits: Indices,
+    weights: Matrix,
+    schedule: Schedule,
+    visited: float,
+) -> float:
+    """Take w ← w − η (∇loss + penalty · w) on each row, once for each unit of its weight.
+
+    Return the weight visited, with that before this pass.
+    """
+    errors = np.empty(len(weights))
+    # The true coefficients are scale × the stored ones, so that the penalty need not touch them all.
+    scale = 1.0
+    for position, row in enumerate(visits):
+        prefetch_row(rows, visits[min(position + 4, len(visits) - 1)])
+        n_steps = math.ceil(min(row_weights[row], MAX_REPEATS))
+        for _ in range(n_steps):
+            share = row_weights[row] / n_steps
+            step = share * schedule.rate / math.sqrt(1.0 + schedule.decay * visited)
+            visited += share
+            for k in range(len(weights)):
+                errors[k] = scale * dot_row(rows, row, weights[k])[0] + weights[k, -1]
+            _scores_to_errors(errors, labels[row])
+            scale *= 1.0 - step * schedule.penalty
+            if abs(scale) < LEAST_SCALE:
+                _rescale(weights, scale)
+                scale = 1.0
+            for k in range(len(weights)):
+                add_row(rows, row, step / scale * errors[k], weights[k])
+                weights[k, -1] += step * errors[k] * schedule.intercept_factor
+    _rescale(weights, scale)
+    return visited
+
+
+@subroutine
+def _scores_to_errors(scores: Vector, label: int) -> None:
+    """Replace the scores by target − probability: y θ(−y s) for one score, or else through the softmax."""
+    if len(scores) == 1:
+        sign = 2.0 * label - 1.0
+        scores[0] = sign / (1.0 + math.exp(sign * scores[0]))
+        return
+    highest = scores[0]
+    for score in scores:
+        highest = max(highest, score)
+    total = 0.0
+    for k in range(len(scores)):
+        scores[k] = math.exp(scores[k] - highest)
+        total += scores[k]
+    for k in range(len(scores)):
+        scores[k] = (k == label) - scores[k] / total
+
+
+@subroutine
+def _rescale(weights: Matrix, scale: float) -> None:
+    for k in range(weights.shape[0]):
+        for j in range(weights.shape[1] - 1):
+            weights[k, j] *= scale

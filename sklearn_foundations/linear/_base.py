@@ -42,8 +42,8 @@ class Examples(NamedTuple):
     #: Real targets, or positions among the classes.
     targets: NDArray[Any]
     sample_weights: Vector
-    #: What each row's loss is multiplied by.
-    costs: Vector
+    #: Those times the class's weight.
+    loss_weights: Vector
 
 
 class LinearModel(VersionedEstimator):

@@ -14,8 +14,11 @@ from sklearn_foundations._linalg.design_matrix import DesignMatrix
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._plan.primal import MAX_SPARSE_FACTOR, least_squares_method
 from sklearn_foundations._solvers.primal.kernel_ridge import BLOCK, solve_kernel_ridge
-from sklearn_foundations._solvers.primal.least_squares import LeastSquaresFit, solve_least_squares
-from sklearn_foundations._solvers.primal.whitening import LeastSquaresProblem
+from sklearn_foundations._solvers.primal.least_squares import (
+    LeastSquaresFit,
+    LeastSquaresProblem,
+    solve_least_squares,
+)
 from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.kernels._factorisations import NOISE
 

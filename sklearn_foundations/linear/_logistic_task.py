@@ -82,7 +82,9 @@ class LogisticTask:
             # The automatic rates of the textbook's methods depend on the width, so those keep every column.
             if self.solver not in ("gd", "sgd"):
                 design = design.without_empty_columns()
-            objective = self._objective(design, examples.targets, len(start), examples.costs, experience)
+            objective = self._objective(
+                design, examples.targets, len(start), examples.loss_weights, experience
+            )
             weights = design.from_user(start)
             if not objective.is_better_than_zero(weights):
                 weights.fill(0.0)
@@ -95,8 +97,8 @@ class LogisticTask:
     def one_pass(self, examples: Examples, start: Matrix, experience: Experience) -> Iterate:
         """Take a step of SGD on each row in turn. If that overflows, stay at the start."""
         design = DesignMatrix(examples.table, x0=self.x0)
-        objective = self._objective(design, examples.targets, len(start), examples.costs, experience)
-        reached = next(sgd(objective, start, self.rate, experience, examples.costs, draws=None))
+        objective = self._objective(design, examples.targets, len(start), examples.loss_weights, experience)
+        reached = next(sgd(objective, start, self.rate, experience, examples.loss_weights, draws=None))
         # A pass should leave its own batch no worse than before, or else not far worse than w = 0 does.
         if reached.loss <= 2.0 * math.log(objective.n_classes):
             return reached
@@ -106,12 +108,17 @@ class LogisticTask:
         return reached if math.isfinite(reached.loss) else before
 
     def _objective(
-        self, design: DesignMatrix, labels: Indices, n_scores: int, costs: Vector, experience: Experience
+        self,
+        design: DesignMatrix,
+        labels: Indices,
+        n_scores: int,
+        loss_weights: Vector,
+        experience: Experience,
     ) -> CrossEntropy:
         """Return the objective on these rows, and add them to the `experience`."""
-        total = float(costs.sum())
+        total = float(loss_weights.sum())
         penalty = 1.0 / (self.C * (experience.weight + total or 1.0))
-        objective = CrossEntropy(design, labels, max(n_scores, 2), costs / (total or 1.0), penalty)
+        objective = CrossEntropy(design, labels, max(n_scores, 2), loss_weights / (total or 1.0), penalty)
         experience.add(objective, total)
         return objective
 
@@ -124,9 +131,13 @@ class LogisticTask:
         self, objective: CrossEntropy, examples: Examples, start: Matrix, experience: Experience
     ) -> Iterator[Iterate]:
         if self.solver == "sgd":
-            draws = None if self.is_cyclic else RandomDraws(examples.costs, generator_from(self.random_state))
+            draws = (
+                None
+                if self.is_cyclic
+                else RandomDraws(examples.loss_weights, generator_from(self.random_state))
+            )
             loss = objective.at(start).loss if start.any() else math.log(objective.n_classes)
-            epochs = sgd(objective, start, self.rate, experience, examples.costs, draws)
+            epochs = sgd(objective, start, self.rate, experience, examples.loss_weights, draws)
             return chain([Iterate(objective.design, start, loss)], epochs)
         # SGD that goes on from an optimum must not start at its highest rate.
         experience.n_steps = experience.weight

@@ -19,7 +19,7 @@ from sklearn_foundations._inputs.parameters import (
 )
 from sklearn_foundations._inputs.tables import stored_as
 from sklearn_foundations._inputs.training import training_rows
-from sklearn_foundations._solvers.primal.intercept import weighted_median
+from sklearn_foundations._solvers.primal.solve import weighted_median
 from sklearn_foundations.linear._base import (
     Examples,
     LinearClassifier,

@@ -17,9 +17,13 @@ from sklearn_foundations._native.linear_svm import Loss
 from sklearn_foundations._plan import primal as plans
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._solvers.budget import Budget
-from sklearn_foundations._solvers.primal.intercept import weighted_median, with_middle_intercept
 from sklearn_foundations._solvers.primal.problem import Goal, LinearProblem, LinearSolution
-from sklearn_foundations._solvers.primal.solve import solve_linear, starting_points
+from sklearn_foundations._solvers.primal.solve import (
+    solve_linear,
+    starting_points,
+    weighted_median,
+    with_middle_intercept,
+)
 from sklearn_foundations._solvers.primal.svm_l1 import solve_l1
 from sklearn_foundations.linear._base import Examples, signs_for
 from sklearn_foundations.svm import Certificate
@@ -57,7 +61,7 @@ class LinearTask:
 
         def solve(k: int) -> None:
             problem = LinearProblem(
-                design, self._loss(examples, k + (len(start) == 1), costs), self.x0 is None
+                design, self._loss(examples, k + (len(start) == 1), loss_weights), self.x0 is None
             )
             if self.is_l1:
                 solutions[k] = solve_l1(problem, plans.LassoPlan(), starts[k], goal, budgets[k])
@@ -73,8 +77,8 @@ class LinearTask:
             starts = design.from_user(start)
             plan = self._plan(design, examples)
             # Newton's method takes the same steps for weights as for repeats, in any order, without merging.
-            order, costs = (
-                _merged(examples) if plan.rounds and not self.is_l1 else (np.arange(0), examples.costs)
+            order, loss_weights = (
+                _merged(examples) if plan.rounds and not self.is_l1 else (np.arange(0), examples.loss_weights)
             )
             goal = self._goal(examples)
             budgets = [Budget(self.max_iter, on_iteration) for _ in starts]
@@ -94,7 +98,7 @@ class LinearTask:
         if plans.may_have_many_empty_columns(design):
             design = design.without_empty_columns()
         design = design.packed()
-        moments = design.moments(examples.costs / examples.costs.sum())
+        moments = design.moments(examples.loss_weights / examples.loss_weights.sum())
         require_moderate_columns(design.table, moments[1, :-1])
         return design.centred(moments) if self.x0 is None else design
 
@@ -102,14 +106,16 @@ class LinearTask:
         n_rows, entries = plans.repeated_sizes(design, examples.sample_weights)
         with np.errstate(over="ignore"):
             stiffness = (
-                self.C * float(examples.costs @ (design.squared_lengths + (self.x0 or 0.0) ** 2)) / n_rows
+                self.C
+                * float(examples.loss_weights @ (design.squared_lengths + (self.x0 or 0.0) ** 2))
+                / n_rows
             )
         if not stiffness < GREATEST_STIFFNESS:
             raise ValueError(f"C‖x‖² is about {stiffness:.2g}, which would overflow. Scale X, or lower C.")
         return plans.linear_plan(n_rows, design.width, entries, stiffness, self.is_squared)
 
-    def _loss(self, examples: Examples, positive: int, costs: Vector) -> Loss:
-        bounds = self.C * costs
+    def _loss(self, examples: Examples, positive: int, loss_weights: Vector) -> Loss:
+        bounds = self.C * loss_weights
         if self.epsilon is not None:
             return Loss(examples.targets, -bounds, bounds, self.epsilon, self.is_squared)
         signs = signs_for(examples.targets, positive)
@@ -121,9 +127,10 @@ class LinearTask:
         if self.epsilon is None or self.is_squared or not examples.targets.any():
             return Goal(self.tol)
         sizes = np.abs(examples.targets)
-        typical = weighted_median(sizes[sizes > 0.0], examples.costs[sizes > 0.0])
+        typical = weighted_median(sizes[sizes > 0.0], examples.loss_weights[sizes > 0.0])
         return Goal(
-            self.tol, greatest_primal=self.C * float(examples.costs @ np.minimum(sizes, OUTLYING * typical))
+            self.tol,
+            greatest_primal=self.C * float(examples.loss_weights @ np.minimum(sizes, OUTLYING * typical)),
         )
 
     def _certificate(self, solutions: list[LinearSolution], budgets: list[Budget]) -> Certificate:
@@ -149,11 +156,11 @@ class LinearTask:
 
 
 def _merged(examples: Examples) -> tuple[Indices, Vector]:
-    """Return one row of each group of equal ones, in an order set by their values, and give it their cost."""
+    """Return one row of each group of equal ones, in an order set by their values, with the whole weight."""
     labels = examples.targets
     if labels.dtype.kind == "f":
         labels = np.unique(labels, return_inverse=True)[1]
-    order, is_new = group_equal_rows(examples.table, labels, examples.costs)
-    costs = np.zeros_like(examples.costs)
-    costs[order[is_new]] = np.add.reduceat(examples.costs[order], np.flatnonzero(is_new))
-    return order[is_new], costs
+    order, is_new = group_equal_rows(examples.table, labels, examples.loss_weights)
+    loss_weights = np.zeros_like(examples.loss_weights)
+    loss_weights[order[is_new]] = np.add.reduceat(examples.loss_weights[order], np.flatnonzero(is_new))
+    return order[is_new], loss_weights

@@ -21,8 +21,7 @@ from sklearn_foundations._linalg.inverses import (
 )
 from sklearn_foundations._plan.primal import LogisticPlan
 from sklearn_foundations._solvers.primal.cross_entropy import CrossEntropy, LossAndGradient
-from sklearn_foundations._solvers.primal.standardised import Standardised, error_shares
-from sklearn_foundations._solvers.primal.stopping import Iterate
+from sklearn_foundations._solvers.primal.stopping import Iterate, Standardised, error_shares
 
 POWER_ITERATIONS = 20
 #: The steps that L-BFGS remembers.
@@ -31,9 +30,6 @@ MEMORY = 10
 HESSIAN_DAMPING = 1e-12
 #: For a standardised feature: bounds the step along one on whose rows the loss has become flat.
 LEAST_CURVATURE = 1e-8
-#: A new Hessian that is due is put off if the slope is below the first, and has been cut to the second share.
-NEAR_MINIMUM = 1e-3
-QUICK_SLOPE_SHARE = 0.1
 #: A small slope ends the descent if the penalty, or else a Hessian, shows that the loss can fall by no more
 #: than this many times `tol`. Without a Hessian, L-BFGS goes on to a share of `tol`, or for so many steps.
 FALL_PER_TOL = 100.0
@@ -111,7 +107,6 @@ def _quasi_newton_steps(plan: LogisticPlan, tol: float, standardised: Standardis
     history: History = deque(maxlen=MEMORY)
     here = objective.at(start)
     damping = HESSIAN_DAMPING
-    last_slope = standardised.slope(here.gradient) if plan.interval > 1 else 0.0
     n_further = 0
     for n_steps in count():
         slope = standardised.slope(here.gradient)
@@ -129,10 +124,8 @@ def _quasi_newton_steps(plan: LogisticPlan, tol: float, standardised: Standardis
             n_further += 1
         yield here, math.inf if may_fall else slope
         if plan.is_hessian_due(n_steps):
-            if not slope < min(QUICK_SLOPE_SHARE * last_slope, NEAR_MINIMUM):
-                precondition = _inverse_hessian(standardised, here, damping)
-                history.clear()
-            last_slope = slope
+            precondition = _inverse_hessian(standardised, here, damping)
+            history.clear()
         elif plan.is_diagonal_due(n_steps) and damping:
             precondition = inverse_diagonal(objective.curvature_moments(here), objective.design.x0, shift)
         there, move = _backtrack(objective, here, _lbfgs_step(history, precondition, here.gradient))

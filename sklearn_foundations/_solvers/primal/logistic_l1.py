@@ -29,13 +29,7 @@ def minimise_with_l1(
     design = objective.design.packed().centred(objective.moments)
     penalty = Penalty(l1_ratio * objective.penalties, (1.0 - l1_ratio) * objective.penalties)
     loss = partial(_binary_terms if objective.n_classes == 2 else _softmax_terms, objective)
-    weights = design.from_user(start)
-    if design.x0 and not weights.any():
-        yield Iterate(design, weights.copy(), math.log(objective.n_classes), math.inf)
-        # Go to the best constant at once: Newton's method would take a step for each unit of its log odds.
-        logs = np.log(np.bincount(objective.labels, objective.shares))
-        weights[:, -1] = np.diff(logs) if len(weights) == 1 else logs
-    for found in proximal_newton(design, loss, penalty, plan, weights, Budget(0)):
+    for found in proximal_newton(design, loss, penalty, plan, design.from_user(start), Budget(0)):
         weights = found.weights.copy()
         if len(weights) > 1:
             # Adding the same to every intercept changes no probability.

@@ -19,8 +19,6 @@ from sklearn_foundations._solvers.primal.problem import Goal, LinearProblem, Lin
 
 #: The factor that the smoothing gets after so many Newton steps. After more, it stays.
 FACTOR_BY_STEPS = (0.1, 0.1, 0.1, 0.3, 0.3, 0.3, 0.3)
-#: It stays too if moving the targets cut the gap to this share.
-QUICK_GAP_SHARE = 0.03
 #: Relative to the residuals.
 LEAST_SMOOTHING = 1e-10
 #: The targets move once Newton's method promises less than this share of what their last move was worth.
@@ -33,17 +31,14 @@ class _Smoothing:
 
     def __init__(self, problem: LinearProblem, residuals: Vector, beta: Vector, least: float) -> None:
         self._problem = problem
-        self._last_gap = math.inf
         self._scale = float(problem.costs @ np.abs(residuals) / problem.costs.sum()) or 1.0
         self._move_to(beta, max(least, 0.0 if problem.loss.is_squared else self._scale))
 
-    def advance(self, beta: Vector, gap: float, n_steps: int) -> bool:
+    def advance(self, beta: Vector, n_steps: int) -> bool:
         """Move the targets by β, which took so many Newton steps. Say whether the smoothing fell."""
         before = self.total
-        is_quick = gap <= QUICK_GAP_SHARE * self._last_gap < math.inf
-        factor = 1.0 if is_quick or n_steps >= len(FACTOR_BY_STEPS) else FACTOR_BY_STEPS[n_steps]
+        factor = FACTOR_BY_STEPS[n_steps] if n_steps < len(FACTOR_BY_STEPS) else 1.0
         self._move_to(beta, max(factor * self.added, LEAST_SMOOTHING * self._scale))
-        self._last_gap = gap
         return self.total < before
 
     def dual_gain(self, beta: Vector) -> float:
@@ -87,7 +82,7 @@ def newton(
                 return solution
         is_near = found.violation <= goal.violation and found.gap <= 0.3 * goal.allowed_gap(found.primal)
         if is_solved and smoothing.added and not is_near:
-            if smoothing.advance(beta, found.gap, n_steps):
+            if smoothing.advance(beta, n_steps):
                 n_stalls = 0
             n_steps = 0
             is_solved = False

@@ -17,8 +17,7 @@ from sklearn_foundations._core.types import EPSILON, Mask, Matrix
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
 from sklearn_foundations._plan.primal import LassoPlan
 from sklearn_foundations._solvers.budget import Budget
-from sklearn_foundations._solvers.primal.lasso import Lasso, Penalty, Terms
-from sklearn_foundations._solvers.primal.lasso_hessian import least_subgradient
+from sklearn_foundations._solvers.primal.lasso import Lasso, Penalty, Terms, least_subgradient
 
 #: The working set may double in each step, and may always gain this many weights.
 LEAST_GROWTH = 100

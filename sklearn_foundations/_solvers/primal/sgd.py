@@ -8,10 +8,9 @@ import numpy as np
 
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Matrix, Vector
-from sklearn_foundations._native.sgd import MAX_REPEATS, Schedule, sgd_sweep
+from sklearn_foundations._native.cross_entropy import MAX_REPEATS, Schedule, sgd_sweep
 from sklearn_foundations._solvers.primal.cross_entropy import CrossEntropy
-from sklearn_foundations._solvers.primal.standardised import Standardised, error_shares
-from sklearn_foundations._solvers.primal.stopping import Iterate
+from sklearn_foundations._solvers.primal.stopping import Iterate, Standardised, error_shares
 from sklearn_foundations._solvers.primal.visits import RandomDraws
 
 #: The automatic rate falls as 1 / √(1 + this × steps), which lets the noise die away.

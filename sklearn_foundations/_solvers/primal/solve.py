@@ -1,4 +1,4 @@
-"""The way in to the linear SVM's methods: from weights for the estimators, or from β for a linear kernel."""
+"""The way in to the linear SVM's methods, and the way out, with an intercept that depends on w alone."""
 
 from dataclasses import replace
 
@@ -11,6 +11,9 @@ from sklearn_foundations._solvers.budget import Budget
 from sklearn_foundations._solvers.primal.coordinate_descent import descend_by_coordinates
 from sklearn_foundations._solvers.primal.newton import newton
 from sklearn_foundations._solvers.primal.problem import Goal, LinearProblem, LinearSolution
+
+#: Sums of costs or losses that differ by less than this share are equal but for rounding.
+ROUNDING = 1e-11
 
 
 def solve_linear(
@@ -54,3 +57,39 @@ def starting_points(
     # Along the multiples of this β the dual is a parabola through zero, so take its highest point.
     slope = replace(problem, loss=loss._replace(is_squared=False)).dual_terms(found.beta)
     return weights, found.beta * min(max(0.5 * slope / (slope - found.dual or 1.0), 0.0), 1.0)
+
+
+def with_middle_intercept(problem: LinearProblem, solution: LinearSolution) -> LinearSolution:
+    """A whole range of intercepts can minimise the loss for this w. Move to its middle."""
+    _, lower, upper, epsilon, is_squared = problem.loss
+    if not problem.is_intercept_free or (is_squared and epsilon == 0.0):
+        return solution
+    residuals = problem.residuals(solution.weights)
+    if is_squared:
+        # A squared loss is flat only where it is zero, with every row inside the tube.
+        counted = residuals[problem.costs > 0.0]
+        shift = 0.5 * float(counted.min() + counted.max()) if np.ptp(counted) <= 2.0 * epsilon else 0.0
+    elif epsilon:
+        # The loss's slope in the intercept starts at −Σ upper, and rises as each row crosses the tube's edge.
+        corners = np.append(residuals - epsilon, residuals + epsilon)
+        shift = weighted_quantiles(corners, np.append(upper, -lower), upper.sum()).mean()
+    else:
+        shift = weighted_quantiles(residuals, upper - lower, upper.sum()).mean()
+    weights = np.append(solution.weights[:-1], solution.weights[-1] + shift)
+    found = problem.measure(weights, residuals - shift, solution.beta)
+    # A huge C can magnify the rounding of the new residuals.
+    if found.primal > (1.0 + ROUNDING) * solution.primal:
+        return solution
+    return replace(solution, weights=weights, primal=found.primal, violation=found.violation)
+
+
+def weighted_median(values: Vector, weights: Vector) -> float:
+    return float(weighted_quantiles(values, weights, 0.5 * weights.sum())[0])
+
+
+def weighted_quantiles(values: Vector, weights: Vector, level: float) -> Vector:
+    """Return the least value at which the cumulative weight reaches `level`, and the least that passes it."""
+    order = np.argsort(values)
+    totals = np.cumsum(weights[order])
+    levels = level * np.array([1.0 - ROUNDING, 1.0 + ROUNDING])
+    return values[order[np.searchsorted(totals, np.minimum(levels, totals[-1]))]]

@@ -16,12 +16,11 @@ from sklearn_foundations._solvers.budget import Budget
 from sklearn_foundations._solvers.dual.on_features import LowRankHessian
 from sklearn_foundations._solvers.primal.cross_entropy import CrossEntropy
 from sklearn_foundations._solvers.primal.descent import quasi_newton
-from sklearn_foundations._solvers.primal.least_squares import solve_least_squares
+from sklearn_foundations._solvers.primal.least_squares import LeastSquaresProblem, solve_least_squares
 from sklearn_foundations._solvers.primal.problem import Goal, LinearProblem
 from sklearn_foundations._solvers.primal.solve import solve_linear
 from sklearn_foundations._solvers.primal.stopping import follow
 from sklearn_foundations._solvers.primal.svm_l1 import solve_l1
-from sklearn_foundations._solvers.primal.whitening import LeastSquaresProblem
 from tests.linear_problems import optimum
 from tests.oracles import blobs, clusters, multipliers
 
