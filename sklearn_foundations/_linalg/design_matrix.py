@@ -231,10 +231,9 @@ class DesignMatrix:
     def strips(self, n_scores: int = 0) -> list[slice]:
         """Cut the rows into tasks for the threads, for a pass that takes so many exponentials a row."""
         work = self.n_rows * (self.entries * (4 if self.is_sparse else 1) + 16 * n_scores)
-        # SciPy's product with each strip would cost as much as there are weights.
-        if work < ENTRIES_WORTH_THREADS + 32 * self.width * self.is_sparse or (
-            self.is_sparse and n_scores > 1
-        ):
+        # Each sparse strip costs a pass over the weights, which with several scores outweighs the threads.
+        least_work = 32 * self.width * self.is_sparse + ENTRIES_WORTH_THREADS
+        if work < least_work or (self.is_sparse and n_scores > 1):
             return [slice(0, self.n_rows)]
         entries = CACHED_ENTRIES if n_scores > 1 or self.centres_on_reading else ENTRIES_PER_CALL
         height = max(entries / (self.entries + n_scores), 4 * n_scores)

@@ -22,9 +22,8 @@ def repeated_sizes(design: DesignMatrix, row_weights: Vector) -> tuple[float, fl
     """Return the number of rows and a row's mean entries. Whole weights count as repeats, for one plan."""
     counts = row_weights if (row_weights == np.rint(row_weights)).all() else np.sign(row_weights)
     n_rows = float(counts.sum())
-    return n_rows, float(
-        counts @ np.diff(design.table.indptr)
-    ) / n_rows if design.is_sparse else design.entries
+    entries = float(counts @ np.diff(design.table.indptr)) / n_rows if design.is_sparse else design.entries
+    return n_rows, entries
 
 
 #: Newton's method seldom takes more steps, so this many of ``max_iter`` are kept for it.

@@ -59,9 +59,7 @@ class _LeastSquares(LinearModel):
         space = self._feature_space(X, samples, kept, row_weights[kept], alpha)
         columns = targets.reshape(len(targets), -1)
         has_intercept = bool(self.fit_intercept)
-        task = LeastSquaresTask(
-            columns[kept], row_weights[kept], has_intercept, alpha, bool(self.diagnostics)
-        )
+        task = LeastSquaresTask(columns[kept], row_weights[kept], has_intercept, alpha, self.diagnostics)
         if space.basis is not None and space.groups is not None:
             fit = task.on_kernel(*space.basis, space.groups)
         else:

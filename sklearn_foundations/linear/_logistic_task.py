@@ -11,7 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_foundations._core.progress import progress_bar
 from sklearn_foundations._core.threads import borrow_blas_threads
-from sklearn_foundations._core.types import Indices, Matrix, Vector
+from sklearn_foundations._core.types import Matrix, Vector
+from sklearn_foundations._inputs.tables import require_moderate_columns
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
 from sklearn_foundations._plan.primal import LassoPlan, LogisticPlan, logistic_plan
@@ -82,9 +83,9 @@ class LogisticTask:
             # The automatic rates of the textbook's methods depend on the width, so those keep every column.
             if self.solver not in ("gd", "sgd"):
                 design = design.without_empty_columns()
-            objective = self._objective(
-                design, examples.targets, len(start), examples.loss_weights, experience
-            )
+            objective = self._objective(design, examples, len(start), experience)
+            if self.solver != "sgd":
+                require_moderate_columns(design.table, objective.moments[1, :-1])
             weights = design.from_user(start)
             if not objective.is_better_than_zero(weights):
                 weights.fill(0.0)
@@ -97,7 +98,7 @@ class LogisticTask:
     def one_pass(self, examples: Examples, start: Matrix, experience: Experience) -> Iterate:
         """Take a step of SGD on each row in turn. If that overflows, stay at the start."""
         design = DesignMatrix(examples.table, x0=self.x0)
-        objective = self._objective(design, examples.targets, len(start), examples.loss_weights, experience)
+        objective = self._objective(design, examples, len(start), experience)
         reached = next(sgd(objective, start, self.rate, experience, examples.loss_weights, draws=None))
         # A pass should leave its own batch no worse than before, or else not far worse than w = 0 does.
         if reached.loss <= 2.0 * math.log(objective.n_classes):
@@ -108,17 +109,13 @@ class LogisticTask:
         return reached if math.isfinite(reached.loss) else before
 
     def _objective(
-        self,
-        design: DesignMatrix,
-        labels: Indices,
-        n_scores: int,
-        loss_weights: Vector,
-        experience: Experience,
+        self, design: DesignMatrix, examples: Examples, n_scores: int, experience: Experience
     ) -> CrossEntropy:
         """Return the objective on these rows, and add them to the `experience`."""
-        total = float(loss_weights.sum())
+        total = float(examples.loss_weights.sum())
         penalty = 1.0 / (self.C * (experience.weight + total or 1.0))
-        objective = CrossEntropy(design, labels, max(n_scores, 2), loss_weights / (total or 1.0), penalty)
+        shares = examples.loss_weights / (total or 1.0)
+        objective = CrossEntropy(design, examples.targets, max(n_scores, 2), shares, penalty)
         experience.add(objective, total)
         return objective
 
@@ -131,11 +128,8 @@ class LogisticTask:
         self, objective: CrossEntropy, examples: Examples, start: Matrix, experience: Experience
     ) -> Iterator[Iterate]:
         if self.solver == "sgd":
-            draws = (
-                None
-                if self.is_cyclic
-                else RandomDraws(examples.loss_weights, generator_from(self.random_state))
-            )
+            rng = generator_from(self.random_state)
+            draws = None if self.is_cyclic else RandomDraws(examples.loss_weights, rng)
             loss = objective.at(start).loss if start.any() else math.log(objective.n_classes)
             epochs = sgd(objective, start, self.rate, experience, examples.loss_weights, draws)
             return chain([Iterate(objective.design, start, loss)], epochs)

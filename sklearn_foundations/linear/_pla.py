@@ -152,9 +152,7 @@ class PLAClassifier(PerceptronClassifier):
         """
         self._check_parameters()
         # Looking for NaN beforehand would take as long as the pass, which stops at one anyway.
-        batch = streamed_rows(
-            self, X, y, classes, lambda rows: rows if is_plain_array(rows) else self._checked(rows)
-        )
+        batch = streamed_rows(self, X, y, classes, lambda X: X if is_plain_array(X) else self._checked(X))
         earlier = self._paths_so_far(batch.start)
         weights, fitted = self._learn(
             batch.space.table, batch.labels, batch.start, earlier, Perceptron.one_pass

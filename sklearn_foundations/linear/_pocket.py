@@ -114,14 +114,11 @@ class PocketClassifier(PerceptronClassifier):
         if self.init == "zeros":
             starts = space.perceptron_starts(len(signs), rate=1.0)
         else:
-            starts = (
-                LeastSquaresTask(signs.T, rows.weights, bool(self.fit_intercept))
-                .on_table(space.table)
-                .weights
-            )
+            task = LeastSquaresTask(signs.T, rows.weights, bool(self.fit_intercept))
+            starts = task.on_table(space.table).weights
         design = DesignMatrix(space.table, x0=float(bool(self.fit_intercept)))
         draws = RandomDraws(rows.weights, generator_from(self.random_state))
-        perceptrons = [Perceptron(design, *task, rate=1.0) for task in zip(signs, starts, strict=True)]
+        perceptrons = [Perceptron(design, own, start, 1.0) for own, start in zip(signs, starts, strict=True)]
         pockets = [Pocket(perceptron, rows.weights) for perceptron in perceptrons]
         paths = [PathRecorder(self.keep_path, start[None]) for start in starts]
         with progress_bar(self.verbose, "Pocket updates", len(signs) * int(self.max_updates)) as advance:

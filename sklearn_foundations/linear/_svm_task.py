@@ -60,15 +60,13 @@ class LinearTask:
             advance()
 
         def solve(k: int) -> None:
-            problem = LinearProblem(
-                design, self._loss(examples, k + (len(start) == 1), loss_weights), self.x0 is None
-            )
+            loss = self._loss(examples, 1 if len(start) == 1 else k, loss_weights)
+            problem = LinearProblem(design, loss, self.x0 is None)
             if self.is_l1:
                 solutions[k] = solve_l1(problem, plans.LassoPlan(), starts[k], goal, budgets[k])
                 return
-            weights, beta = starting_points(
-                problem, starts[k], last_betas[k] if k < len(last_betas) else None
-            )
+            last_beta = last_betas[k] if k < len(last_betas) else None
+            weights, beta = starting_points(problem, starts[k], last_beta)
             found = solve_linear(problem, plan, order, weights, beta, goal, budgets[k])
             solutions[k] = with_middle_intercept(problem, found)
 
@@ -77,9 +75,8 @@ class LinearTask:
             starts = design.from_user(start)
             plan = self._plan(design, examples)
             # Newton's method takes the same steps for weights as for repeats, in any order, without merging.
-            order, loss_weights = (
-                _merged(examples) if plan.rounds and not self.is_l1 else (np.arange(0), examples.loss_weights)
-            )
+            is_swept = plan.rounds and not self.is_l1
+            order, loss_weights = _merged(examples) if is_swept else (np.arange(0), examples.loss_weights)
             goal = self._goal(examples)
             budgets = [Budget(self.max_iter, on_iteration) for _ in starts]
             workers.run(solve, range(len(starts)), plans.classes_at_once(design, len(starts)))
@@ -105,11 +102,8 @@ class LinearTask:
     def _plan(self, design: DesignMatrix, examples: Examples) -> plans.LinearPlan:
         n_rows, entries = plans.repeated_sizes(design, examples.sample_weights)
         with np.errstate(over="ignore"):
-            stiffness = (
-                self.C
-                * float(examples.loss_weights @ (design.squared_lengths + (self.x0 or 0.0) ** 2))
-                / n_rows
-            )
+            squares = design.squared_lengths + (self.x0 or 0.0) ** 2
+            stiffness = self.C * float(examples.loss_weights @ squares) / n_rows
         if not stiffness < GREATEST_STIFFNESS:
             raise ValueError(f"C‖x‖² is about {stiffness:.2g}, which would overflow. Scale X, or lower C.")
         return plans.linear_plan(n_rows, design.width, entries, stiffness, self.is_squared)
@@ -128,10 +122,8 @@ class LinearTask:
             return Goal(self.tol)
         sizes = np.abs(examples.targets)
         typical = weighted_median(sizes[sizes > 0.0], examples.loss_weights[sizes > 0.0])
-        return Goal(
-            self.tol,
-            greatest_primal=self.C * float(examples.loss_weights @ np.minimum(sizes, OUTLYING * typical)),
-        )
+        capped_loss = self.C * float(examples.loss_weights @ np.minimum(sizes, OUTLYING * typical))
+        return Goal(self.tol, greatest_primal=capped_loss)
 
     def _certificate(self, solutions: list[LinearSolution], budgets: list[Budget]) -> Certificate:
         gaps = np.array([solution.relative_gap for solution in solutions])

@@ -97,9 +97,8 @@ class CrossEntropy:
             total[0] += strip.combine(curvatures)
             total[1] += replace(strip, table=strip.table**2).combine(curvatures)
 
-        return sum_over(
-            self.design.strips(self.n_classes), add, (2, *here.weights.shape), self.design.workers
-        )
+        strips = self.design.strips(self.n_classes)
+        return sum_over(strips, add, (2, *here.weights.shape), self.design.workers)
 
     def has_no_minimum(self, weights: Matrix, previous: Matrix) -> bool:
         """Say whether the user's weights separate the classes, or have raised margins and lowered none."""

@@ -11,7 +11,6 @@ from scipy.linalg import norm
 from scipy.linalg.blas import daxpy
 
 from sklearn_foundations._core.types import EPSILON, Matrix
-from sklearn_foundations._inputs.tables import require_moderate_columns
 from sklearn_foundations._linalg.design_matrix import FAR
 from sklearn_foundations._linalg.inverses import (
     Preconditioner,
@@ -74,7 +73,6 @@ def _with_restarts(
     tol: float,
 ) -> Iterator[Iterate]:
     """If the slope is small only because outliers set the features' scales, go on with new scales."""
-    require_moderate_columns(objective.design.table, objective.moments[1, :-1])
     shares = objective.shares
     for n_restarts in count():
         standardised = Standardised(objective, shares, far)

@@ -77,9 +77,8 @@ class Lasso:
         # The loss may be flat on all the rows of a rare feature. This floor bounds its step, and vanishes at
         # the optimum.
         slopes = least_subgradient(gradient[chosen], start, penalty.l1[columns])
-        moves = (
-            LONGEST_MOVE + np.where(slopes * start < 0.0, MOST_GROWTH, MOST_DECAY) * np.abs(start) * largest
-        )
+        shares = np.where(slopes * start < 0.0, MOST_GROWTH, MOST_DECAY)
+        moves = LONGEST_MOVE + shares * np.abs(start) * largest
         diagonal = np.maximum(squares + penalty.l2[columns], np.abs(slopes) * largest / moves + 1e-300)
         by_variable = start, gradient[chosen], penalty.l1[columns], diagonal, diagonal - squares
         self.quadratic = Quadratic(scores, columns, *by_variable, terms.curvatures, terms.couplings)
@@ -121,12 +120,10 @@ class Lasso:
         n_gains = 0
         while True:
             momentum = max(n_gains - 1, 0) / (n_gains + 2)
-            trial = [
-                a + momentum * (a - b) if momentum else a.copy() for a, b in zip(here, last, strict=True)
-            ]
-            error = sweep_columns(
-                self._design.transposed.rows, model, rng.permutation(len(model.start)), *trial
-            )
+            pairs = zip(here, last, strict=True)
+            trial = [now + momentum * (now - before) if momentum else now.copy() for now, before in pairs]
+            order = rng.permutation(len(model.start))
+            error = sweep_columns(self._design.transposed.rows, model, order, *trial)
             reached = self._value(*trial)
             if momentum and not reached <= least:
                 n_gains = 0

@@ -100,11 +100,8 @@ def solve_least_squares(problem: LeastSquaresProblem, method: Method, diagnostic
         coefficients = _by_iteration(problem)
     weights = problem.weights(coefficients)
     weights[:, -1] += problem.target_means
-    leverage = (
-        np.minimum(leverage + design.x0 * problem.shares, 1.0)
-        if diagnostics and leverage is not None
-        else None
-    )
+    if leverage is not None:
+        leverage = np.minimum(leverage + design.x0 * problem.shares, 1.0) if diagnostics else None
     is_solved = method is Method.LEAST_SQUARES_BY_COLUMNS or _is_minimum(problem, coefficients)
     return LeastSquaresFit(design.to_user(weights), rank, leverage, is_solved)
 
@@ -222,15 +219,13 @@ def _by_iteration(problem: LeastSquaresProblem) -> Matrix:
         dtype=np.float64,
     )
     options = {"atol": 1e-13, "btol": 1e-13, "conlim": 0.0, "maxiter": MAX_LSMR_STEPS}
-    return np.column_stack(
-        [lsmr(operator, y, np.sqrt(problem.alpha), **options)[0] for y in problem.targets.T]
-    )
+    damp = np.sqrt(problem.alpha)
+    return np.column_stack([lsmr(operator, target, damp, **options)[0] for target in problem.targets.T])
 
 
 def _gradient(problem: LeastSquaresProblem, coefficients: Matrix) -> Matrix:
-    return (
-        problem.transposed_times(problem.times(coefficients) - problem.targets) + problem.alpha * coefficients
-    )
+    residuals = problem.times(coefficients) - problem.targets
+    return problem.transposed_times(residuals) + problem.alpha * coefficients
 
 
 def _is_minimum(problem: LeastSquaresProblem, coefficients: Matrix) -> bool:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import repeat
 
 import numpy as np
 
 from sklearn_foundations._core.types import Matrix
-from sklearn_foundations._inputs.tables import require_moderate_columns
 from sklearn_foundations._native.cross_entropy import binary_terms, softmax_in_place
 from sklearn_foundations._plan.primal import LassoPlan
 from sklearn_foundations._solvers.budget import Budget
@@ -25,7 +25,6 @@ def minimise_with_l1(
     objective: CrossEntropy, start: Matrix, plan: LassoPlan, l1_ratio: float
 ) -> Iterator[Iterate]:
     """Yield the start and each iterate; and the last for ever, once rounding errors stop the descent."""
-    require_moderate_columns(objective.design.table, objective.moments[1, :-1])
     design = objective.design.packed().centred(objective.moments)
     penalty = Penalty(l1_ratio * objective.penalties, (1.0 - l1_ratio) * objective.penalties)
     loss = partial(_binary_terms if objective.n_classes == 2 else _softmax_terms, objective)
@@ -37,9 +36,7 @@ def minimise_with_l1(
         # At w = 0, a standardised feature's curvature is at most a quarter.
         iterate = Iterate(design, weights, found.objective, 0.5 * found.scaled_violation)
         # Along the difference of two large, nearly equal features, a tiny slope can lead a long way down.
-        yield (
-            iterate if _is_fall_small(found, penalty) else Iterate(design, weights, found.objective, math.inf)
-        )
+        yield iterate if _is_fall_small(found, penalty) else replace(iterate, slope=math.inf)
     yield from repeat(iterate)
 
 

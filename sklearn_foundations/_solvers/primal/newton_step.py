@@ -63,11 +63,8 @@ class PrimalHessian:
     def _by_rows(self, curved: DesignMatrix, curvatures: Vector, gradient: Vector) -> Vector:
         """By the Woodbury identity, factorise a matrix with a row for each curved row instead."""
         table = curved.table
-        gram = (
-            InvertedIndex(table).dots(table, np.arange(curved.n_rows))
-            if curved.is_sparse
-            else table @ table.T
-        )
+        rows = np.arange(curved.n_rows)
+        gram = InvertedIndex(table).dots(table, rows) if curved.is_sparse else table @ table.T
         sides = np.column_stack([table @ gradient[:-1], np.full(curved.n_rows, curved.x0)])
         own, response = solve_factored(shifted_factor(gram, 1.0 / curvatures, gram.diagonal()), sides).T
         shift = (curved.x0 * own.sum() - gradient[-1]) / (self._penalties[-1] + curved.x0 * response.sum())

@@ -84,9 +84,8 @@ class Perceptron:
         for span in spans(len(corrected), max(1, REPLAY_ENTRIES // len(self.weights))):
             rows = corrected[span]
             x = stored_as(self.design.read(rows), as_sparse=False)
-            steps = (
-                self._rate * self.signs[rows, None] * np.column_stack([x, np.full(len(x), self.design.x0)])
-            )
+            steps = np.column_stack([x, np.full(len(x), self.design.x0)])
+            steps *= self._rate * self.signs[rows, None]
             steps[0] += self._replayed
             iterates = steps.cumsum(axis=0)
             self._replayed = iterates[-1]

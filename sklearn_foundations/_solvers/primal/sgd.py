@@ -52,11 +52,10 @@ def sgd(
     weights = design.from_user(start)
     # A drawn row's weight has already counted, in its chance of being drawn.
     repeats = np.ones(design.n_rows) if draws else row_weights
-    full = (
-        Schedule(rate, 0.0, design.x0, objective.penalty)
-        if rate
-        else _automatic(objective, experience, repeats)
-    )
+    if rate:
+        full = Schedule(rate, 0.0, design.x0, objective.penalty)
+    else:
+        full = _automatic(objective, experience, repeats)
     steps_per_row = len(weights) * np.clip(repeats.mean(), 1.0, MAX_REPEATS)
     rate_share = 1.0
     last_loss = math.inf

@@ -60,9 +60,9 @@ class Standardised:
     def _scales(self, moments: Matrix) -> Vector:
         objective = self.objective
         means, squares = moments
-        variances = (
-            squares - objective.design.x0 * means**2 + objective.penalty / objective.greatest_curvature
-        )
+        # The penalty curves the objective as this much variance would.
+        of_penalty = objective.penalty / objective.greatest_curvature
+        variances = squares - objective.design.x0 * means**2 + of_penalty
         variances = np.maximum(variances, self._least_variances + 16.0 * EPSILON * squares)
         return np.append(np.sqrt(np.where(variances > 0.0, variances, 1.0))[:-1], 1.0)
 
