@@ -174,7 +174,8 @@ class DesignMatrix:
         """Return factors @ X. With one row of factors, a zero among them costs little."""
 
         def add(span: slice, total: Matrix) -> None:
-            native.add_combination(self.rows_in(span), factors.ravel()[span], total.ravel())
+            own = factors.ravel()[span]
+            native.add_combination(self.rows_in(span), np.flatnonzero(own != 0.0), own, total.ravel())
 
         if factors.size != self.n_rows:
             total = np.column_stack([factors @ self.read(slice(0, self.n_rows)), np.empty(len(factors))])

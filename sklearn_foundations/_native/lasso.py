@@ -35,7 +35,7 @@ def write_column_sizes(
         for k in range(n_entries):
             sample, value = entry(transposed, start, k)
             total += factors[score, sample] * value * value
-            largest = max(largest, abs(value))
+            largest = abs(value) if abs(value) > largest else largest
         sizes[0, variable] = total
         sizes[1, variable] = largest
 

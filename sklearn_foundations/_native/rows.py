@@ -102,10 +102,9 @@ def write_products(rows: DesignRows, weights: Vector, products: Vector) -> None:
 
 
 @compiled
-def add_combination(rows: DesignRows, factors: Vector, total: Vector) -> None:
-    for row in range(len(factors)):
-        if factors[row] != 0.0:
-            add_row(rows, row, factors[row], total)
+def add_combination(rows: DesignRows, members: Indices, factors: Vector, total: Vector) -> None:
+    for row in members:
+        add_row(rows, row, factors[row], total)
 
 
 @compiled_in_any_order

@@ -29,6 +29,9 @@ MEMORY = 10
 HESSIAN_DAMPING = 1e-12
 #: For a standardised feature: bounds the step along one on whose rows the loss has become flat.
 LEAST_CURVATURE = 1e-8
+#: A Hessian that is due is put off if the slope is below the first, and has been cut to the second share.
+NEAR_MINIMUM = 1e-3
+QUICK_SHARE = 0.1
 #: A small slope ends the descent if the penalty, or else a Hessian, shows that the loss can fall by no more
 #: than this many times `tol`. Without a Hessian, L-BFGS goes on to a share of `tol`, or for so many steps.
 FALL_PER_TOL = 100.0
@@ -105,6 +108,7 @@ def _quasi_newton_steps(plan: LogisticPlan, tol: float, standardised: Standardis
     history: History = deque(maxlen=MEMORY)
     here = objective.at(start)
     damping = HESSIAN_DAMPING
+    last_slope = 0.0
     n_further = 0
     for n_steps in count():
         slope = standardised.slope(here.gradient)
@@ -121,11 +125,14 @@ def _quasi_newton_steps(plan: LogisticPlan, tol: float, standardised: Standardis
             may_fall = slope > FURTHER_SHARE * tol and n_further < FURTHER_STEPS
             n_further += 1
         yield here, math.inf if may_fall else slope
-        if plan.is_hessian_due(n_steps):
+        is_due = plan.is_hessian_due(n_steps)
+        if is_due and not slope < min(QUICK_SHARE * last_slope, NEAR_MINIMUM):
             precondition = _inverse_hessian(standardised, here, damping)
             history.clear()
         elif plan.is_diagonal_due(n_steps) and damping:
             precondition = inverse_diagonal(objective.curvature_moments(here), objective.design.x0, shift)
+        if is_due or n_steps == 0:
+            last_slope = slope
         there, move = _backtrack(objective, here, _lbfgs_step(history, precondition, here.gradient))
         change = there.gradient - here.gradient
         history.append((move, change, float(np.vdot(move, change))))

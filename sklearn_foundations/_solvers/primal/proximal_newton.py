@@ -61,7 +61,8 @@ def proximal_newton(
     damping = MOST_DAMPING
     n_stalls = 0
     for n_steps in count():
-        gradient = design.combine(terms.slopes) + penalty.l2 * weights
+        slopes = np.column_stack([terms.slopes, np.zeros(len(weights))])
+        gradient = design.transposed.times(slopes) + penalty.l2 * weights
         violations = np.abs(least_subgradient(gradient, weights, penalty.l1))
         chosen = np.divmod(np.flatnonzero(_working_set(weights, violations)), design.width)
         model = Lasso(design, _damped(terms, damping), penalty, weights, gradient, chosen)
