@@ -23,11 +23,13 @@ def _problem(
     n_rows: int, width: int, is_sparse: bool = False, n_classes: int = 2, density: float = 0.1
 ) -> tuple[Any, Any]:
     """Return classes that overlap a little, with one row repeated. Tall problems get easier ones."""
-    random, y = np.random.default_rng(0), np.arange(n_rows) % n_classes
+    random = np.random.default_rng(0)
+    y = np.arange(n_rows) % n_classes
     X = random.normal(size=(n_rows, width))
     X[:, :2] += (2.0 + n_rows / 5000) * y[:, None]
     X[:, 2:] *= random.random((n_rows, width - 2)) < (density if is_sparse else 1.0)
-    X[-1], y[-1] = X[0], y[0]
+    X[-1] = X[0]
+    y[-1] = y[0]
     return sparse.csr_array(X) if is_sparse else X, y
 
 
@@ -60,35 +62,27 @@ def _other_kernels() -> None:
         _fit(sf.KernelSVC(kernel=kernel), sparse.eye_array(600, format="csr"), np.arange(600) % 2)
 
 
-def _linear_svms(is_sparse: bool) -> None:
-    for n_rows, width, density in ((2000, 30, 0.1), (2000, 100, 0.3), (100, 300, 0.1), (1500, 1000, 0.1)):
-        X, y = _problem(n_rows, width, is_sparse, density=density)
-        for C in (0.001, 1.0):
-            _fit(sf.LinearSVMClassifier(C=C), X, y)
-            _fit(sf.LinearSVMClassifier(C=C, loss="hinge"), X, y)
-            _fit(sf.LinearSVMClassifier(C=10 * C, penalty="l1"), X, y)
-    X, y = _problem(600, 30, is_sparse, n_classes=3)
-    _fit(sf.LinearSVMRegressor(), X, y)
-    _fit(sf.LogisticClassifier(l1_ratio=1.0), X, y)
+def _linear_svms() -> None:
+    """Compiled code reads dense and sparse rows alike, and sparse ones need more of it."""
+    _fit(sf.LinearSVMClassifier(C=1e4), *_problem(100, 300, is_sparse=True))
+    _fit(sf.LinearSVMClassifier(C=100.0, loss="hinge"), *_problem(600, 300, is_sparse=True))
+    _fit(sf.LinearSVMClassifier(), *_problem(2000, 30))
+    _fit(sf.LinearSVMClassifier(penalty="l1"), *_problem(600, 300, is_sparse=True))
+    _fit(sf.LinearSVMClassifier(penalty="l1"), *_problem(100, 5))
 
 
-def _linear_learners(is_sparse: bool) -> None:
-    for n_classes in (2, 3):
-        X, y = _problem(600, 30, is_sparse, n_classes)
-        for order in ("cyclic", "shuffled", "random"):
-            _fit(sf.PLAClassifier(order=order, max_updates=50), X, y)
-        for solver in ("auto", "newton", "lbfgs", "gd", "sgd"):
-            _fit(sf.LogisticClassifier(solver=solver, max_iter=20), X, y)
-        _fit(sf.PLAClassifier(), X[:9], y[:9])
-        _fit(sf.PocketClassifier(max_updates=50), X, y)
-        _fit(sf.LeastSquaresClassifier(), X, y)
+def _linear_learners() -> None:
+    X, y = _problem(100, 5)
+    _fit(sf.PocketClassifier(max_updates=5), X, y)
+    _fit(sf.LogisticClassifier(solver="sgd", max_iter=1), X, y)
+    _fit(sf.LogisticClassifier(), *_problem(100, 5, n_classes=3))
 
 
-def _run(job: Callable[..., None], *arguments: object) -> None:
+def _run(job: Callable[[], None]) -> None:
     with warnings.catch_warnings():
         # Only the code is wanted, so most budgets are too short to converge.
         warnings.simplefilter("ignore")
-        job(*arguments)
+        job()
 
 
 def _main() -> None:
@@ -98,15 +92,8 @@ def _main() -> None:
         sys.exit(str(error))
     probe.unlink(missing_ok=True)
     # Neighbours run at once, so they should have little code in common.
-    jobs: list[tuple[Any, ...]] = [
-        (job, is_sparse) for is_sparse in (False, True) for job in (_panels, _linear_svms, _linear_learners)
-    ]
-    jobs += [
-        (_stored_values, np.float64),
-        (_stored_values, np.float32),
-        (_other_kernels,),
-    ]
-    done = Parallel(n_jobs=-1, return_as="generator_unordered")(delayed(_run)(*job) for job in jobs)
+    jobs = [_panels, _linear_svms, _linear_learners, _stored_values, _other_kernels]
+    done = Parallel(n_jobs=-1, return_as="generator_unordered")(delayed(_run)(job) for job in jobs)
     list(tqdm(done, "Compiling", len(jobs)))
     print(f"The compiled code is in {probe.parent}")
 

@@ -15,7 +15,7 @@ from sklearn_foundations._core.types import Indices, Matrix
 from sklearn_foundations._gram.forms import DotProducts
 from sklearn_foundations._gram.panels import Panels
 from sklearn_foundations._inputs.tables import rows_at
-from sklearn_foundations._linalg.scatter import sum_over
+from sklearn_foundations._linalg.partial_sums import sum_over
 from sklearn_foundations._native.exp2 import exp2_in_place
 
 #: The grid's spacing h, times √γ. The rule's error is 2 exp(−π² / 4γh²), which is then 1e-17.

@@ -30,7 +30,7 @@ from sklearn_foundations._inputs.tables import (
     without_unused_columns,
 )
 from sklearn_foundations._inputs.training import TrainingRows
-from sklearn_foundations._linalg.design_matrix import Features
+from sklearn_foundations._linalg.design_matrix import DesignMatrix
 from sklearn_foundations._plan.dual import plan_fit
 from sklearn_foundations._plan.entries import Entries, costs_of, is_worth_sharing
 from sklearn_foundations._plan.plan import Plan, Settings, Sizes, Storage
@@ -190,8 +190,8 @@ def _centred(samples: Table, may_shift: bool) -> CentredFeatures:
     return CentredFeatures(table, centre, columns)
 
 
-def _features(table: Table, workers: Workers, rows: Indices) -> Features:
-    return Features(rows_at(table, rows), workers)
+def _features(table: Table, workers: Workers, rows: Indices) -> DesignMatrix:
+    return DesignMatrix(rows_at(table, rows), workers)
 
 
 def _matrix(

@@ -125,5 +125,6 @@ def _length_of_w(learner: Any) -> float:
             "Under a kernel repaired by negative='flip', estimator does not keep ‖w‖. Put the KernelFeatures "
             "before it in a Pipeline instead."
         )
-    kernel, centers, coefficients = learner._expansion  # type: ignore[misc]
-    return KernelExpansion(kernel, centers, np.ravel(coefficients)).norm()
+    function = learner._expansion
+    assert function
+    return KernelExpansion(function.kernel, function.centres, np.ravel(function.coefficients)).norm()

@@ -11,15 +11,15 @@ import pytest
 import sklearn_foundations
 
 CALLEE = """
-from package._core.compilation import compiled
+from package._native.compilation import compiled
 
 @compiled
 def double(x):
     return 2 * x
 """
 CALLER = """
-from package._core.compilation import compiled
-from package.callee import double
+from package._native.compilation import compiled
+from package._native.callee import double
 
 @compiled
 def call(x):
@@ -32,18 +32,18 @@ REPORT = "; print(call({}), len(call.stats.cache_hits))"
 def package(tmp_path):
     """A package of two compiled functions, and our code to compile them."""
     folder = tmp_path / "package"
-    (folder / "_core").mkdir(parents=True)
-    for name in ("_core/compilation.py", "_core/code_cache.py", "_core/types.py"):
+    (folder / "_native").mkdir(parents=True)
+    for name in ("_native/compilation.py", "_native/code_cache.py", "_native/types.py"):
         source = (Path(sklearn_foundations.__file__).parent / name).read_text(encoding="utf-8")
         (folder / name).write_text(source.replace("sklearn_foundations", "package"), encoding="utf-8")
-    (folder / "callee.py").write_text(CALLEE)
-    (folder / "caller.py").write_text(CALLER)
+    (folder / "_native/callee.py").write_text(CALLEE)
+    (folder / "_native/caller.py").write_text(CALLER)
     return folder
 
 
 def run(package, argument="21", before=""):
     """Return what a new process computes, and whether it found the code in the cache."""
-    program = f"{before}from package.caller import call" + REPORT.format(argument)
+    program = f"{before}from package._native.caller import call" + REPORT.format(argument)
     environment = os.environ | {"NUMBA_CACHE_DIR": str(package.parent / "cache")}
     command = [sys.executable, "-B", "-W", "error", "-c", program]
     result = subprocess.run(command, cwd=package.parent, env=environment, capture_output=True, text=True)
@@ -59,9 +59,16 @@ def files(package):
 def test_a_change_to_a_callee_alone_is_compiled_anew(package):
     assert [run(package), run(package)] == [("42", False), ("42", True)]
     n_files = len(files(package))
-    (package / "callee.py").write_text(CALLEE.replace("2 * x", "3 * x"))
+    (package / "_native/callee.py").write_text(CALLEE.replace("2 * x", "3 * x"))
     assert [run(package), run(package)] == [("63", False), ("63", True)]
     assert len(files(package)) == n_files
+
+
+def test_an_edit_outside_the_compiled_code_compiles_nothing(package):
+    (package / "estimator.py").write_text("TOLERANCE = 1")
+    assert run(package) == ("42", False)
+    (package / "estimator.py").write_text("TOLERANCE = 2")
+    assert run(package) == ("42", True)
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def test_a_pickle_holds_no_training_row_that_prediction_does_not_need(estimator)
     stored = pickle.dumps(estimator.fit(X, y))
     n_rows_inside = sum(row.tobytes() in stored for row in X)
     estimator = getattr(estimator, "best_estimator_", estimator)
-    landmarks = (getattr(estimator, "_expansion", None) or [[], []])[1]
+    landmarks = getattr(getattr(estimator, "_expansion", None), "centres", [])
     needed = getattr(estimator, "support_", getattr(estimator, "_landmarks", landmarks))
     assert n_rows_inside <= len(needed)
     assert len(stored) < 2000 + 1000 * len(needed)

@@ -17,7 +17,7 @@ import numpy as np
 from sklearn_foundations._core.types import Indices, Mask, Matrix, Vector
 from sklearn_foundations._gram.float32 import Float32Gram
 from sklearn_foundations._gram.matrix import KernelMatrix
-from sklearn_foundations._linalg.design_matrix import Features
+from sklearn_foundations._linalg.design_matrix import DesignMatrix
 from sklearn_foundations._plan.methods import Method
 
 Selection = Indices | Mask | slice
@@ -75,7 +75,7 @@ class DualProblem:
     shares_rows: bool = False
     #: If the plan needs them: K in float32; and for K = XXᵀ, what gives some rows of X.
     in_float32: Float32Gram | None = None
-    features: Callable[[Indices], Features] | None = None
+    features: Callable[[Indices], DesignMatrix] | None = None
 
     @cached_property
     def sizes(self) -> Indices:
