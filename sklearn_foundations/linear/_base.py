@@ -23,6 +23,7 @@ from sklearn_foundations._inputs.tables import stored_as
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._solvers.primal.perceptron import perceptron_products
 from sklearn_foundations.kernels._adapters import set_input_tags
+from sklearn_foundations.kernels._expansion import Expansion
 from sklearn_foundations.kernels._rkhs import samples_like
 from sklearn_foundations.linear._feature_space import (
     FeatureSpace,
