@@ -14,7 +14,8 @@ from sklearn.utils import check_random_state
 
 from sklearn_foundations._core.types import Matrix, Table, Vector
 from sklearn_foundations._inputs.parameters import check_count, check_finite
-from sklearn_foundations._inputs.tables import as_table, squared_lengths
+from sklearn_foundations._inputs.storage import squared_lengths
+from sklearn_foundations._inputs.tables import as_table
 
 __all__ = ["make_disc", "make_noisy_linear", "make_separable"]
 

@@ -9,7 +9,7 @@ from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import Indices, Matrix, Table
 from sklearn_foundations._gram.forms import Distances
 from sklearn_foundations._gram.matrix import KernelMatrix, Tiler
-from sklearn_foundations._inputs.tables import rows_at, stored_as
+from sklearn_foundations._inputs.storage import rows_at, stored_as
 from sklearn_foundations._native.compilation import read_only
 from sklearn_foundations._native.coordinates import ABSOLUTE, CHI2, MINIMUM, SQUARE, dense_sums, sparse_sums
 from sklearn_foundations._native.exp2 import exp2_in_place

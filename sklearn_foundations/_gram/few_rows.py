@@ -12,7 +12,7 @@ from sklearn_foundations._gram.coordinates import CoordinateSums
 from sklearn_foundations._gram.forms import TANH
 from sklearn_foundations._gram.matrix import KernelMatrix, Tiler
 from sklearn_foundations._gram.products import Products, raise_to_power
-from sklearn_foundations._inputs.tables import rows_at
+from sklearn_foundations._inputs.storage import rows_at
 from sklearn_foundations._native.coordinates import ABSOLUTE, CHI2, MINIMUM, SQUARE
 from sklearn_foundations._native.exp2 import LEAST_EXPONENT
 from sklearn_foundations._native.panels import GAUSSIAN

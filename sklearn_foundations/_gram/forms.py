@@ -15,7 +15,7 @@ from scipy.sparse import issparse
 
 from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Reals, Samples, Table, Vector
 from sklearn_foundations._gram.matrix import KernelMatrix
-from sklearn_foundations._inputs.tables import centre_of, packed, shifted, squared_lengths, stored_as
+from sklearn_foundations._inputs.storage import centre_of, packed, shifted, squared_lengths, stored_as
 from sklearn_foundations._linalg.inverted_index import InvertedIndex
 from sklearn_foundations._native.panels import GAUSSIAN
 

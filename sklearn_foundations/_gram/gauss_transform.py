@@ -14,7 +14,7 @@ from sklearn_foundations._core.threads import Workers, spans
 from sklearn_foundations._core.types import Indices, Matrix
 from sklearn_foundations._gram.forms import DotProducts
 from sklearn_foundations._gram.panels import Panels
-from sklearn_foundations._inputs.tables import rows_at
+from sklearn_foundations._inputs.storage import rows_at
 from sklearn_foundations._linalg.partial_sums import sum_over
 from sklearn_foundations._native.exp2 import exp2_in_place
 

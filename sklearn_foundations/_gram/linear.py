@@ -3,7 +3,7 @@
 from sklearn_foundations._core.types import Indices, Matrix
 from sklearn_foundations._gram.forms import DotProducts
 from sklearn_foundations._gram.matrix import KernelMatrix, Tiler
-from sklearn_foundations._inputs.tables import rows_at
+from sklearn_foundations._inputs.storage import rows_at
 from sklearn_foundations._native.row_source import RowSource
 
 

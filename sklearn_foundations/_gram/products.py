@@ -10,7 +10,7 @@ from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import Indices, Matrix, Reals
 from sklearn_foundations._gram.forms import TANH, DotProducts
 from sklearn_foundations._gram.matrix import KernelMatrix, Tiler
-from sklearn_foundations._inputs.tables import is_run, rows_at
+from sklearn_foundations._inputs.storage import is_run, rows_at
 from sklearn_foundations._linalg.inverted_index import InvertedIndex
 from sklearn_foundations._native.exp2 import exp2_of_arguments, tanh_in_place
 from sklearn_foundations._native.panels import GAUSSIAN

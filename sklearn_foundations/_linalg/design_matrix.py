@@ -15,7 +15,7 @@ from scipy import sparse
 
 from sklearn_foundations._core.threads import ALONE, Workers, spans
 from sklearn_foundations._core.types import Indices, Mask, Matrix, Table, Vector
-from sklearn_foundations._inputs.tables import packed, shifted, stored_as
+from sklearn_foundations._inputs.storage import packed, shifted, stored_as
 from sklearn_foundations._linalg.partial_sums import N_PARTIAL_SUMS, sum_over
 from sklearn_foundations._native import rows as native
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sklearn_foundations._core.types import Indices, Matrix, Table
-from sklearn_foundations._inputs.tables import rows_at
+from sklearn_foundations._inputs.storage import rows_at
 from sklearn_foundations._native.inverted_index import add_sparse_products
 from sklearn_foundations._native.rows import SparseRows, sparse_rows
 

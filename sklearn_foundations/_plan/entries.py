@@ -20,7 +20,7 @@ from sklearn_foundations._gram.forms import (
 from sklearn_foundations._gram.gauss_transform import Grid
 from sklearn_foundations._gram.matrix import FEW_ROWS
 from sklearn_foundations._inputs.samples import count
-from sklearn_foundations._inputs.tables import stored_as
+from sklearn_foundations._inputs.storage import stored_as
 from sklearn_foundations._native.panels import GAUSSIAN
 
 #: Up to this many rows, NumPy computes the entries, so that a new process need not compile. That depends on

@@ -20,7 +20,7 @@ from sklearn_foundations._gram.called import (
 from sklearn_foundations._gram.forms import Calls, FormOf
 from sklearn_foundations._gram.matrix import check_block_size
 from sklearn_foundations._inputs.samples import each_sample, take
-from sklearn_foundations._inputs.tables import stored_as
+from sklearn_foundations._inputs.storage import stored_as
 from sklearn_foundations.kernels._base import Kernel
 from sklearn_foundations.kernels._distance import RBF, Laplacian
 from sklearn_foundations.kernels._dot_product import Linear, Polynomial, Sigmoid

@@ -113,7 +113,8 @@ class Composite(TiledKernel):
         def form_of(X: Samples | None) -> Form:
             with self._naming_columns_of(centres if X is None else X):
                 readings = [None if X is None else self._read_by(part, X) for part in parts]
-            return self._combined(X, centres, list(map(call, part_forms, readings)))
+                forms = list(map(call, part_forms, readings))
+            return self._combined(X, centres, forms)
 
         return form_of
 

@@ -8,7 +8,7 @@ from sklearn_foundations._core.types import Table, Vector
 from sklearn_foundations._gram.forms import TANH, Centres, DotProducts, Form, linear_form
 from sklearn_foundations._gram.products import raise_to_power
 from sklearn_foundations._inputs.parameters import check_count, check_finite
-from sklearn_foundations._inputs.tables import squared_lengths
+from sklearn_foundations._inputs.storage import squared_lengths
 from sklearn_foundations.kernels._formula import FormulaKernel, GammaKernel
 
 

@@ -9,7 +9,7 @@ from sklearn_foundations._core.types import Samples, Table
 from sklearn_foundations._gram.forms import Centres, Form, FormOf
 from sklearn_foundations._inputs.labels import as_weights
 from sklearn_foundations._inputs.parameters import check_finite
-from sklearn_foundations._inputs.tables import packed, variance
+from sklearn_foundations._inputs.storage import packed, variance
 from sklearn_foundations._plan.entries import stored_alike
 from sklearn_foundations.kernels._base import Kernel
 from sklearn_foundations.kernels._tiled_kernel import TiledKernel

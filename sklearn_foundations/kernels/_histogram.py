@@ -6,7 +6,7 @@ from scipy.sparse import issparse
 from sklearn_foundations._core.types import Indices, Matrix, Samples, Table, Vector
 from sklearn_foundations._gram.called import require_finite
 from sklearn_foundations._gram.forms import Centres, Combination, Distances, Form, linear_form
-from sklearn_foundations._inputs.tables import squared_lengths
+from sklearn_foundations._inputs.storage import squared_lengths
 from sklearn_foundations.kernels._formula import FormulaKernel, GammaKernel
 
 

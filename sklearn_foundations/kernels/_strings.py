@@ -8,7 +8,7 @@ from sklearn_foundations._gram.forms import Centres, Form, FormOf, linear_form
 from sklearn_foundations._inputs.missing import refuse_missing
 from sklearn_foundations._inputs.parameters import check_count
 from sklearn_foundations._inputs.samples import is_two_dimensional
-from sklearn_foundations._inputs.tables import squared_lengths
+from sklearn_foundations._inputs.storage import squared_lengths
 from sklearn_foundations._plan.entries import stored_alike
 from sklearn_foundations.kernels._tiled_kernel import TiledKernel
 

@@ -19,7 +19,7 @@ from sklearn_foundations._inputs.columns import checked_like_training, describe_
 from sklearn_foundations._inputs.labels import MOST_CLASSES
 from sklearn_foundations._inputs.missing import renumbered
 from sklearn_foundations._inputs.samples import count, take
-from sklearn_foundations._inputs.tables import stored_as
+from sklearn_foundations._inputs.storage import stored_as
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._solvers.primal.perceptron import perceptron_products
 from sklearn_foundations.kernels._adapters import set_input_tags

@@ -11,7 +11,8 @@ from sklearn.base import clone
 from sklearn_foundations._core.types import Indices, Matrix, Samples, Table, Vector
 from sklearn_foundations._inputs.merging import group_equal_rows
 from sklearn_foundations._inputs.samples import count, take
-from sklearn_foundations._inputs.tables import as_table, squared_lengths
+from sklearn_foundations._inputs.storage import squared_lengths
+from sklearn_foundations._inputs.tables import as_table
 from sklearn_foundations._plan.primal import MAX_DUAL_ROWS, is_dual_quicker
 from sklearn_foundations.kernels import Kernel, Linear, as_kernel
 from sklearn_foundations.kernels._adapters import KernelLike

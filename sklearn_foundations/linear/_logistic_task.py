@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn_foundations._core.progress import progress_bar
 from sklearn_foundations._core.threads import borrow_blas_threads
 from sklearn_foundations._core.types import Matrix, Vector
-from sklearn_foundations._inputs.tables import require_moderate_columns
+from sklearn_foundations._inputs.storage import require_moderate_columns
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
 from sklearn_foundations._plan.primal import LassoPlan, LogisticPlan, logistic_plan

@@ -17,7 +17,7 @@ from sklearn_foundations._inputs.parameters import (
     check_flags,
     check_positive,
 )
-from sklearn_foundations._inputs.tables import stored_as
+from sklearn_foundations._inputs.storage import stored_as
 from sklearn_foundations._inputs.training import training_rows
 from sklearn_foundations._solvers.primal.solve import weighted_median
 from sklearn_foundations.linear._base import (

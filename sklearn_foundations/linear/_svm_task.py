@@ -11,7 +11,7 @@ from sklearn_foundations._core.progress import progress_bar
 from sklearn_foundations._core.threads import Workers, borrow_blas_threads
 from sklearn_foundations._core.types import Indices, Matrix, Vector
 from sklearn_foundations._inputs.merging import group_equal_rows
-from sklearn_foundations._inputs.tables import require_moderate_columns
+from sklearn_foundations._inputs.storage import require_moderate_columns
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
 from sklearn_foundations._native.linear_svm import Loss
 from sklearn_foundations._plan import primal as plans

@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 
 from sklearn_foundations._core.types import Indices, Samples, Table
 from sklearn_foundations._inputs.samples import count
-from sklearn_foundations._inputs.tables import centre_of, packed, shifted, squared_lengths
+from sklearn_foundations._inputs.storage import centre_of, packed, shifted, squared_lengths
 from sklearn_foundations.kernels import (
     RBF,
     Chi2,

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from sklearn_foundations._core.types import Indices, Matrix, Samples
 from sklearn_foundations._inputs.labels import encode_known_labels
-from sklearn_foundations._inputs.tables import as_table, stored_as
+from sklearn_foundations._inputs.storage import stored_as
+from sklearn_foundations._inputs.tables import as_table
 from sklearn_foundations.plots._axes import literal
 
 GRID_RESOLUTION = 200

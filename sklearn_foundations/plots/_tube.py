@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from sklearn_foundations._core.types import Matrix, Samples, Vector
 from sklearn_foundations._inputs.labels import as_single_target
-from sklearn_foundations._inputs.tables import as_table, stored_as
+from sklearn_foundations._inputs.storage import stored_as
+from sklearn_foundations._inputs.tables import as_table
 from sklearn_foundations.plots._axes import literal
 from sklearn_foundations.plots._plane import BINARY_COLOURS, GRID_RESOLUTION
 from sklearn_foundations.theory._wrapped import unwrap

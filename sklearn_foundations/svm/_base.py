@@ -15,7 +15,7 @@ from sklearn_foundations._core.types import Matrix, Samples, Vector
 from sklearn_foundations._inputs.kept import lock
 from sklearn_foundations._inputs.missing import renumbered
 from sklearn_foundations._inputs.samples import count, take
-from sklearn_foundations._inputs.tables import stored_as
+from sklearn_foundations._inputs.storage import stored_as
 from sklearn_foundations.kernels._adapters import KernelLike, is_precomputed, set_input_tags
 from sklearn_foundations.kernels._expansion import Expansion
 from sklearn_foundations.kernels._rkhs import samples_like

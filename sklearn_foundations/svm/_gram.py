@@ -20,15 +20,8 @@ from sklearn_foundations._gram.remote import RemoteMatrix, shared_out
 from sklearn_foundations._gram.stored import StoredGram, StoredMatrix, copy_of
 from sklearn_foundations._inputs.missing import renumbered
 from sklearn_foundations._inputs.samples import count, take
-from sklearn_foundations._inputs.tables import (
-    centre_of,
-    is_plain_array,
-    packed,
-    rows_at,
-    shifted,
-    take_in_float64,
-    without_unused_columns,
-)
+from sklearn_foundations._inputs.storage import centre_of, packed, rows_at, shifted, without_unused_columns
+from sklearn_foundations._inputs.tables import is_plain_array, take_in_float64
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
 from sklearn_foundations._plan.dual import plan_fit

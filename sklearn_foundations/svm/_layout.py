@@ -12,7 +12,8 @@ from scipy import sparse
 from sklearn_foundations._core.persistence import FORMAT_VERSION
 from sklearn_foundations._core.types import Indices, Matrix, Samples, Table, Vector
 from sklearn_foundations._inputs.samples import count, take
-from sklearn_foundations._inputs.tables import packed, take_in_float64
+from sklearn_foundations._inputs.storage import packed
+from sklearn_foundations._inputs.tables import take_in_float64
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._plan.plan import Storage
 from sklearn_foundations._plan.prediction import is_worth_sparse_matrix

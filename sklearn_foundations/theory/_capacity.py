@@ -17,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures
 
 from sklearn_foundations._core.types import Samples
 from sklearn_foundations._inputs.samples import as_container, count, take
-from sklearn_foundations._inputs.tables import stored_as
+from sklearn_foundations._inputs.storage import stored_as
 from sklearn_foundations.kernels import RBF, Laplacian
 from sklearn_foundations.linear._base import LinearClassifier
 from sklearn_foundations.svm._one_vs_one_classifier import PairsClassifier

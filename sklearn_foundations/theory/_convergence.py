@@ -9,7 +9,8 @@ from scipy.linalg import qr_delete, solve_triangular
 
 from sklearn_foundations._core.types import EPSILON, Table, Vector
 from sklearn_foundations._inputs.labels import encode_labels
-from sklearn_foundations._inputs.tables import as_table, packed, squared_lengths, stored_as
+from sklearn_foundations._inputs.storage import packed, squared_lengths, stored_as
+from sklearn_foundations._inputs.tables import as_table
 
 #: The solver holds a factor with a column for each row on the margin, and there can be min(n, d) of those.
 MAX_RANK = 2000

@@ -5,7 +5,8 @@ from numpy.typing import ArrayLike
 from scipy.linalg import orth
 
 from sklearn_foundations._core.types import EPSILON, Matrix
-from sklearn_foundations._inputs.tables import as_table, precision_as_given, stored_as
+from sklearn_foundations._inputs.storage import stored_as
+from sklearn_foundations._inputs.tables import as_table, precision_as_given
 
 MAX_ROWS = 10_000
 MAX_ENTRIES = MAX_ROWS**2

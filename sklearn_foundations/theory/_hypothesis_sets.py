@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sklearn_foundations._core.types import Indices, Mask, Matrix, Samples
-from sklearn_foundations._inputs.tables import as_table, precision_as_given, stored_as
+from sklearn_foundations._inputs.storage import stored_as
+from sklearn_foundations._inputs.tables import as_table, precision_as_given
 from sklearn_foundations.theory._arguments import as_count
 from sklearn_foundations.theory._counting import bounding_function
 from sklearn_foundations.theory._radon import radon_partitions

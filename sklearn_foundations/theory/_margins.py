@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 
 from sklearn_foundations._core.types import Mask, Matrix, Samples, Vector
 from sklearn_foundations._inputs.labels import encode_known_labels
-from sklearn_foundations._inputs.tables import stored_as
+from sklearn_foundations._inputs.storage import stored_as
 from sklearn_foundations.kernels import KernelExpansion
 from sklearn_foundations.linear import LinearSVMClassifier
 from sklearn_foundations.linear._base import NEVER, LinearClassifier, scored_classes

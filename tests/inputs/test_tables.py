@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from sklearn_foundations._inputs.tables import stored_as
+from sklearn_foundations._inputs.storage import stored_as
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
 
 

@@ -96,7 +96,7 @@ def test_small_pairs_and_folds_run_at_once_within_the_cache(model, n_tasks, is_s
 
     seen = []
     monkeypatch.setattr(threads.Workers, "run", run)
-    model.fit(*clusters(0, n=2900 if n_tasks == 2 else 120, n_classes=4))
+    model.fit(*clusters(0, n=2900 if n_tasks == 2 else 300, n_classes=4))
     assert ((n_tasks, True) in seen) == is_shared_out
 
 

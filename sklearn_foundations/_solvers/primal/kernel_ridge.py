@@ -9,7 +9,6 @@ from scipy.linalg.lapack import dtrtri
 
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Matrix, Vector
-from sklearn_foundations._gram.called import require_finite
 from sklearn_foundations._gram.matrix import KernelMatrix
 from sklearn_foundations._linalg.inverses import solve_factored
 from sklearn_foundations._solvers.primal.least_squares import LeastSquaresFit
@@ -54,7 +53,8 @@ def _cholesky(matrix: KernelMatrix, ridge: Vector) -> Matrix:
 
     def remainder(span: slice, at: slice) -> Matrix:
         block = matrix.block(rows[at], rows[span])
-        require_finite(block, "The kernel")
+        if not np.isfinite(block).all():
+            raise ValueError("The kernel gave NaN or infinite values on these samples. Scale the features.")
         block -= factor[at, : at.start] @ factor[span, : at.start].T
         return block.T
 

@@ -14,7 +14,7 @@ from scipy.sparse.linalg import LinearOperator, lsmr
 
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import EPSILON, Matrix, Vector
-from sklearn_foundations._inputs.tables import require_moderate_columns, stored_as
+from sklearn_foundations._inputs.storage import require_moderate_columns, stored_as
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
 from sklearn_foundations._plan.methods import Method
 

@@ -9,7 +9,7 @@ from scipy.sparse import coo_array
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Matrix, Table, Vector
 from sklearn_foundations._inputs.missing import refuse_missing
-from sklearn_foundations._inputs.tables import squared_lengths, stored_as
+from sklearn_foundations._inputs.storage import squared_lengths, stored_as
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
 from sklearn_foundations._native.perceptron import NEAR_TIE, add_errors, pla_sweep
 from sklearn_foundations._solvers.primal.visits import Cycle, RandomDraws
