@@ -131,6 +131,8 @@ class Calls:
     centres: Samples
     #: For the Gram matrix of a function of two single samples: gives K[i[k], j[k]] for each k.
     on_pairs: Callable[[Indices, Indices], Reals] | None = None
+    #: The entries of that matrix.
+    n_pairs: int = 0
 
 
 @dataclass(frozen=True)

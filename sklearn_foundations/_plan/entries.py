@@ -19,7 +19,6 @@ from sklearn_foundations._gram.forms import (
 )
 from sklearn_foundations._gram.gauss_transform import Grid
 from sklearn_foundations._gram.matrix import FEW_ROWS
-from sklearn_foundations._inputs.samples import count
 from sklearn_foundations._inputs.storage import stored_as
 from sklearn_foundations._native.panels import GAUSSIAN
 
@@ -90,9 +89,7 @@ def choose_entries(form: Form, cache_bytes: int = 0) -> Entries:
         case Combination():
             return Entries.COMBINED
         case Calls():
-            return (
-                Entries.MEMOISED if form.on_pairs and 8 * count(form.X) ** 2 <= cache_bytes else Entries.CALLS
-            )
+            return Entries.MEMOISED if form.on_pairs and 8 * form.n_pairs <= cache_bytes else Entries.CALLS
     is_few = form.X.shape[0] <= (MOST_FITTED_ROWS if form.is_gram else MOST_PREDICTED_ROWS)
     if isinstance(form, Distances) and not _suits_dot_products(form):
         return Entries.COORDINATES_IN_NUMPY if is_few else Entries.COORDINATES

@@ -19,7 +19,7 @@ from sklearn_foundations._gram.called import (
 )
 from sklearn_foundations._gram.forms import Calls, FormOf
 from sklearn_foundations._gram.matrix import check_block_size
-from sklearn_foundations._inputs.samples import each_sample, take
+from sklearn_foundations._inputs.samples import count, each_sample, take
 from sklearn_foundations._inputs.storage import stored_as
 from sklearn_foundations.kernels._base import Kernel
 from sklearn_foundations.kernels._distance import RBF, Laplacian
@@ -120,7 +120,9 @@ class Pointwise(Kernel):
         # A subclass may have another formula.
         on_pairs = self._on_pairs if type(self) is Pointwise else lambda samples: None
         return lambda X: (
-            Calls(self, centres, centres, on_pairs(centres)) if X is None else Calls(self, X, centres)
+            Calls(self, centres, centres, on_pairs(centres), count(centres) ** 2)
+            if X is None
+            else Calls(self, X, centres)
         )
 
     def _on_pairs(self, X: Samples) -> Callable[[Indices, Indices], Vector]:

@@ -9,7 +9,7 @@ from sklearn_foundations._core.types import Indices, Mask, Vector
 from sklearn_foundations._native.plain_smo import plain_smo
 from sklearn_foundations._native.row_source import ROW_PADDING
 from sklearn_foundations._native.small_problems import smo_on_each
-from sklearn_foundations._native.variables import Stages, Variables
+from sklearn_foundations._native.variables import Stages
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._plan.plan import BATCH_METHODS, Phase, Plan
 from sklearn_foundations._solvers.budget import Budget
@@ -88,7 +88,7 @@ class Driver:
         # Each takes at least one stage.
         starts = np.maximum(starts, 2.0 * goals)
         stages = Stages(starts, goals, n_given.copy(), phase.n_steps)
-        variables = Variables(problem.rows, problem.diagonal, *vars(self.point).values())
+        variables = problem.variables(self.point)
         is_plain = phase.method is Method.PLAIN_SMO
         size = 0 if is_plain else problem.sizes[is_open].max()
         memory = np.empty((size, -(-size // ROW_PADDING) * ROW_PADDING))

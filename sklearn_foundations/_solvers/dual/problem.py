@@ -18,6 +18,7 @@ from sklearn_foundations._core.types import Indices, Mask, Matrix, Vector
 from sklearn_foundations._gram.float32 import Float32Gram
 from sklearn_foundations._gram.matrix import KernelMatrix
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
+from sklearn_foundations._native.variables import Variables
 from sklearn_foundations._plan.methods import Method
 
 Selection = Indices | Mask | slice
@@ -39,7 +40,8 @@ class Point:
 
     def take(self, positions: Selection) -> "Point":
         """Return some of the variables: a copy, unless they are a slice."""
-        return Point(*(values[positions] for values in vars(self).values()))
+        arrays = (self.beta, self.residual, self.lower, self.upper, self.groups)
+        return Point(*(values[positions] for values in arrays))
 
     def moved_to(self, beta: Vector, residual: Vector) -> "Point":
         return Point(beta, residual, self.lower, self.upper, self.groups)
@@ -106,6 +108,12 @@ class DualProblem:
 
     def point(self, beta: Vector, residual: Vector) -> Point:
         return Point(beta, residual, self.lower, self.upper, self.groups)
+
+    def variables(self, point: Point) -> Variables:
+        """Return the form that compiled code reads. It shares the point's arrays."""
+        return Variables(
+            self.rows, self.diagonal, point.beta, point.residual, point.lower, point.upper, point.groups
+        )
 
     def residual(self, beta: Vector) -> Vector:
         """Return p − Kβ, computed from nothing but β."""

@@ -91,7 +91,7 @@ class WorkingSets:
     def _solve(self, problem: DualProblem, point: Point, tol: float, last_set: Indices) -> Vector:
         plan = self._plan
         n = len(point.beta)
-        variables = Variables(problem.rows, problem.diagonal, *vars(point).values())
+        variables = problem.variables(point)
         working = _working_set(n, last_set)
         travelled = np.zeros(n)
         cached, cache = self._with_cache(problem)
