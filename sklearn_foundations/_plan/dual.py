@@ -73,6 +73,8 @@ def plan_fit(
         n_small, costs, sizes, settings
     )
     is_batched = n <= n_small and costs.has_rows and not settings.uses_cvxopt
+    # Compiled code computes a row's entries once for each of its variables, where Python does so once.
+    compiled_entry = sizes.variables_per_row * (costs.entry + READING_COST)
     return Plan(
         entries=entries,
         storage=storage,
@@ -89,7 +91,7 @@ def plan_fit(
         cache_entries=settings.cache_bytes // 8 if is_worth_caching(costs) else 0,
         # A stored row is read whole, however few of its entries are wanted.
         shrinking_share=0.75 if settings.shrinking and costs.entry > 0.0 else 0.0,
-        most_compiled_entries=THREAD_COST / (costs.entry + READING_COST) if costs.n_features is None else 0.0,
+        most_compiled_entries=THREAD_COST / compiled_entry if costs.n_features is None else 0.0,
         chunk_size=chunk_size,
         batch_size=max(BATCH_VARIABLES // n, 1) if is_batched else 1,
         # At worst, a problem holds its whole matrix twice.
@@ -165,7 +167,8 @@ def _small_phases(
             8 * (INTERIOR_POINT_OVERHEAD + n * (INTERIOR_POINT_ROW_COST + costs.n_features**2)) // step_cost
         )
         n_plain_steps = min(n_plain_steps, 150_000 // max(n, 1))
-        aim = 1e-2
+        # It aims to be as exact as they would be.
+        aim = 1e-4
     elif costs.n_features is not None and storage is Storage.SMALL:
         aim = 0.01
     # Stages slow down a tiny problem, of which a batch has many. But they are what max_iter counts.

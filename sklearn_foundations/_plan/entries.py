@@ -103,8 +103,10 @@ def choose_entries(form: Form, cache_bytes: int = 0) -> Entries:
 
 
 def _suits_dot_products(form: Distances) -> bool:
+    if form.metric != "sqeuclidean" or form.gamma is None:
+        return False
     # For a few rows, centring would take longer than their differences.
-    if form.metric != "sqeuclidean" or (form.X.shape[0] <= FEW_ROWS and form.needs_centring):
+    if form.X.shape[0] <= FEW_ROWS and form.needs_centring:
         return False
     return form.dot_products.precision <= GREATEST_REACH * EPSILON
 

@@ -2,14 +2,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import rbf_kernel
 
 from sklearn_foundations._core.threads import ALONE, borrow_blas_threads
 from sklearn_foundations._gram.cache import ColumnCache
+from sklearn_foundations._gram.forms import Centres, Distances
 from sklearn_foundations._gram.stored import StoredGram, copy_of
 from sklearn_foundations._native.exp2 import exp2_in_place
 from sklearn_foundations._plan.entries import choose_entries, costs_of
 from sklearn_foundations.kernels import RBF, FunctionKernel, Laplacian, Linear, Polynomial
+from sklearn_foundations.kernels._matrices import matrix_of
 from tests.oracles import dot, gaussian
 
 
@@ -120,3 +123,12 @@ def test_the_precision_of_a_users_kernel_is_known_before_it_is_used(dtype):
         kernel._matrix(None, X, ALONE).precision,
         costs_of(form, choose_entries(form)).is_thread_safe,
     ) == (np.finfo(dtype).eps, False)
+
+
+@pytest.mark.parametrize("metric", ["cityblock", "euclidean", "sqeuclidean"])
+@pytest.mark.parametrize("n_rows", [3, 50, 300])
+def test_distances_without_gamma_are_the_distances_themselves(metric, n_rows):
+    X = np.random.default_rng(0).normal(size=(n_rows, 5))
+    matrix = matrix_of(Distances(X, Centres(X), True, metric), ALONE)
+    rows = np.arange(n_rows)
+    assert_allclose(matrix.block(rows, rows), cdist(X, X, metric), atol=1e-12)
