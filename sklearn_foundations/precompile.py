@@ -39,6 +39,10 @@ def _fit(model: Any, X: Any, y: Any) -> None:
 
 def _panels() -> None:
     _fit(sf.KernelSVC(probability=True), *_problem(600, 30, n_classes=3))
+    _fit(sf.KernelSVC(), *_problem(2000, 5))
+
+
+def _panels_in_float32() -> None:
     _fit(sf.KernelSVC(), *_problem(3000, 30, is_sparse=True))
 
 
@@ -92,7 +96,7 @@ def _main() -> None:
         sys.exit(str(error))
     probe.unlink(missing_ok=True)
     # Neighbours run at once, so they should have little code in common.
-    jobs = [_panels, _linear_svms, _linear_learners, _stored_values, _other_kernels]
+    jobs = [_panels, _linear_svms, _linear_learners, _stored_values, _panels_in_float32, _other_kernels]
     done = Parallel(n_jobs=-1, return_as="generator_unordered")(delayed(_run)(job) for job in jobs)
     list(tqdm(done, "Compiling", len(jobs)))
     print(f"The compiled code is in {probe.parent}")
