@@ -96,7 +96,7 @@ def _main() -> None:
         sys.exit(str(error))
     probe.unlink(missing_ok=True)
     # Neighbours run at once, so they should have little code in common.
-    jobs = [_panels, _linear_svms, _linear_learners, _stored_values, _panels_in_float32, _other_kernels]
+    jobs = [_panels, _linear_svms, _linear_learners, _stored_values, _other_kernels, _panels_in_float32]
     done = Parallel(n_jobs=-1, return_as="generator_unordered")(delayed(_run)(job) for job in jobs)
     list(tqdm(done, "Compiling", len(jobs)))
     print(f"The compiled code is in {probe.parent}")

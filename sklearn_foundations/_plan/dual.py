@@ -3,7 +3,10 @@
 import math
 from dataclasses import replace
 
-from sklearn_foundations._gram.forms import Form
+import numpy as np
+
+from sklearn_foundations._core.types import Samples
+from sklearn_foundations._gram.forms import Distances, DotProducts, Form
 from sklearn_foundations._plan.entries import MOST_FITTED_ROWS, Costs, Entries, choose_entries, costs_of
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._plan.plan import UNLIMITED, Phase, Plan, Settings, Sizes, Storage
@@ -31,6 +34,8 @@ TRIAL_SETS = 12
 TRIAL_STEPS = 1000
 #: The linear SVM's methods seldom need more steps.
 LINEAR_STEPS = 300
+#: A smaller copy of the rows is worth its memory, since it is read in order.
+LEAST_BYTES_IN_PLACE = 2**25
 #: A triangle is computed in bands of so many columns; that of a user's kernel, in at least so many bands.
 BAND_WIDTH = 256
 LEAST_BANDS = 16
@@ -114,6 +119,15 @@ def on_stored_values(plan: Plan) -> Plan:
     )
 
 
+def is_read_in_place(form: Form, plan: Plan, table: Samples) -> bool:
+    """Say whether to free the copy of the merged rows. Panels can read the user's `table` in any order."""
+    if not (plan.entries is Entries.PANELS and isinstance(form, DotProducts | Distances)):
+        return False
+    is_centred = form.dot_products.is_linear or form.dot_products.X is not form.X
+    is_alike = isinstance(form.X, np.ndarray) and table.dtype == np.float64 and isinstance(table, np.ndarray)
+    return is_alike and not is_centred and form.X.nbytes >= LEAST_BYTES_IN_PLACE
+
+
 def first_chunk_size(plan: Plan, n_variables: int) -> int:
     return min(plan.chunk_size, max(n_variables // 12, LEAST_SET_SIZE))
 
@@ -167,8 +181,8 @@ def _small_phases(
             8 * (INTERIOR_POINT_OVERHEAD + n * (INTERIOR_POINT_ROW_COST + costs.n_features**2)) // step_cost
         )
         n_plain_steps = min(n_plain_steps, 150_000 // max(n, 1))
-        # It aims to be as exact as they would be.
-        aim = 1e-4
+        # On very few rows, it costs little to be as exact as they would be.
+        aim = 1e-4 if storage is Storage.SMALL else 1e-2
     elif costs.n_features is not None and storage is Storage.SMALL:
         aim = 0.01
     # Stages slow down a tiny problem, of which a batch has many. But they are what max_iter counts.

@@ -67,7 +67,7 @@ class AllRows:
             self._tiles.clear()
         is_cache = gram.plan.storage is Storage.COLUMNS
         gram = gram.stored(np.empty(settings.cache_bytes // 8) if is_cache else None)
-        return replace(gram, rows=merged_row, diagonal=gram.diagonal[merged_row])
+        return gram.at(merged_row)
 
     @cached_property
     def _merged(self) -> tuple[Samples, Indices]:
@@ -115,8 +115,7 @@ def training_part(
     shared: Gram, places: Indices, task: KernelTask, kernel: Kernel, rows: TrainingRows
 ) -> Gram:
     """From the matrix on all rows, return that on some training rows, which stand at these `places`."""
-    originals = places[rows.originals]
-    gram = replace(shared, rows=shared.rows[originals], diagonal=shared.diagonal[originals])
+    gram = shared.at(places[rows.originals])
     if not shared.is_mercer:
         # The check may have failed on test rows, which must not count.
         report = check_for_fit(kernel, take(rows.samples, rows.originals), task.n_mercer_rows)

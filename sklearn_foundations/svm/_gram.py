@@ -95,6 +95,10 @@ class Gram:
             **defaults | others,
         )
 
+    def at(self, positions: Indices) -> "Gram":
+        """Return the same matrix for some of its training rows."""
+        return replace(self, rows=self.rows[positions], diagonal=self.diagonal[positions])
+
     def replanned(self, sizes: Sizes, settings: Settings) -> "Gram":
         """Return the same matrix, with the methods that suit other problems on it."""
         plan = plan_fit(self.form, sizes, settings, self.plan.entries, self.plan.storage)
@@ -144,7 +148,7 @@ def gram_of(
     may_shift: bool = True,
     processes: Processes | None = None,
 ) -> Gram:
-    """Return the matrix of a resolved kernel on all these samples, which it may overwrite."""
+    """Return the matrix of a resolved kernel on all these samples, which a linear one overwrites."""
     centred = _centred(samples, may_shift) if is_linear(kernel) else None
     samples = centred.table if centred else samples
     rows = np.arange(count(samples))

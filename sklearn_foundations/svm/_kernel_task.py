@@ -15,7 +15,7 @@ from sklearn_foundations._gram.forms import Form
 from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flags, check_positive
 from sklearn_foundations._inputs.tables import is_finite_float32_array
 from sklearn_foundations._inputs.training import TrainingRows
-from sklearn_foundations._plan.dual import plan_fit
+from sklearn_foundations._plan.dual import is_read_in_place, plan_fit
 from sklearn_foundations._plan.entries import MAX_PANEL_FEATURES
 from sklearn_foundations._plan.plan import Plan, Settings, Sizes
 from sklearn_foundations._solvers.dual import qp
@@ -140,9 +140,14 @@ class KernelTask(ABC):
             sizes = replace(sizes, n_rows=len(rows.samples))
             return precomputed_gram(rows, planner, self.n_mercer_rows, workers).stored()
         kernel, samples = resolved_kernel(self.kernel, rows)
-        return gram_of(
-            kernel, samples, planner, self.n_mercer_rows, workers, self.may_shift, processes
-        ).stored()
+        gram = gram_of(kernel, samples, planner, self.n_mercer_rows, workers, self.may_shift, processes)
+        # A row without weight must not count, even in the estimates of rounding.
+        may_read_table = gram.mercer_report is None and not processes and rows.shares.all()
+        plan = gram.plan
+        if not (may_read_table and is_read_in_place(gram.form, plan, rows.samples)):
+            return gram.stored()
+        del gram, samples
+        return gram_of(kernel, rows.samples, lambda form: plan, 0, workers).at(rows.originals)
 
     def cautions(self, gram: Gram, solution: Solution) -> list[Warning]:
         return convergence_warnings(solution, self.settings.tol, self.name, self.remedy)

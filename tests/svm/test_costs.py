@@ -13,6 +13,7 @@ from sklearn.svm import SVC
 
 from sklearn_foundations import KernelSVC, KernelSVR
 from sklearn_foundations._linalg import inverted_index
+from sklearn_foundations._plan import dual
 from sklearn_foundations.kernels import Pointwise
 from tests.oracles import blobs, clusters, gaussian, peak_bytes
 
@@ -144,3 +145,16 @@ def test_a_model_that_was_pruned_in_part_is_refused():
     model.dual_coef_ = model.dual_coef_[:, :-1]
     with pytest.raises(ValueError, match="disagree in size"):
         model.predict(X)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+def test_reading_a_tall_table_in_place_saves_its_copy_and_changes_nothing(kernel, monkeypatch):
+    X, y = blobs(0, n=30_000, d=100, shift=4.0)
+    X[:50], y[:50] = X[50:100], y[50:100]
+    X.flags.writeable = False
+    copied, in_place = KernelSVC(kernel=kernel).fit(X, y), KernelSVC(kernel=kernel)
+    with_copy = peak_bytes(lambda: copied.fit(X, y))
+    monkeypatch.setattr(dual, "LEAST_BYTES_IN_PLACE", 0)
+    assert peak_bytes(lambda: in_place.fit(X, y)) < with_copy - 0.4 * X.nbytes
+    assert_array_equal(in_place.dual_coef_, copied.dual_coef_)
+    assert_array_equal(in_place.support_, copied.support_)

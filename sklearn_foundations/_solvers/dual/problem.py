@@ -10,9 +10,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sklearn_foundations._core.types import Indices, Mask, Matrix, Vector
 from sklearn_foundations._gram.float32 import Float32Gram
@@ -40,7 +41,7 @@ class Point:
 
     def take(self, positions: Selection) -> "Point":
         """Return some of the variables: a copy, unless they are a slice."""
-        arrays = (self.beta, self.residual, self.lower, self.upper, self.groups)
+        arrays: tuple[NDArray[Any], ...] = (self.beta, self.residual, self.lower, self.upper, self.groups)
         return Point(*(values[positions] for values in arrays))
 
     def moved_to(self, beta: Vector, residual: Vector) -> "Point":
