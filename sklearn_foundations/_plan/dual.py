@@ -4,8 +4,9 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import issparse
 
-from sklearn_foundations._core.types import Samples
+from sklearn_foundations._core.types import Table
 from sklearn_foundations._gram.forms import Distances, DotProducts, Form
 from sklearn_foundations._plan.entries import MOST_FITTED_ROWS, Costs, Entries, choose_entries, costs_of
 from sklearn_foundations._plan.methods import Method
@@ -119,12 +120,12 @@ def on_stored_values(plan: Plan) -> Plan:
     )
 
 
-def is_read_in_place(form: Form, plan: Plan, table: Samples) -> bool:
+def is_read_in_place(form: Form, plan: Plan, table: Table) -> bool:
     """Say whether to free the copy of the merged rows. Panels can read the user's `table` in any order."""
     if not (plan.entries is Entries.PANELS and isinstance(form, DotProducts | Distances)):
         return False
     is_centred = form.dot_products.is_linear or form.dot_products.X is not form.X
-    is_alike = isinstance(form.X, np.ndarray) and table.dtype == np.float64 and isinstance(table, np.ndarray)
+    is_alike = isinstance(form.X, np.ndarray) and table.dtype == np.float64 and not issparse(table)
     return is_alike and not is_centred and form.X.nbytes >= LEAST_BYTES_IN_PLACE
 
 

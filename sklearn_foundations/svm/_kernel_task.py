@@ -141,8 +141,9 @@ class KernelTask(ABC):
             return precomputed_gram(rows, planner, self.n_mercer_rows, workers).stored()
         kernel, samples = resolved_kernel(self.kernel, rows)
         gram = gram_of(kernel, samples, planner, self.n_mercer_rows, workers, self.may_shift, processes)
+        is_formula = kernel._is_built_in and kernel.requires_numeric and gram.mercer_report is None
         # A row without weight must not count, even in the estimates of rounding.
-        may_read_table = gram.mercer_report is None and not processes and rows.shares.all()
+        may_read_table = is_formula and not processes and rows.shares.all()
         plan = gram.plan
         if not (may_read_table and is_read_in_place(gram.form, plan, rows.samples)):
             return gram.stored()
