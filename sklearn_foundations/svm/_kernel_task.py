@@ -142,8 +142,10 @@ class KernelTask(ABC):
         kernel, samples = resolved_kernel(self.kernel, rows)
         gram = gram_of(kernel, samples, planner, self.n_mercer_rows, workers, self.may_shift, processes)
         is_formula = kernel._is_built_in and kernel.requires_numeric and gram.mercer_report is None
-        # A row without weight must not count, even in the estimates of rounding.
-        may_read_table = is_formula and not processes and rows.shares.all()
+        # No result may depend on a row without weight, or on the user's order. A regression sums its two
+        # variables for each row in the order of the matrix.
+        is_unaffected = rows.shares.all() and sizes.variables_per_row == 1
+        may_read_table = is_formula and is_unaffected and not processes
         plan = gram.plan
         if not (may_read_table and is_read_in_place(gram.form, plan, rows.samples)):
             return gram.stored()

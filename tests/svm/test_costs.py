@@ -158,3 +158,12 @@ def test_reading_a_tall_table_in_place_saves_its_copy_and_changes_nothing(kernel
     assert peak_bytes(lambda: in_place.fit(X, y)) < with_copy - 0.4 * X.nbytes
     assert_array_equal(in_place.dual_coef_, copied.dual_coef_)
     assert_array_equal(in_place.support_, copied.support_)
+
+
+@pytest.mark.parametrize("model", [KernelSVC(), KernelSVR()])
+def test_the_order_of_a_tall_table_changes_nothing(model, monkeypatch):
+    monkeypatch.setattr(dual, "LEAST_BYTES_IN_PLACE", 0)
+    X, y = blobs(0, n=3000, d=8)
+    order = np.random.default_rng(0).permutation(len(y))
+    expected = model.fit(X, y).intercept_
+    assert_array_equal(model.fit(X[order], y[order]).intercept_, expected)
