@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_foundations._core.threads import borrow_blas_threads
 from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Samples, Table, Vector
+from sklearn_foundations._gram.called import require_finite
 from sklearn_foundations._inputs.samples import count
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
 from sklearn_foundations._plan.methods import Method
@@ -63,6 +64,7 @@ class LeastSquaresTask:
                 self.alpha,
                 self.fit_intercept,
                 self.diagnostics,
+                check_block=lambda block: require_finite(block, "The kernel"),
             )
 
 

@@ -1,5 +1,6 @@
 """Kernel least squares on the Gram matrix: Σ aᵢ K(xᵢ, x) + b, for (K + α / weights) a + b = y, Σ a = 0."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -25,6 +26,7 @@ def solve_kernel_ridge(
     alpha: float,
     fit_intercept: bool,
     diagnostics: bool,
+    check_block: Callable[[Matrix], None],
 ) -> LeastSquaresFit:
     """Return a in place of w, for each column of `targets`. `groups` has each sample's row of the matrix."""
     totals = np.bincount(groups, row_weights)
@@ -32,7 +34,7 @@ def solve_kernel_ridge(
     ridge = alpha / np.maximum(totals, 1e-300 * alpha)
     mean = row_weights @ targets / totals.sum() * fit_intercept
     merged = np.column_stack([np.bincount(groups, shares * target) for target in (targets - mean).T])
-    factor = _cholesky(matrix, ridge)
+    factor = _cholesky(matrix, ridge, check_block)
     solved = solve_factored(factor, np.column_stack([merged, np.ones(len(totals))]))
     for_ones = solved[:, -1]
     to_intercept = for_ones / for_ones.sum() * fit_intercept
@@ -45,7 +47,7 @@ def solve_kernel_ridge(
     return LeastSquaresFit(weights, None, shares * np.clip(leverage, 0.0, 1.0)[groups])
 
 
-def _cholesky(matrix: KernelMatrix, ridge: Vector) -> Matrix:
+def _cholesky(matrix: KernelMatrix, ridge: Vector, check_block: Callable[[Matrix], None]) -> Matrix:
     """Return L with LLᵀ = K + diag(ridge). The upper triangle is neither computed nor written."""
     rows = np.arange(len(ridge))
     factor = np.zeros((len(rows), len(rows)), order="F")
@@ -53,8 +55,7 @@ def _cholesky(matrix: KernelMatrix, ridge: Vector) -> Matrix:
 
     def remainder(span: slice, at: slice) -> Matrix:
         block = matrix.block(rows[at], rows[span])
-        if not np.isfinite(block).all():
-            raise ValueError("The kernel gave NaN or infinite values on these samples. Scale the features.")
+        check_block(block)
         block -= factor[at, : at.start] @ factor[span, : at.start].T
         return block.T
 
