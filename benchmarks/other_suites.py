@@ -3,11 +3,8 @@
 import subprocess
 import sys
 from functools import partial
-from typing import Any
 
-import numpy as np
 from sklearn import datasets
-from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import scale as standardise
 from sklearn.svm import SVC
 
@@ -16,7 +13,7 @@ from benchmarks import data, shapes
 from benchmarks.contenders import OURS, contenders
 from benchmarks.data import Task
 from benchmarks.entries import entries_over_floor
-from benchmarks.measure import Table, held_out_accuracy, measure, measure_each, measure_fits
+from benchmarks.measure import Table, held_out_accuracy, measure, measure_fits
 
 SCALE_ROWS = (20_000, 200_000)
 MEMORY_SHAPE = (400_000, 50)
@@ -51,43 +48,6 @@ def _beside_svc(suite: str, named: dict[str, Task], C: float) -> None:
         }
         table.add(name, C, results)
     table.summarise()
-
-
-class _Counted:
-    def __init__(self, function: Any) -> None:
-        self.function, self.n_calls, self.n_entries = function, 0, 0
-
-    def __call__(self, A: Any, B: Any) -> Any:
-        self.n_calls += 1
-        self.n_entries += len(A) * len(B)
-        return self.function(A, B)
-
-
-def python_kernels(chosen: tuple[str, ...]) -> None:
-    _, numbers = next(data.tasks(["letter"], ()))
-    cases = {
-        "RBF": (partial(rbf_kernel, gamma=1 / numbers.X.shape[1]), numbers, 10),
-        "spectrum": (data.spectrum_in_python, data.dna(), 1),
-    }
-    table = Table("callable", "× n × n_SV")
-    for name, (function, task, C) in cases.items():
-        kinds = contenders(sf.KernelSVC)
-        models = {
-            label: kind(kernel=_Counted(function), C=C, cache_size=1000) for label, kind in kinds.items()
-        }
-        entries = {
-            label: model.fit(task.X, task.y).kernel.n_entries / (len(task.y) * len(model.support_))
-            for label, model in models.items()
-        }
-        took = measure_each({label: partial(model.fit, task.X, task.y) for label, model in models.items()})
-        table.add(name, C, {label: (took[label], [f"{entries[label]:.2f}"]) for label in models})
-    table.summarise()
-    for n_rows in (150, 500):
-        task = shapes.gaussians(n_rows, 5, 2, 2)
-        kernel = sf.kernels.Pointwise(_Counted(lambda x, z: np.exp(-0.2 * (x - z) @ (x - z))))
-        n_calls = sf.KernelSVC(kernel=kernel).fit(task.X, task.y).kernel.function.n_calls
-        beyond = n_calls - n_rows * (n_rows + 1) // 2
-        print(f"Pointwise on {n_rows} rows: {beyond:,} calls beyond a triangle")
 
 
 def memory(chosen: tuple[str, ...]) -> None:

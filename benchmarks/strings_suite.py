@@ -4,12 +4,13 @@ from functools import partial
 from typing import Any
 
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 
 import sklearn_foundations as sf
 from benchmarks.contenders import contenders
 from benchmarks.data import Task, dna
-from benchmarks.measure import Table, measure_each
+from benchmarks.measure import Table, measure, measure_each
 
 
 def spectrum(chosen: tuple[str, ...]) -> None:
@@ -22,6 +23,15 @@ def spectrum(chosen: tuple[str, ...]) -> None:
         results = {label: (took, [f"{errors[label]:.4f}"]) for label, took in measure_each(fits).items()}
         table.add(f"k = {k}", 1, results)
     table.summarise()
+    folds = StratifiedKFold(shuffle=True, random_state=0)
+    for kernel in (
+        sf.kernels.Spectrum(k=4),
+        *(sf.kernels.WeightedDegree(degree=degree) for degree in (3, 6)),
+    ):
+        model = sf.KernelSVC(kernel=kernel)
+        accuracy = cross_val_score(model, task.X, task.y, cv=folds).mean()
+        seconds = measure(partial(model.fit, task.X, task.y)).seconds
+        print(f"{kernel!r}: {seconds:.3f} s, and an accuracy of {accuracy:.4f} by cross-validation")
 
 
 def _built_in(task: Task, k: int) -> tuple[Any, Any]:

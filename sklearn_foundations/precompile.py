@@ -51,7 +51,11 @@ def _stored_values() -> None:
     K: Any = sf.kernels.RBF(gamma=0.2)(X, X)
     _fit(sf.KernelSVC(kernel="precomputed"), K, y)
     _fit(sf.KernelSVC(kernel="precomputed"), K, y > 0)
+    _fit(sf.KernelSVC(kernel="precomputed"), K.astype(np.float32), y > 0)
     _fit(sf.KernelSVC(), *_problem(2000, 200))
+    wide, y = _problem(300, 4000)
+    _fit(sf.KernelSVC(), wide, y)
+    _fit(sf.KernelSVC(), wide.astype(np.float32), y)
 
 
 def _other_kernels() -> None:
@@ -61,6 +65,8 @@ def _other_kernels() -> None:
         _fit(sf.KernelSVC(), X, y)
         _fit(sf.KernelSVC(kernel="poly"), X, y)
     _fit(sf.KernelSVC(), *_problem(2600, 1100, is_sparse=True, density=0.02))
+    words = [f"{number:010b}" for number in range(600)]
+    _fit(sf.KernelSVC(kernel=sf.kernels.WeightedDegree()), words, np.arange(600) % 2)
     for kernel in ("sigmoid", "laplacian"):
         _fit(sf.KernelSVC(kernel=kernel), *_problem(600, 5))
         _fit(sf.KernelSVC(kernel=kernel), sparse.eye_array(600, format="csr"), np.arange(600) % 2)

@@ -1,24 +1,32 @@
 """The matrices of a kernel that is known only by calling it."""
 
+import math
 import reprlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
+from sklearn import config_context
 
-from sklearn_foundations._core.threads import ALONE
-from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Reals, Samples
-from sklearn_foundations._gram.forms import Calls
+from sklearn_foundations._core.threads import ALONE, Workers
+from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Reals, Samples, Vector
+from sklearn_foundations._gram.forms import Calls, Unit
 from sklearn_foundations._gram.matrix import KernelMatrix, Tiler
 from sklearn_foundations._inputs.missing import LocatedError, Place, has_missing
 from sklearn_foundations._inputs.samples import count, each_sample, is_two_dimensional, take
+from sklearn_foundations._inputs.storage import is_run
 
 BlockFunction = Callable[[Samples, Samples], Any]
 
+#: A call of scikit-learn's kernels costs as much as 10⁵ of their entries on a frame. These take 8 MiB.
+ENTRIES_PER_CALL = 2**20
+#: A compiled call cannot be interrupted.
+TERMS_PER_COMPILED_CALL = 2**22
+LEAST_VIEWED_BYTES = 2**21
 MISSING_VALUES = "It was given samples with NaN or other missing values"
 ADVICE_ON_MISSING = "Impute them, drop those samples, or let the kernel handle them."
 
@@ -28,32 +36,42 @@ class NotFiniteError(LocatedError):
 
 
 class CalledMatrix(KernelMatrix):
-    """Asks for blocks of bounded size, from one thread, because a user's code need not be thread-safe."""
+    """Asks for blocks of bounded size. Unless it is compiled, a user's code is called from one thread."""
 
-    tile_width = 512
-    tile_entries = 2**18
-
-    def __init__(self, form: Calls) -> None:
-        super().__init__(ALONE)
+    def __init__(self, form: Calls, workers: Workers) -> None:
+        super().__init__(workers if form.unit is Unit.COMPILED_PAIR else ALONE)
         self._form = form
+        self.has_costly_tiles = form.unit is Unit.COMPILED_PAIR
+        if form.unit is Unit.BLOCK:
+            self.tile_entries = self.max_tile_height = self.triangle_tile_entries = ENTRIES_PER_CALL
+        elif form.unit is Unit.COMPILED_PAIR:
+            self.tile_entries = min(self.tile_entries, TERMS_PER_COMPILED_CALL // (form.X.shape[1] + 1) + 1)
 
     @cached_property
     def precision(self) -> float:  # type: ignore[override]
         """A user's kernel is trusted to the precision of the dtype that it returns, which one entry shows."""
-        return precision_of(call_for_block(self._form.function, *self._samples(np.arange(1), np.arange(1))))
+        return precision_of(self._call(np.arange(1), np.arange(1)))
 
     def tiler(self, columns: Indices) -> Tiler:
         def tile_of(rows: Indices) -> Matrix:
-            tile = call_for_block(self._form.function, *self._samples(rows, columns))
+            tile = self._call(rows, columns)
             if not np.isfinite(tile).all():
-                require_finite(tile, self._form.function, *self._samples(rows, columns))
+                form = self._form
+                require_finite(tile, form.function, take(form.X, rows), take(form.centres, columns))
+            self.__dict__.setdefault("precision", precision_of(tile))
             return tile.astype(np.float64, copy=False)
 
         return tile_of
 
-    def _samples(self, rows: Indices, columns: Indices) -> tuple[Samples, Samples]:
-        """Fresh copies for each call keep a kernel that works in place from spoiling the next one."""
-        return take(self._form.X, rows), take(self._form.centres, columns)
+    def _width_for(self, n_rows: int) -> int:
+        """A square tile reads the fewest samples for its entries, and a full one takes the fewest calls."""
+        return max(math.isqrt(self.tile_entries), self.tile_entries // max(n_rows, 1))
+
+    def _call(self, rows: Indices, columns: Indices) -> Reals:
+        form = self._form
+        # A fit's check has made the first call, in which scikit-learn would refuse a bad parameter.
+        with config_context(skip_parameter_validation=True):
+            return call_on_rows(form.function, form.X, rows, form.centres, columns)
 
 
 class MemoisedGram(KernelMatrix):
@@ -73,8 +91,37 @@ class MemoisedGram(KernelMatrix):
         self._values[low, high] = self._values[high, low] = self.evaluate(low, high)
         return self._values[i, j]
 
+    def diagonal(self) -> Vector:
+        rows = np.arange(len(self._values))
+        return self.entries(rows, rows)
+
     def tiler(self, columns: Indices) -> Tiler:
         return lambda rows: self.entries(rows[:, None], columns)
+
+
+def call_on_rows(kernel: BlockFunction, X: Samples, rows: Indices, Y: Samples, columns: Indices) -> Reals:
+    """Return the block of some rows of X and Y, in such a way that the kernel cannot change either.
+
+    Copying wide rows can take as long as the call. They are passed read-only, and copied only for a function
+    that then fails, such as one that works in place.
+    """
+    if _is_worth_viewing(X, rows) or _is_worth_viewing(Y, columns):
+        with suppress(Exception):
+            return call_for_block(kernel, _view_or_copy(X, rows), _view_or_copy(Y, columns))
+    return call_for_block(kernel, take(X, rows), take(Y, columns))
+
+
+def _is_worth_viewing(samples: Samples, rows: Indices) -> bool:
+    is_array = isinstance(samples, np.ndarray)
+    return is_array and len(rows) * samples[:1].nbytes >= LEAST_VIEWED_BYTES and is_run(rows)
+
+
+def _view_or_copy(samples: Samples, rows: Indices) -> Samples:
+    if not _is_worth_viewing(samples, rows):
+        return take(samples, rows)
+    view = samples[rows[0] : rows[-1] + 1]
+    view.flags.writeable = False
+    return view
 
 
 def call_for_block(kernel: BlockFunction, X: Samples, Y: Samples) -> NDArray[Any]:

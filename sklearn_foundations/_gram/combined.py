@@ -17,6 +17,7 @@ class CombinedMatrix(KernelMatrix):
         self._parts = parts
         self.tile_entries = min(matrix.tile_entries for matrix in [self, *parts])
         self.max_tile_height = min(matrix.max_tile_height for matrix in [self, *parts])
+        self.triangle_tile_entries = max((part.triangle_tile_entries for part in parts), default=0)
 
     @cached_property
     def precision(self) -> float:  # type: ignore[override]

@@ -11,7 +11,15 @@ from sklearn_foundations._gram.forms import Distances
 from sklearn_foundations._gram.matrix import KernelMatrix, Tiler
 from sklearn_foundations._inputs.storage import rows_at, stored_as
 from sklearn_foundations._native.compilation import read_only
-from sklearn_foundations._native.coordinates import ABSOLUTE, CHI2, MINIMUM, SQUARE, dense_sums, sparse_sums
+from sklearn_foundations._native.coordinates import (
+    ABSOLUTE,
+    CHI2,
+    MINIMUM,
+    SQUARE,
+    dense_sums,
+    sparse_sums,
+    weighted_matches,
+)
 from sklearn_foundations._native.exp2 import exp2_in_place
 from sklearn_foundations._native.rows import sparse_rows
 
@@ -37,7 +45,10 @@ class CoordinateSums(KernelMatrix):
 
         @np.errstate(over="ignore", invalid="ignore")
         def tile_of(rows: Indices) -> Matrix:
-            tile = self._sums(stored_as(rows_at(self._X, rows), issparse(B)), B, TERMS[form.metric])
+            A = stored_as(rows_at(self._X, rows), issparse(B))
+            if form.metric == "matches":
+                return self._matches(A, B, form.degree) * (2.0 / (form.degree * (form.degree + 1)))
+            tile = self._sums(A, B, TERMS[form.metric])
             if form.metric == "euclidean":
                 np.sqrt(tile, out=tile)
             if form.gamma is not None:
@@ -51,6 +62,9 @@ class CoordinateSums(KernelMatrix):
         if issparse(A):
             return sparse_sums(sparse_rows(A), sparse_rows(B), term)
         return dense_sums(read_only(A), read_only(B.T), term)
+
+    def _matches(self, A: Matrix, B: Matrix, degree: int) -> Matrix:
+        return weighted_matches(read_only(A), read_only(B.T), float(degree))
 
     def _exp2_in_place(self, tile: Matrix) -> None:
         exp2_in_place(tile.ravel())

@@ -18,6 +18,7 @@ from sklearn_foundations._native.exp2 import LEAST_EXPONENT
 from sklearn_foundations._native.panels import GAUSSIAN
 
 TERMS_IN_CACHE = 2**14
+LETTERS_IN_CACHE = 2**18
 
 
 class ProductsInNumPy(Products):
@@ -50,6 +51,10 @@ class CoordinateSumsInNumPy(CoordinateSums):
     def _sums(self, A: Table, B: Table, term: int) -> Matrix:
         return _sparse_sums(A, B, term) if issparse(A) else _dense_sums(A, B, term)
 
+    def _matches(self, A: Matrix, B: Matrix, degree: int) -> Matrix:
+        strips = spans(len(A), max(LETTERS_IN_CACHE // max(B.size, 1), 1))
+        return np.vstack([_weighted_matches(A[strip], B, degree) for strip in strips])
+
     def _exp2_in_place(self, tile: Matrix) -> None:
         _exp2_in_place(tile)
 
@@ -72,6 +77,16 @@ def _terms(x: Matrix | float, z: Matrix, term: int) -> Matrix:
         # Where the sum is zero, so is the difference.
         return difference * (difference / np.maximum(x + z, 5e-324))
     return difference * difference if term == SQUARE else np.abs(difference)
+
+
+def _weighted_matches(A: Matrix, B: Matrix, degree: int) -> Matrix:
+    """A substring agrees if the two that are one shorter, at its start and at the next position, do."""
+    agrees = A.T[:, :, None] == B.T[:, None, :]
+    sums = np.zeros(agrees.shape[1:])
+    for k in range(min(degree, len(agrees))):
+        sums += float(degree - k) * agrees.sum(axis=0, dtype=np.int32)
+        agrees = agrees[:-1] & agrees[1:]
+    return sums
 
 
 @np.errstate(over="ignore")

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -93,9 +94,10 @@ class Distances:
     X: Table
     centres: Centres
     is_gram: bool
-    #: "cityblock", "euclidean", "sqeuclidean", "chi2" or "minimum".
+    #: "cityblock", "euclidean", "sqeuclidean", "chi2" or "minimum"; or "matches" up to `degree`.
     metric: str
     gamma: float | None = None
+    degree: int = 1
 
     @cached_property
     def needs_centring(self) -> bool:
@@ -122,6 +124,14 @@ class Distances:
         return DotProducts(X, centres, self.is_gram, 2.0 * scale, x_offsets, y_offsets, GAUSSIAN, precision)
 
 
+class Unit(Enum):
+    """What a user's code computes at a time."""
+
+    BLOCK = auto()
+    PAIR = auto()
+    COMPILED_PAIR = auto()
+
+
 @dataclass(frozen=True)
 class Calls:
     """A kernel that is known only by calling it on two collections of samples."""
@@ -129,6 +139,7 @@ class Calls:
     function: Callable[[Samples, Samples], Any]
     X: Samples
     centres: Samples
+    unit: Unit = Unit.BLOCK
     #: For the Gram matrix of a function of two single samples: gives K[i[k], j[k]] for each k.
     on_pairs: Callable[[Indices, Indices], Reals] | None = None
     #: The entries of that matrix.
@@ -140,6 +151,8 @@ class Values:
     """A precomputed matrix."""
 
     values: Reals
+    #: Those of the centres, if there are others.
+    columns: Indices | None = None
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,8 @@ class KernelMatrix(ABC):
     tile_entries = 2**17
     max_tile_height = 4096
     has_costly_tiles = False
+    #: Where a call costs much, a tile of a triangle grows to this size.
+    triangle_tile_entries = 0
 
     def __init__(self, workers: Workers) -> None:
         self.workers = workers
@@ -90,6 +92,10 @@ class KernelMatrix(ABC):
         everyone = np.arange(rows.max() + 1)
         return stored_rows(self.block(everyone, everyone), len(everyone))
 
+    def symmetric(self) -> "KernelMatrix":
+        """Return a Gram matrix without any asymmetry that its `precision` covers. That may take a copy."""
+        return self
+
     def each_tile(self, rows: Indices, columns: Indices, use: TileTask) -> None:
         def task_at(at: slice) -> SpanTask:
             tile_of = self.tiler(columns[at])
@@ -100,12 +106,15 @@ class KernelMatrix(ABC):
     def each_lower_tile(self, rows: Indices, width: int, use: TileTask) -> None:
         """Cover the lower triangle of K[rows, rows], in bands of columns that begin at the diagonal."""
 
+        # A tile, and what a user's code allocates for it, must stay small beside the whole.
+        height = max(TRIANGLE_TILE_HEIGHT, min(self.triangle_tile_entries, len(rows) ** 2 // 16) // width)
+
         def run(left: int) -> None:
             at = slice(left, min(left + width, len(rows)))
             tile_of = self.tiler(rows[at])
-            for top in range(left, len(rows), TRIANGLE_TILE_HEIGHT):
+            for top in range(left, len(rows), height):
                 self.workers.stop_if_abandoned()
-                span = slice(top, top + TRIANGLE_TILE_HEIGHT)
+                span = slice(top, top + height)
                 use(span, at, tile_of(rows[span]))
 
         self.workers.run(run, range(0, len(rows), width))
@@ -129,10 +138,12 @@ class KernelMatrix(ABC):
 
         return add
 
+    def _width_for(self, n_rows: int) -> int:
+        return self.tile_width * (self.widening if n_rows <= FEW_ROWS else 1)
+
     def _sweep(self, rows: Indices, columns: Indices, task_at: Callable[[slice], SpanTask]) -> None:
         """Prepare one span of the columns at a time, and share its tiles among the workers."""
-        width = self.tile_width * (self.widening if len(rows) <= FEW_ROWS else 1)
-        for at in spans(len(columns), width):
+        for at in spans(len(columns), self._width_for(len(rows))):
             height = min(max(self.tile_entries // (at.stop - at.start), 1), self.max_tile_height)
             # An even number of costly tiles leaves fewer threads idle.
             n_tiles = -(-len(rows) // height)

@@ -1,12 +1,15 @@
 """Kernel matrices that are read from memory: precomputed ones, and copies of others."""
 
+import threading
 from functools import partial
 
 import numpy as np
 
 from sklearn_foundations._core.threads import Workers, spans
 from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Reals, Vector
+from sklearn_foundations._gram.forms import Values
 from sklearn_foundations._gram.matrix import KernelMatrix, Tiler, stored_rows
+from sklearn_foundations._inputs.storage import rows_at
 from sklearn_foundations._native.compilation import read_only
 from sklearn_foundations._native.row_source import RowSource
 from sklearn_foundations._native.stores import add_stored_rows, write_mirrored
@@ -31,8 +34,32 @@ class StoredMatrix(KernelMatrix):
     def tiler(self, columns: Indices) -> Tiler:
         return lambda rows: self._values[rows[:, None], columns].astype(np.float64, copy=False)
 
+    def diagonal(self) -> Vector:
+        return self._values.diagonal().astype(np.float64)
+
     def row_source(self, rows: Indices) -> RowSource:
         return stored_rows(self._values, self._size)
+
+
+class SomeColumns(KernelMatrix):
+    """The centres' columns of a precomputed matrix, read where they lie."""
+
+    widening = 32
+
+    def __init__(self, form: Values, workers: Workers) -> None:
+        super().__init__(workers)
+        self._form = form
+
+    def tiler(self, columns: Indices) -> Tiler:
+        places = columns if self._form.columns is None else self._form.columns[columns]
+
+        def tile_of(rows: Indices) -> Matrix:
+            strip = rows_at(self._form.values, rows)
+            # `take` is the quicker, but would first copy a strip that is not in C order.
+            tile = strip.take(places, axis=1) if strip.flags.c_contiguous else strip[:, places]
+            return tile.astype(np.float64, copy=False)
+
+        return tile_of
 
 
 class StoredGram(StoredMatrix):
@@ -44,6 +71,27 @@ class StoredGram(StoredMatrix):
         total = np.zeros(self._size)
         add_rows(self._values, columns, coefficients, total, self.workers)
         return total[rows]
+
+
+class NearlySymmetricGram(StoredGram):
+    """A user's array, read where it lies. Its asymmetry counts as its `precision`."""
+
+    def __init__(self, values: Reals, workers: Workers, precision: float) -> None:
+        super().__init__(values, workers, precision)
+        self._symmetric: StoredGram | None = None
+        self._lock = threading.Lock()
+
+    def symmetric(self) -> KernelMatrix:
+        with self._lock:
+            self._symmetric = self._symmetric or StoredGram(symmetric_part(self._values), self.workers)
+            return self._symmetric
+
+
+def symmetric_part(values: Reals) -> Matrix:
+    """The dual objective sees no other."""
+    halves = np.add(values, values.T, dtype=np.float64, order="C")
+    halves *= 0.5
+    return halves
 
 
 def add_rows(store: Reals, slots: Indices, coefficients: Vector, total: Vector, workers: Workers) -> None:

@@ -11,7 +11,9 @@ from sklearn_foundations._core.types import Mask, Samples
 
 
 def detached(samples: Samples) -> Samples:
-    """Return a copy that shares nothing with the user's objects, which they may change later."""
+    """Make a copy of some rows share nothing with the user's objects, which they may change later."""
+    if _arrays_of_numbers(samples):
+        return samples
     if not hasattr(samples, "isetitem"):
         return copy.deepcopy(samples)
     # No kernel may read a frame's index or notes, and they often identify the rows.
@@ -67,7 +69,7 @@ def is_locked(table: Samples) -> bool:
 
 def _arrays_of_numbers(table: Samples) -> tuple[NDArray[Any], ...]:
     if isinstance(table, np.ndarray):
-        return () if table.dtype == object else (table,)
+        return () if table.dtype.hasobject else (table,)
     return (
         (table.data, table.indices, table.indptr) if sparse.issparse(table) and table.format == "csr" else ()
     )

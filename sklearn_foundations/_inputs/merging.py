@@ -12,12 +12,15 @@ from scipy import sparse
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Mask, Samples, Table, Vector
 from sklearn_foundations._inputs.samples import is_two_dimensional
-from sklearn_foundations._native.merging import Hashes, sparse_differ, sparse_hashes
+from sklearn_foundations._native.compilation import read_only
+from sklearn_foundations._native.merging import Hashes, dense_hashes, sparse_differ, sparse_hashes
 from sklearn_foundations._native.rows import sparse_rows
 
 #: Larger integers may differ and yet be equal as float64.
 GREATEST_EXACT_INTEGER = 2**53
 ENTRIES_PER_PASS = 2**16
+#: Compiled code hashes three times as fast, which on a smaller table would not repay compiling it.
+LEAST_COMPILED_ENTRIES = 2**20
 N_RANDOM = 2**16
 RANDOM_BITS = np.random.PCG64(0).random_raw(N_RANDOM) | np.uint64(1)
 PLAIN_TYPES = (str, int, float, np.integer, np.float32, np.bool_, type(None))
@@ -80,6 +83,12 @@ def _hashes(table: Table) -> Hashes:
     if sparse.issparse(table):
         return sparse_hashes(*sparse_rows(table.astype(np.float64, copy=False)), RANDOM_BITS)
     multipliers = _multipliers(np.arange(n_features))
+    if (
+        table.size >= LEAST_COMPILED_ENTRIES
+        and table.flags.c_contiguous
+        and table.dtype in (np.float64, np.float32)
+    ):
+        return dense_hashes(read_only(table), multipliers)
     passes = spans(n_rows, max(1, ENTRIES_PER_PASS // max(n_features, 1)))
     return np.concatenate([_bits(table[span]) @ multipliers for span in passes])
 

@@ -1,5 +1,6 @@
 """Samples of any kind, for kernels that read what the user passed."""
 
+import math
 from collections.abc import Mapping, Set, Sized
 from numbers import Number
 from typing import Any
@@ -18,6 +19,8 @@ def as_samples(X: Samples, user: str, lists_stay_lists: bool = False) -> Samples
     """Return X as an array, a data frame, CSR or a list, with its values unconverted and none infinite."""
     samples = as_container(X, user, lists_stay_lists)
     values = samples if isinstance(samples, list) or sparse.issparse(samples) else np.asarray(samples)
+    if is_finite_table(values):
+        return samples
     if isinstance(values, np.ndarray) and values.dtype.kind in NUMERIC_KINDS:
         # A flat array of floats is nearly always a forgotten reshape; flat integers may well be identifiers.
         is_float = values.dtype.kind == "f"
@@ -26,6 +29,13 @@ def as_samples(X: Samples, user: str, lists_stay_lists: bool = False) -> Samples
         )
     refuse_missing(values, "X", getattr(samples, "columns", None), only_infinite=True)
     return samples
+
+
+def is_finite_table(X: Samples) -> bool:
+    """Say so of an array of floats. It spares the usual input checks that cost more than a small fit."""
+    is_table = type(X) is np.ndarray and X.ndim == 2 and X.dtype in (np.float64, np.float32) and X.size > 0
+    # The sum is finite only if every entry is.
+    return is_table and math.isfinite(np.einsum("ij->", X))
 
 
 def canonical_csr(X: Samples) -> Samples:

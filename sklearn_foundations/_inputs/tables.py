@@ -6,7 +6,7 @@ from datetime import date, time, timedelta
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_array
+from sklearn.utils import assert_all_finite, check_array
 
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Matrix, Samples, Table
@@ -73,8 +73,13 @@ def _columns_of_times(X: Samples) -> list[bool]:
 def as_kernel_values(K: Samples, square: bool, finite: bool = True) -> Matrix:
     """Return K as a dense array. float32 is kept: a copy would be large, and would hide its precision."""
     refuse_unreadable(K, "X")
-    values = check_array(K, dtype=[np.float64, np.float32], ensure_all_finite=finite, input_name="X")
+    is_table = type(K) is np.ndarray and K.ndim == 2 and K.dtype in (np.float64, np.float32) and K.size > 0
+    if is_table and (not finite or math.isfinite(np.einsum("ij->", K))):
+        values = K
+    else:
+        values = check_array(K, dtype=[np.float64, np.float32], ensure_all_finite=finite, input_name="X")
     if square and values.shape[0] != values.shape[1]:
+        assert_all_finite(values, input_name="X")
         raise ValueError(
             f"A precomputed kernel matrix must be square, with the value of every pair of training samples; "
             f"got shape {values.shape}."
@@ -110,11 +115,6 @@ def is_plain_array(X: Samples) -> bool:
         and X.flags.c_contiguous
         and X.size > 0
     )
-
-
-def is_finite_float32_array(X: Samples, wider_than: int) -> bool:
-    is_array = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float32 and X.size > 0
-    return is_array and X.shape[1] > wider_than and math.isfinite(np.einsum("ij->", X))
 
 
 def take_in_float64(table: Table, rows: Indices) -> Table:

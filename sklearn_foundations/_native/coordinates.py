@@ -31,6 +31,23 @@ def dense_sums(A: Matrix, features_of_B: Matrix, term: int) -> Matrix:
 
 
 @compiled
+def weighted_matches(A: Matrix, features_of_B: Matrix, degree: float) -> Matrix:
+    """Add degree − k + 1 for each position and k ≤ degree at which two rows have the same k letters."""
+    sums = np.zeros((len(A), features_of_B.shape[1]))
+    runs = np.empty(sums.shape[1])
+    for i in range(len(A)):
+        runs[:] = 0.0
+        for position in range(A.shape[1]):
+            letter = A[i, position]
+            for j in range(len(runs)):
+                # So many substrings that end here agree, and their weights are an arithmetic series.
+                run = min(runs[j] + 1.0, degree) if letter == features_of_B[position, j] else 0.0
+                runs[j] = run
+                sums[i, j] += run * (degree + 0.5 - 0.5 * run)
+    return sums
+
+
+@compiled
 def sparse_sums(A: SparseRows, B: SparseRows, term: int) -> Matrix:
     """Merge the sorted indices of each pair of CSR rows."""
     a_data, a_indices, a_starts = A

@@ -1,4 +1,4 @@
-"""Finding equal sparse rows."""
+"""Finding equal rows, where NumPy would be slow."""
 
 from typing import TypeAlias
 
@@ -6,9 +6,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sklearn_foundations._native.compilation import compiled
-from sklearn_foundations._native.types import Indices, Mask, Vector
+from sklearn_foundations._native.types import Indices, Mask, Reals, Vector
 
 Hashes: TypeAlias = NDArray[np.uint64]
+
+
+@compiled
+def dense_hashes(table: Reals, multipliers: Hashes) -> Hashes:
+    hashes = np.zeros(len(table), dtype=np.uint64)
+    for row in range(len(table)):
+        total = np.uint64(0)
+        for column in range(len(multipliers)):
+            bits = np.float64(table[row, column] + 0.0).view(np.uint64)
+            total += (bits ^ (bits >> np.uint64(32))) * multipliers[column]
+        hashes[row] = total
+    return hashes
 
 
 @compiled

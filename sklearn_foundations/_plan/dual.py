@@ -19,6 +19,8 @@ FEW_VARIABLES = 32
 #: So many variables, in several problems, spread the cost of a call.
 BATCH_VARIABLES = 2**13
 SET_SIZE = 1024
+#: This is as quick on stored values, and takes less memory. It also takes fewer of a user's values.
+SMALL_SET_SIZE = 512
 #: A smaller working set spends most of its time in Python.
 LEAST_SET_SIZE = 320
 #: A smaller chunk is no better than a working set.
@@ -37,8 +39,10 @@ TRIAL_STEPS = 1000
 LINEAR_STEPS = 300
 #: A smaller copy of the rows is worth its memory, since it is read in order.
 LEAST_BYTES_IN_PLACE = 2**25
-#: A triangle is computed in bands of so many columns; that of a user's kernel, in at least so many bands.
+#: A triangle is computed in bands of so many columns; or if a user's code is called, of the second.
 BAND_WIDTH = 256
+CALLED_BAND_WIDTH = 384
+#: Where each entry is a call, there are at least so many bands.
 LEAST_BANDS = 16
 
 # The costs below are in multiply-adds.
@@ -89,11 +93,8 @@ def plan_fit(
         if settings.uses_cvxopt
         else tuple(one for one in phases if one.sizes.start <= n),
         most_copied=most_copied,
-        band_width=BAND_WIDTH
-        if computed.is_thread_safe
-        else min(BAND_WIDTH, -(-sizes.largest // LEAST_BANDS)),
-        # A set's block costs its size squared, unless only the rows of variables that move are computed.
-        set_size=SET_SIZE if costs.has_rows else min(max(n // 16, LEAST_SET_SIZE), SET_SIZE),
+        band_width=_band_width(computed, sizes.largest if storage is Storage.NONE else sizes.n_rows),
+        set_size=_set_size(computed, costs.has_rows, n),
         cache_entries=settings.cache_bytes // 8 if is_worth_caching(costs) else 0,
         # A stored row is read whole, however few of its entries are wanted.
         shrinking_share=0.75 if settings.shrinking and costs.entry > 0.0 else 0.0,
@@ -147,9 +148,31 @@ def _most_copied_rows(costs: Costs, settings: Settings) -> int:
     """A triangle must cost no more than a few working sets' columns; or of slow entries, one set's block."""
     if costs.has_rows or costs.entry == 0.0 or settings.uses_cvxopt:
         return 0
+    most_that_fit = math.isqrt(settings.cache_bytes // 8)
+    if costs.is_called_in_bulk:
+        return most_that_fit
     cost = costs.entry + PROFILE_COST
     n_sets = 6.0 * cost / (cost + STORING_COST) if cost < math.inf else 1.5
-    return min(int(n_sets * LEAST_SET_SIZE), math.isqrt(settings.cache_bytes // 8))
+    return min(int(n_sets * LEAST_SET_SIZE), most_that_fit)
+
+
+def _set_size(costs: Costs, has_rows: bool, n_variables: int) -> int:
+    """A set's block costs its size squared, unless only the rows of variables that move are computed."""
+    most = SMALL_SET_SIZE if costs.entry == 0.0 or costs.is_called_in_bulk else SET_SIZE
+    return most if has_rows else min(max(n_variables // 16, LEAST_SET_SIZE), most)
+
+
+def _band_width(costs: Costs, n_rows: int) -> int:
+    """Each band repeats half a square, and takes a call or more."""
+    if costs.is_thread_safe:
+        return BAND_WIDTH
+    n_bands = -(-n_rows // CALLED_BAND_WIDTH) if costs.is_called_in_bulk else LEAST_BANDS
+    return min(-(-n_rows // n_bands), CALLED_BAND_WIDTH)
+
+
+def is_one_call(n_rows: int, n_checked: int, has_processes: bool) -> bool:
+    """Say whether a whole matrix costs no more than the Mercer check's block, and a triangle in bands."""
+    return n_rows <= (n_checked if has_processes else 2 * n_checked)
 
 
 def _storage(entries: Entries, sizes: Sizes, most_copied: int, settings: Settings) -> Storage:

@@ -15,6 +15,7 @@ from sklearn_foundations._gram.forms import (
     DotProducts,
     Form,
     Part,
+    Unit,
     Values,
 )
 from sklearn_foundations._gram.gauss_transform import Grid
@@ -69,6 +70,8 @@ class Costs:
     has_rows: bool = False
     has_float32: bool = False
     is_thread_safe: bool = True
+    #: Whether a user's code is best asked for the whole matrix: if calls cost much, or entries little.
+    is_called_in_bulk: bool = False
     #: Those of X, if K = XXᵀ.
     n_features: int | None = None
 
@@ -127,7 +130,11 @@ def costs_of(form: Form, entries: Entries) -> Costs:
     if entries is Entries.MEMOISED:
         return Costs(entry=0.0, is_thread_safe=False)
     if not isinstance(form, DotProducts | Distances):
-        return Costs(is_thread_safe=_is_thread_safe(form))
+        units = _units_of(form)
+        return Costs(
+            is_thread_safe=units <= {Unit.COMPILED_PAIR},
+            is_called_in_bulk=bool(units) and Unit.PAIR not in units,
+        )
     if entries in (Entries.COORDINATES, Entries.COORDINATES_IN_NUMPY):
         return Costs()
     products = form.dot_products
@@ -148,10 +155,10 @@ def costs_of(form: Form, entries: Entries) -> Costs:
     )
 
 
-def _is_thread_safe(form: Form) -> bool:
+def _units_of(form: Form) -> set[Unit]:
     if isinstance(form, Combination):
-        return all(map(_is_thread_safe, form.parts))
-    return not isinstance(form, Calls)
+        return set().union(*map(_units_of, form.parts))
+    return {form.unit} if isinstance(form, Calls) else set()
 
 
 def _transform_cost(grid: Grid) -> float:

@@ -96,6 +96,11 @@ class Plan:
     def uses_float32(self) -> bool:
         return self.costs.has_float32 and any(phase.method in FLOAT32_METHODS for phase in self.phases)
 
+    @property
+    def gains_from_threads(self) -> bool:
+        """Say so of a kernel that cannot itself run in threads."""
+        return self.storage is Storage.WHOLE
+
     def is_batched(self, n_variables: int) -> bool:
         return any(phase.method in BATCH_METHODS and n_variables in phase.sizes for phase in self.phases)
 

@@ -1,7 +1,7 @@
 """Every choice of method for the linear learners. Costs are in units of BLAS's multiply-adds."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 
 import numpy as np
@@ -109,6 +109,8 @@ VISIT_COST = 800
 INDEXING_COST = 2000
 #: Newton's method takes few steps from w = 0 while C‖x‖² is at most this many times the smoothing.
 STIFFNESS_PER_SMOOTHING = 10_000
+MOST_ROWS_PER_WIDE_COLUMN = 4
+ROUNDS_BEFORE_WORKING_SETS = 20
 NEWTON_METHODS = (Method.NEWTON_BY_COLUMNS, Method.NEWTON_BY_ROWS, Method.NEWTON_BY_ITERATION)
 
 
@@ -119,7 +121,7 @@ class LinearPlan:
     #: The most rounds of the first, and the factor by which each must cut the gap.
     rounds: int
     least_progress: float
-    #: The second smooths the loss at least this much at first, and takes each step by one of these methods.
+    #: The second smooths the loss at least this much at first, and takes each step by one of these, if any.
     least_smoothing: float
     newton_methods: tuple[Method, ...] = NEWTON_METHODS
 
@@ -142,6 +144,14 @@ def linear_plan(n_rows: float, width: int, entries: float, stiffness: float, is_
     is_swept = n_sweeps * sweep_cost < newton_cost
     rounds = int(newton_cost / (3 * sweep_cost + NEWTON_OVERHEAD)) + 2 if is_swept else 0
     return LinearPlan(rounds, 2.0 if is_squared else 1.2, stiffness / STIFFNESS_PER_SMOOTHING)
+
+
+def linear_kernel_plan(n_rows: int, width: int, entries: float, stiffness: float) -> LinearPlan:
+    """On wide rows most support vectors are free, and working sets finish far sooner than Newton's method."""
+    plan = linear_plan(n_rows, width, entries, stiffness, is_squared=False)
+    if width > MOST_NEWTON_WEIGHTS and n_rows <= MOST_ROWS_PER_WIDE_COLUMN * width:
+        return replace(plan, rounds=plan.rounds or ROUNDS_BEFORE_WORKING_SETS, newton_methods=())
+    return plan
 
 
 def may_have_many_empty_columns(design: DesignMatrix) -> bool:

@@ -3,7 +3,13 @@
 from dataclasses import replace
 
 from sklearn_foundations._gram.forms import Distances, Form
-from sklearn_foundations._plan.dual import BAND_WIDTH, READING_COST, is_worth_caching, plan_fit
+from sklearn_foundations._plan.dual import (
+    BAND_WIDTH,
+    READING_COST,
+    SMALL_SET_SIZE,
+    is_worth_caching,
+    plan_fit,
+)
 from sklearn_foundations._plan.entries import MOST_FITTED_ROWS, Costs, Entries, choose_entries, costs_of
 from sklearn_foundations._plan.plan import Plan, Settings, Sizes, Storage
 
@@ -13,8 +19,6 @@ FOLD_BYTES = 2**28
 MOST_OPEN_PATHS = 10
 #: A smaller fit is mostly Python, which threads cannot share. A larger one keeps them busy by itself.
 ROWS_WORTH_THREADS = range(MOST_FITTED_ROWS + 1, 10_001)
-#: Each path that runs holds its working set's block, and on shared values a small set is as quick.
-SHARED_SET_SIZE = 512
 #: The rounding error that a shared value may have, as a share of `tol`.
 ROUNDING_SHARE = 1e-7
 #: More jobs even out the workers' loads, but folds in different jobs share no kernel values.
@@ -40,7 +44,8 @@ def plan_all_rows(n_rows: int, settings: Settings, serves_all_folds: bool, form:
 
 
 def on_shared_values(plan: Plan) -> Plan:
-    return replace(plan, set_size=min(plan.set_size, SHARED_SET_SIZE))
+    """Each path that runs holds its working set's block."""
+    return replace(plan, set_size=min(plan.set_size, SMALL_SET_SIZE))
 
 
 def holds_values(plan: Plan) -> bool:

@@ -1,25 +1,17 @@
 """From a name or a function to a kernel."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import Tags
 
-from sklearn_foundations._core.types import Indices, Mask, Matrix, Samples, Vector
+from sklearn_foundations._core.types import Mask, Matrix, Samples
 from sklearn_foundations._gram.called import (
     BlockFunction,
-    as_real,
     call_for_block,
-    naming_missing_values,
-    require_finite,
 )
-from sklearn_foundations._gram.forms import Calls, FormOf
-from sklearn_foundations._gram.matrix import check_block_size
-from sklearn_foundations._inputs.samples import count, each_sample, take
 from sklearn_foundations._inputs.storage import stored_as
 from sklearn_foundations.kernels._base import Kernel
 from sklearn_foundations.kernels._distance import RBF, Laplacian
@@ -75,79 +67,7 @@ class FunctionKernel(Kernel):
         return resolved
 
     def _check_parameters(self) -> None:
-        _require_function(self)
-
-
-class Pointwise(Kernel):
-    """A kernel given by a function of two single samples, K(x, z) = function(x, z).
-
-    It is called once for each entry, so a block function is much faster where one can be written.
-
-    Parameters
-    ----------
-    function : callable
-        Returns a number. A sample is an item of a list, a row of an array or of a sparse matrix, or for a
-        data frame, a row that can be indexed by column name.
-
-    Examples
-    --------
-    >>> from sklearn_foundations.kernels import Pointwise
-    >>> Pointwise(lambda a, b: len(a & b))([{1, 2}], [{2, 3}, {4}])
-    array([[1., 0.]])
-    """
-
-    def __init__(self, function: Callable[[Any, Any], float]) -> None:
-        self.function = function
-
-    def __call__(self, X: Samples, Y: Samples) -> Matrix:
-        """Return the block of ``function(x, z)``. No entry is mirrored, so asymmetry shows."""
-        rows = each_sample(X)
-        columns = each_sample(Y)
-        check_block_size(len(rows), len(columns))
-        return self._numbers([self._entry(x, z) for x in rows for z in columns]).reshape(len(rows), -1)
-
-    def diag(self, X: Samples) -> Vector:
-        """Return ``function(x, x)`` for each sample."""
-        return self._numbers([self._entry(x, x) for x in each_sample(X)])
-
-    def _check_parameters(self) -> None:
-        _require_function(self)
-
-    def _entry(self, x: Any, z: Any) -> Any:
-        return self.function(_own(x), _own(z))
-
-    def _against(self, centres: Samples) -> FormOf:
-        # A subclass may have another formula.
-        on_pairs = self._on_pairs if type(self) is Pointwise else lambda samples: None
-        return lambda X: (
-            Calls(self, centres, centres, on_pairs(centres), count(centres) ** 2)
-            if X is None
-            else Calls(self, X, centres)
-        )
-
-    def _on_pairs(self, X: Samples) -> Callable[[Indices, Indices], Vector]:
-        """Return a function that gives K(X[i], X[j]) for each i and the j beside it."""
-        samples = each_sample(X)
-
-        def evaluate(i: Indices, j: Indices) -> Vector:
-            pairs = zip(i.tolist(), j.tolist(), strict=True)
-            with naming_missing_values(self, X):
-                values = self._numbers([self._entry(samples[a], samples[b]) for a, b in pairs])
-            if not np.isfinite(values).all():
-                culprits = np.append(i[~np.isfinite(values)], j[~np.isfinite(values)])
-                require_finite(np.full(len(culprits), np.nan), self, take(X, culprits))
-            return values
-
-        return evaluate
-
-    def _numbers(self, values: list[Any]) -> Vector:
-        numbers = np.asarray(values)
-        if numbers.size != len(values):
-            raise ValueError(
-                f"{self!r} returned shape {numbers.shape[1:]} for two samples, and must return one number. "
-                "A function that returns a block needs no Pointwise."
-            )
-        return as_real(numbers.ravel(), self)
+        require_function(self)
 
 
 class Symmetrised(Kernel):
@@ -170,7 +90,7 @@ class Symmetrised(Kernel):
         return self.kernel._columns_used_in(table, by_user)
 
 
-def _require_function(kernel: FunctionKernel | Pointwise) -> None:
+def require_function(kernel: Any) -> None:
     if not callable(kernel.function):
         raise ValueError(
             f"The function of {type(kernel).__name__} must be callable; got {kernel.function!r}."
@@ -220,8 +140,3 @@ def set_input_tags(tags: Tags, kernel: KernelLike) -> Tags:
         tags.input_tags.string = not chosen.requires_numeric
         tags.input_tags.positive_only = chosen._requires_non_negative
     return tags
-
-
-def _own(sample: Any) -> Any:
-    """A function that works in place, as in `x -= z`, would spoil a row for the next call."""
-    return sample.copy() if hasattr(sample, "dtype") and hasattr(sample, "copy") else sample

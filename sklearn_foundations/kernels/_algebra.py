@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import _safe_indexing
 
-from sklearn_foundations._core.types import Indices, Mask, Samples, Vector
+from sklearn_foundations._core.types import Indices, Mask, Matrix, Samples, Vector
 from sklearn_foundations._gram.called import NotFiniteError
 from sklearn_foundations._gram.forms import Combination, Form, FormOf
+from sklearn_foundations._gram.products import raise_to_power
 from sklearn_foundations._inputs.missing import renumbered
-from sklearn_foundations._inputs.parameters import check_finite
+from sklearn_foundations._inputs.parameters import check_count, check_finite
 from sklearn_foundations._inputs.samples import as_container, count, is_two_dimensional
 from sklearn_foundations.kernels._adapters import KernelLike, as_kernel
 from sklearn_foundations.kernels._base import Kernel
@@ -87,6 +88,7 @@ class Composite(TiledKernel):
 
     def resolve(self, X: Samples, sample_weight: ArrayLike | None = None) -> Kernel:
         """Return a copy with every part resolved."""
+        self._check_parameters()
         resolved = self._copy()
         samples = self._checked(X, lists_stay_lists=True)
         for name, part in zip(self._part_names, self._parts(), strict=True):
@@ -188,6 +190,45 @@ class Product(_Binary):
     def __init__(self, k1: KernelLike, k2: KernelLike) -> None:
         self.k1 = k1
         self.k2 = k2
+
+
+class Power(Composite):
+    """K(x, z) = kernel(x, z) ** exponent. It is what ``kernel ** exponent`` gives.
+
+    Parameters
+    ----------
+    kernel : str, Kernel or callable
+        The base.
+    exponent : int
+        At least 1. Other powers of a Mercer kernel need not be Mercer kernels.
+
+    Examples
+    --------
+    >>> from sklearn_foundations.kernels import Linear
+    >>> ((Linear() + 1) ** 2)([[1, 2]], [[3, 4]])
+    array([[144.]])
+    """
+
+    _part_names = ("kernel",)
+
+    def __init__(self, kernel: KernelLike, exponent: int) -> None:
+        self.kernel = kernel
+        self.exponent = exponent
+
+    def _check_parameters(self) -> None:
+        check_count(self.exponent, "exponent", least=1)
+
+    def _combined(self, X: Samples | None, centres: Samples, parts: list[Form]) -> Form:
+        return Combination(lambda i, j, tile: self._raised(tile), parts)
+
+    def _diagonal(self, X: Samples) -> Vector:
+        return self._raised(*self._part_diagonals(X))
+
+    @np.errstate(over="ignore")
+    def _raised(self, values: Matrix) -> Matrix:
+        powers = values.copy()
+        raise_to_power(powers, int(self.exponent))
+        return powers
 
 
 class Normalized(Composite):
@@ -345,6 +386,10 @@ def _as_operand(other: object) -> Kernel | None:
 
 
 def _combine(operator: str, left: object, right: object) -> Kernel:
+    if operator == "**":
+        power = Power(left, right)  # type: ignore[arg-type]
+        power._check_parameters()
+        return power
     first = _as_operand(left)
     second = _as_operand(right)
     if first is None or second is None:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from sklearn_foundations._core.persistence import StoredParameters, parameters_of
 from sklearn_foundations._core.threads import Workers, spans
-from sklearn_foundations._core.types import Mask, Matrix, Samples, Vector
+from sklearn_foundations._core.types import Indices, Mask, Matrix, Samples, Vector
 from sklearn_foundations._gram.called import (
     call_for_block,
     naming_missing_values,
@@ -33,7 +33,7 @@ class Kernel(StoredParameters, ABC):
 
     Store each constructor argument under its own name, as an estimator does. The kernel can then be cloned,
     and its parameters searched as ``kernel__<name>``. Kernels combine by ``+`` and ``*``, with one another,
-    with block functions and with non-negative numbers.
+    with block functions and with non-negative numbers. ``kernel ** n`` is a whole power.
 
     Attributes
     ----------
@@ -94,6 +94,9 @@ class Kernel(StoredParameters, ABC):
     def __rmul__(self, other: object) -> "Kernel":
         return Kernel._combine("*", other, self)
 
+    def __pow__(self, exponent: int) -> "Kernel":
+        return Kernel._combine("**", self, exponent)
+
     def _copy(self) -> Self:
         """Return a copy that shares no array, and no container among its parameters, with this kernel."""
         copied = copy.copy(self)
@@ -115,6 +118,11 @@ class Kernel(StoredParameters, ABC):
         return False
 
     @property
+    def _runs_in_threads(self) -> bool:
+        """Whether several threads may compute its values. Otherwise it keeps BLAS's threads for itself."""
+        return self._is_built_in
+
+    @property
     def _takes_any_length(self) -> bool:
         """Whether a list of numbers is a sample for a user's code to judge, and not a row of a table."""
         return not (self._is_built_in or self.requires_numeric)
@@ -132,8 +140,9 @@ class Kernel(StoredParameters, ABC):
         """Mark the columns of a table on which the values depend; or only those that a user's code gets."""
         return self._takes_any_length or not by_user
 
-    def _copy_to_keep(self, samples: Samples) -> Samples:
-        """Return the copy of checked samples that a model keeps, with the columns that are not read blank."""
+    def _copy_to_keep(self, given: Samples, rows: Indices) -> Samples:
+        """Return a model's own copy of some checked samples, with the columns that are not read blank."""
+        samples = take(given, rows)
         is_read = self._columns_used_in(samples)
         is_whole = isinstance(is_read, bool) or is_read.all()
         copied = detached(samples if is_whole else with_blank_columns(samples, np.logical_not(is_read)))

@@ -42,7 +42,9 @@ class Expansion:
         if n_centres == 0:
             return np.zeros((n_rows, np.size(self.intercepts)))
         form_of = self._kept_forms if is_locked(self.centres) else self.kernel._against(self.centres)
-        with borrow_blas_threads(is_worth_threads(n_rows, n_centres) and self.kernel._is_built_in) as workers:
+        with borrow_blas_threads(
+            is_worth_threads(n_rows, n_centres) and self.kernel._runs_in_threads
+        ) as workers:
             return self._product(
                 matrix_of(form_of(samples), workers), np.arange(n_rows), np.arange(n_centres)
             )

@@ -138,7 +138,7 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versione
                 f"{kernel!r} has no positive part on these samples, so it gives no features. Check that the "
                 "kernel suits the data, and that it is a similarity and not a distance."
             )
-        self._landmarks = kernel._copy_to_keep(take(samples, found.landmarks))
+        self._landmarks = kernel._copy_to_keep(samples, found.landmarks)
         self._kernel = kernel
         self._projection = np.ascontiguousarray(found.projection)
         self.rank_ = found.projection.shape[1]
@@ -155,7 +155,7 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versione
         if report is not None and not report.passed:
             raise ValueError(_refusal(kernel, str(report)))
         # NumPy's and SciPy's BLAS each have threads, which slow each other when their calls alternate.
-        with borrow_blas_threads(kernel._is_built_in) as workers:
+        with borrow_blas_threads(kernel._runs_in_threads) as workers:
             matrix = kernel._matrix(None, samples, workers)
             found = pivoted_cholesky(matrix, kernel._checked_diagonal(samples), weights, *limits)
         if report is not None and found.is_indefinite:

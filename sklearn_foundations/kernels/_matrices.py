@@ -14,7 +14,7 @@ from sklearn_foundations._gram.linear import LinearMatrix
 from sklearn_foundations._gram.matrix import KernelMatrix
 from sklearn_foundations._gram.panels import Panels
 from sklearn_foundations._gram.products import Products
-from sklearn_foundations._gram.stored import StoredMatrix
+from sklearn_foundations._gram.stored import SomeColumns
 from sklearn_foundations._gram.submatrix import Submatrix
 from sklearn_foundations._inputs.samples import count
 from sklearn_foundations._plan.entries import Entries, choose_entries, is_transform_quicker
@@ -32,7 +32,7 @@ def matrix_of(form: Form, workers: Workers, entries: Entries | None = None) -> K
     entries = entries or choose_entries(form)
     match form:
         case Values():
-            return StoredMatrix(form.values, workers)
+            return SomeColumns(form, workers)
         case Part():
             return Submatrix(form)
         case Combination():
@@ -40,7 +40,7 @@ def matrix_of(form: Form, workers: Workers, entries: Entries | None = None) -> K
         case Calls(on_pairs=on_pairs) if on_pairs and entries is Entries.MEMOISED:
             return MemoisedGram(on_pairs, count(form.X))
         case Calls():
-            return CalledMatrix(form)
+            return CalledMatrix(form, workers)
         case Distances() if entries in OF_DISTANCES:
             return OF_DISTANCES[entries](form, workers)
     products = form.dot_products

@@ -98,7 +98,7 @@ class KernelExpansion:
         samples = chosen._checked(centers)
         self._columns = getattr(centers, "columns", None) if chosen.requires_numeric else None
         self.kernel = chosen._resolved_on(samples)
-        self.centers = self.kernel._copy_to_keep(samples)
+        self.centers = self.kernel._copy_to_keep(samples, np.arange(count(samples)))
         self.coefficients: Vector = check_array(
             coefficients, dtype=np.float64, ensure_2d=False, copy=True, input_name="coefficients"
         )

@@ -59,6 +59,10 @@ class TiledKernel(Kernel):
         return self._keeps_formula and all(part._is_built_in for part in self._parts())
 
     @property
+    def _runs_in_threads(self) -> bool:
+        return self._keeps_formula and all(part._runs_in_threads for part in self._parts())
+
+    @property
     def _is_mercer_by_construction(self) -> bool:
         parts_are_mercer = all(part._is_mercer_by_construction for part in self._parts())
         return self._keeps_formula and self._formula_is_mercer() and parts_are_mercer

@@ -49,7 +49,7 @@ class FeatureSpace:
         """Return w·φ(x) as a weighted sum of kernel values, which is smaller and quicker than φ itself."""
         if self.basis is not None:
             kernel, centers = self.basis
-            return Expansion(kernel, kernel._copy_to_keep(centers), coef.T)
+            return Expansion(kernel, kernel._copy_to_keep(centers, np.arange(count(centers))), coef.T)
         if self.features is None:
             vectors = np.atleast_2d(coef)
             return Expansion(Linear(), vectors, np.eye(len(vectors))[0 if coef.ndim == 1 else slice(None)])

@@ -54,7 +54,7 @@ class LeastSquaresTask:
 
     def on_kernel(self, kernel: Kernel, centers: Samples, groups: Indices) -> LeastSquaresFit:
         """Return a weight for each center. Each row equals the center of its group."""
-        with borrow_blas_threads(kernel._is_built_in and count(centers) > BLOCK // 2) as workers:
+        with borrow_blas_threads(kernel._runs_in_threads and count(centers) > BLOCK // 2) as workers:
             matrix = kernel._matrix(None, centers, workers)
             return solve_kernel_ridge(
                 matrix,
@@ -72,7 +72,7 @@ def feature_rank(kernel: Kernel, centers: Samples, is_centred: bool) -> int:
     """Return the rank of the centers' features, which is that of their Gram matrix."""
     rows = np.arange(count(centers))
     # BLAS's own threads would go on spinning for a while, beside those of the fit that follows.
-    with borrow_blas_threads(kernel._is_built_in) as workers:
+    with borrow_blas_threads(kernel._runs_in_threads) as workers:
         gram = kernel._matrix(None, centers, workers).block(rows, rows)
         noise = NOISE * EPSILON * gram.diagonal().max()
         # Differences from the first center span as much as those from the mean, and round less.

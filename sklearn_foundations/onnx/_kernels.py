@@ -21,6 +21,7 @@ from sklearn_foundations.kernels import (
     Normalized,
     OnColumns,
     Polynomial,
+    Power,
     Product,
     Sigmoid,
     Sum,
@@ -106,6 +107,8 @@ def _values(block: _Block, kernel: Any, centers: Samples, columns: Indices, is_d
             return block.table.graph.apply(
                 "Add" if isinstance(kernel, Sum) else "Mul", *map(of, kernel._parts())
             )
+        case Power():
+            return of(*kernel._parts()).apply("Pow", float(kernel.exponent))
         case OnColumns():
             return of(*kernel._parts())
         case Normalized():

@@ -53,7 +53,7 @@ def dispatch(
 
 
 def _is_mostly_compiled(data: SearchData, paths: Sequence[ParameterPath]) -> bool:
-    if not (data.scoring.only_predicts and all(path.is_built_in for path in paths)):
+    if not (data.scoring.only_predicts and all(path.is_compiled for path in paths)):
         return False
     branches = {path.steps: path for path in paths}.values()
     steps = [data.model(path.params)[step.position_in_pipeline] for path in branches for step in path.steps]

@@ -155,7 +155,7 @@ def _with_shared(
     if not gram:
         return group
     shared = gram if holds_values(gram.plan) else None
-    if shared and not kernel._is_built_in:
+    if shared and not kernel._runs_in_threads:
         store.keep(shared, task, kernel, rows.samples)
     return [replace(one, shared=shared, costs=gram.plan.costs) for one in group]
 
@@ -219,7 +219,7 @@ def _path(recorder: Recorder, one: KernelFits, workers: Workers) -> Iterator[Non
 
 
 def refit(model: Any, X: Samples, y: Any, metadata: Params, store: GramStore) -> None:
-    """Fit a model to all rows. A user's kernel is slow, so the values that the store has are used."""
+    """Fit a model to all rows. A kernel in Python is slow, so the values that the store has are used."""
     if store.gram and type(model) in KERNEL_SVMS:
         task = model._task()
         rows = task.training_rows(X, y, **metadata)

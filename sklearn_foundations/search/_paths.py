@@ -48,7 +48,7 @@ class ParameterPath:
     is_split: bool
     sharing: Sharing
     #: Whether no function of the user's is called, as far as the learner's parameters show.
-    is_built_in: bool
+    is_compiled: bool
     #: All the parameters of the first candidate.
     params: Params
     #: For each candidate, in the order in which to fit them: the learner's C, ν or ε.
@@ -69,7 +69,7 @@ def paths_of(estimator: Any, candidates: Sequence[Params], metadata: Params) -> 
         point = {name: own[name] for name in DIRECTIONS if _is_in_range(name, own.get(name))}
         others = _key_of_params({**params, **{prefix + name: "on the path" for name in point}})
         steps = _counted_steps(named_steps[:-1], params, known_steps)
-        path = ParameterPath(steps, bool(named_steps), sharing, _is_built_in(learner, own), params)
+        path = ParameterPath(steps, bool(named_steps), sharing, _is_compiled(learner, own), params)
         path = paths.setdefault(candidate if sharing is Sharing.NOTHING else others, path)
         path.points[candidate] = point
     return sorted((_in_order(path, candidates) for path in paths.values()), key=lambda path: path.steps)
@@ -133,11 +133,13 @@ def _sharing(learner: Any, params: Params) -> Sharing:
     )
 
 
-def _is_built_in(learner: Any, params: Params) -> bool:
+def _is_compiled(learner: Any, params: Params) -> bool:
     if type(learner) not in LINEAR_LEARNERS + KERNEL_SVMS:
         return False
     kernel = _value(learner, params, "kernel")
-    return kernel is None or isinstance(kernel, str) or (isinstance(kernel, Kernel) and kernel._is_built_in)
+    return (
+        kernel is None or isinstance(kernel, str) or (isinstance(kernel, Kernel) and kernel._runs_in_threads)
+    )
 
 
 def _is_in_range(name: str, value: Any) -> bool:

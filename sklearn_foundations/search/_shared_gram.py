@@ -138,7 +138,7 @@ class OnRowNumbers(Kernel):
 
 
 class GramStore:
-    """Keeps the last matrix of a user's kernel, for the next path and for the refit."""
+    """Keeps the last matrix of a kernel in Python, for the next path and for the refit."""
 
     def __init__(self) -> None:
         self.gram: Gram | None = None

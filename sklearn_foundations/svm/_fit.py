@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import cache, partial
 from typing import Any
 
@@ -27,8 +28,13 @@ def fit_model(model: Any, task: KernelTask, X: Samples, rows: TrainingRows, gram
     """Fit a model to the training rows of X. Their kernel matrix may be given."""
     task.require_feasible(rows)
     columns = describe_columns(X, rows.samples)
-    with borrow_blas_threads(task.wants_threads) as workers, processes(model.n_jobs) as others:
+    with ExitStack() as resources:
+        others = resources.enter_context(processes(model.n_jobs))
+        workers = resources.enter_context(borrow_blas_threads(task.wants_threads))
         gram = gram or task.gram(rows, workers, others)
+        if not task.wants_threads and gram.plan.gains_from_threads:
+            # The user's kernel has made its last call, and needs BLAS's threads no longer.
+            gram = gram.on(resources.enter_context(borrow_blas_threads()))
         _warn_of(task.mercer_warnings(gram))
         # Without a Mercer kernel there are local optima, and the start would choose among them.
         is_warm = model.warm_start and gram.is_mercer and hasattr(model, "support_")

@@ -1,5 +1,6 @@
 """From a kernel and the training rows to a checked Gram matrix, built as its plan says."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,35 +11,34 @@ from scipy.sparse import issparse
 
 from sklearn_foundations._core.processes import Processes
 from sklearn_foundations._core.threads import ALONE, Workers
-from sklearn_foundations._core.types import EPSILON, Indices, Samples, Table, Vector
+from sklearn_foundations._core.types import Indices, Matrix, Samples, Table, Vector
 from sklearn_foundations._gram.cache import ColumnCache
 from sklearn_foundations._gram.called import MemoisedGram
 from sklearn_foundations._gram.float32 import Float32Gram, panels_in_float32, products_in_float32
-from sklearn_foundations._gram.forms import Calls, Distances, DotProducts, Form, Values
+from sklearn_foundations._gram.forms import Calls, Distances, DotProducts, Form
 from sklearn_foundations._gram.matrix import KernelMatrix
 from sklearn_foundations._gram.remote import RemoteMatrix, shared_out
-from sklearn_foundations._gram.stored import StoredGram, StoredMatrix, copy_of
+from sklearn_foundations._gram.stored import StoredGram, StoredMatrix, copy_of, symmetric_part
 from sklearn_foundations._inputs.missing import renumbered
 from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations._inputs.storage import centre_of, packed, rows_at, shifted, without_unused_columns
 from sklearn_foundations._inputs.tables import is_plain_array, take_in_float64
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
-from sklearn_foundations._plan.dual import plan_fit
+from sklearn_foundations._plan.dual import is_one_call, plan_fit
 from sklearn_foundations._plan.entries import Entries, costs_of, is_worth_sharing
 from sklearn_foundations._plan.plan import Plan, Settings, Sizes, Storage
 from sklearn_foundations._solvers.dual.problem import DualProblem
 from sklearn_foundations.kernels import Kernel, Linear
 from sklearn_foundations.kernels._adapters import Symmetrised
 from sklearn_foundations.kernels._matrices import matrix_of
-from sklearn_foundations.kernels._mercer import MercerReport, check_for_fit, check_memoised, check_stored
-from sklearn_foundations.svm._kernel_choice import Precomputed
+from sklearn_foundations.kernels._mercer import check_for_fit, check_memoised, checked_block
+from sklearn_foundations.kernels._mercer_report import MercerReport
 
 #: The solvers multiply kernel values together, and the products must not overflow.
 GREATEST_KERNEL_VALUE = 1e150
-#: The dual objective sees only a kernel's symmetric part, which costs a copy of a stored matrix, or twice the
-#: calls of a function. An asymmetry up to these counts as rounding error in the certificate instead.
-STORED_ASYMMETRY = 16.0 * EPSILON
+#: The dual objective sees only a kernel's symmetric part, which costs twice the calls of a function. An
+#: asymmetry up to this counts as rounding error in the certificate instead.
 CALLED_ASYMMETRY = 1e-12
 
 
@@ -99,6 +99,11 @@ class Gram:
         """Return the same matrix for some of its training rows."""
         return replace(self, rows=self.rows[positions], diagonal=self.diagonal[positions])
 
+    def on(self, workers: Workers) -> "Gram":
+        matrix = copy.copy(self.matrix)
+        matrix.workers = workers
+        return replace(self, matrix=matrix)
+
     def replanned(self, sizes: Sizes, settings: Settings) -> "Gram":
         """Return the same matrix, with the methods that suit other problems on it."""
         plan = plan_fit(self.form, sizes, settings, self.plan.entries, self.plan.storage)
@@ -110,7 +115,7 @@ class Gram:
         """Return it with the storage of its plan, in `memory`, which a cache of columns needs."""
         matrix = self.matrix
         storage = self.plan.storage
-        if storage is Storage.NONE:
+        if storage is Storage.NONE or isinstance(matrix, StoredMatrix):
             return self
         everyone = np.arange(self.rows.max() + 1)
         if storage is Storage.COLUMNS:
@@ -118,25 +123,12 @@ class Gram:
                 self, matrix=ColumnCache(matrix, everyone, np.empty(0) if memory is None else memory)
             )
         values = copy_of(matrix, everyone, self.plan.band_width, memory)
-        kind = StoredMatrix if storage is Storage.SMALL else StoredGram
-        return replace(self, matrix=kind(values, matrix.workers, matrix.precision))
+        return replace(self, matrix=stored_matrix(values, self.plan, matrix.workers, matrix.precision))
 
 
-def precomputed_gram(
-    rows: TrainingRows, planner: Callable[[Form], Plan], n_checked: int, workers: Workers
-) -> Gram:
-    values = rows.samples
-    diagonal = values.diagonal()[rows.originals].astype(np.float64)
-    _require_moderate(diagonal, Precomputed())
-    report = check_stored(values, rows.originals, n_checked)
-    precision = max(report._asymmetry, EPSILON)
-    if not (report.symmetric and precision <= STORED_ASYMMETRY):
-        values = np.add(values, values.T, dtype=np.float64)
-        values *= 0.5
-        precision = EPSILON
-    form = Values(np.ascontiguousarray(values.T if values.flags.f_contiguous else values))
-    matrix = StoredGram(form.values, workers, precision)
-    return Gram(Precomputed(), form, planner(form), matrix, rows.originals, diagonal, report)
+def stored_matrix(values: Matrix, plan: Plan, workers: Workers, precision: float) -> StoredMatrix:
+    kind = StoredMatrix if plan.storage is Storage.SMALL else StoredGram
+    return kind(values, workers, precision)
 
 
 def gram_of(
@@ -154,13 +146,16 @@ def gram_of(
     rows = np.arange(count(samples))
     form = kernel._against(samples)(None)
     plan = planner(form)
+    is_stored_now = plan.storage in (Storage.SMALL, Storage.WHOLE) and not kernel._is_built_in
+    if is_stored_now and is_one_call(len(rows), n_checked, bool(processes)):
+        return _from_one_call(kernel, samples, form, plan, n_checked, workers)
     matrix = _matrix(kernel, samples, form, plan, workers, processes)
     if isinstance(matrix, MemoisedGram):
         report: MercerReport | None = check_memoised(matrix, len(rows), n_checked)
     else:
         report = check_for_fit(kernel, samples, n_checked)
     fitted = kernel
-    if report is not None and not _is_symmetric(kernel, report, matrix):
+    if report is not None and not _is_symmetric(kernel, report):
         # An asymmetry that passes the Mercer check cannot matter to a prediction, but can void a proof.
         fitted = Symmetrised(kernel)
         kernel = kernel if report.symmetric else fitted
@@ -168,13 +163,34 @@ def gram_of(
         plan = planner(form)
         matrix = matrix_of(form, workers, plan.entries)
     elif report is not None and not kernel._is_built_in:
-        matrix.precision = max(matrix.precision, report._asymmetry)
-    diagonal = (
-        matrix.entries(rows, rows) if isinstance(matrix, MemoisedGram) else kernel._checked_diagonal(samples)
+        matrix.precision = max(report._precision, report._asymmetry)
+    gram = Gram(
+        kernel, form, plan, matrix, rows, np.empty(0), report, _in_float32(form, plan, workers), centred
     )
-    _require_moderate(diagonal, kernel)
-    gram = Gram(kernel, form, plan, matrix, rows, diagonal, report, _in_float32(form, plan, workers), centred)
-    return _shared_out(gram, fitted, samples, processes) if processes else gram
+    gram = _shared_out(gram, fitted, samples, processes) if processes else gram
+    return _with_diagonal(gram.stored() if is_stored_now else gram, samples)
+
+
+def _from_one_call(
+    kernel: Kernel, samples: Samples, form: Form, plan: Plan, n_checked: int, workers: Workers
+) -> Gram:
+    """Store the same block that is checked."""
+    rows = np.arange(count(samples))
+    report, block = checked_block(kernel, samples, rows, n_checked)
+    matrix = stored_matrix(symmetric_part(block), plan, workers, report._precision)
+    kernel = kernel if report.symmetric else Symmetrised(kernel)
+    return _with_diagonal(Gram(kernel, form, plan, matrix, rows, np.empty(0), report), samples)
+
+
+def _with_diagonal(gram: Gram, samples: Samples) -> Gram:
+    """Read it off the matrix if that keeps its values, which spares a user's kernel many small calls."""
+    matrix = gram.matrix
+    if isinstance(matrix, StoredMatrix | MemoisedGram):
+        diagonal = matrix.diagonal()
+    else:
+        diagonal = gram.kernel._checked_diagonal(samples)
+    require_moderate(diagonal, gram.kernel)
+    return replace(gram, diagonal=diagonal)
 
 
 def _centred(samples: Table, may_shift: bool) -> CentredFeatures:
@@ -207,10 +223,10 @@ def _in_float32(form: Form, plan: Plan, workers: Workers) -> Float32Gram | None:
     return (panels_in_float32 if is_panels else products_in_float32)(form.dot_products, workers)
 
 
-def _is_symmetric(kernel: Kernel, report: MercerReport, matrix: KernelMatrix) -> bool:
+def _is_symmetric(kernel: Kernel, report: MercerReport) -> bool:
     if not report.symmetric or kernel._is_built_in:
         return report.symmetric
-    return report._asymmetry <= max(CALLED_ASYMMETRY, 4.0 * matrix.precision)
+    return report._asymmetry <= max(CALLED_ASYMMETRY, 4.0 * report._precision)
 
 
 def _shared_out(gram: Gram, kernel: Kernel, samples: Samples, processes: Processes) -> Gram:
@@ -263,7 +279,7 @@ def is_linear(kernel: Kernel) -> bool:
     return isinstance(kernel, Linear) and kernel._is_built_in
 
 
-def _require_moderate(diagonal: Vector, kernel: Kernel) -> None:
+def require_moderate(diagonal: Vector, kernel: Kernel) -> None:
     largest = np.abs(diagonal).max()
     if largest > GREATEST_KERNEL_VALUE:
         raise ValueError(

@@ -28,10 +28,11 @@ class Precomputed(Kernel):
         return as_kernel_values(X, square=False)
 
     def _checked_for_fit(self, X: Samples) -> Matrix:
-        return as_kernel_values(X, square=True)
+        """The pass that checks the matrix's symmetry will find any entry that is not finite."""
+        return as_kernel_values(X, square=True, finite=False)
 
     def _against(self, centres: Indices) -> FormOf:
-        return lambda X: Values(self(np.asarray(X), centres))
+        return lambda X: Values(np.asarray(X), centres)
 
 
 def chosen_kernel(kernel: KernelLike, *, gamma: float | str, degree: int, coef0: float) -> Kernel:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, ClassVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from sklearn_foundations._core.processes import Processes
@@ -13,7 +14,7 @@ from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import Samples
 from sklearn_foundations._gram.forms import Form
 from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flags, check_positive
-from sklearn_foundations._inputs.tables import is_finite_float32_array
+from sklearn_foundations._inputs.samples import is_finite_table
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._plan.dual import is_read_in_place, plan_fit
 from sklearn_foundations._plan.entries import MAX_PANEL_FEATURES
@@ -23,8 +24,9 @@ from sklearn_foundations._solvers.dual.problem import Solution
 from sklearn_foundations._solvers.dual.warm_start import WarmStart
 from sklearn_foundations.kernels import RBF, Kernel
 from sklearn_foundations.svm._certificate import convergence_warnings
-from sklearn_foundations.svm._gram import Gram, gram_of, mercer_warnings, precomputed_gram, resolved_kernel
+from sklearn_foundations.svm._gram import Gram, gram_of, mercer_warnings, resolved_kernel
 from sklearn_foundations.svm._kernel_choice import Precomputed, chosen_kernel
+from sklearn_foundations.svm._precomputed import precomputed_gram
 
 #: Rows in the Mercer check. The QP solver cannot do without the property, and its own cost dwarfs the check.
 MERCER_ROWS = 300
@@ -96,8 +98,8 @@ class KernelTask(ABC):
 
     @property
     def wants_threads(self) -> bool:
-        """cvxopt and a user's kernel keep BLAS's threads for themselves."""
-        return self.kernel._is_built_in and not self.settings.uses_cvxopt
+        """cvxopt and a kernel in Python keep BLAS's threads for themselves."""
+        return self.kernel._runs_in_threads and not self.settings.uses_cvxopt
 
     @property
     def n_mercer_rows(self) -> int:
@@ -113,7 +115,8 @@ class KernelTask(ABC):
     def checked(self, X: Samples, is_shared: bool) -> Samples:
         """Wide float32 rows stay so, because the merged rows are a copy anyway, which is in float64."""
         may_stay = type(self.kernel) is RBF and self.kernel._is_built_in and not is_shared
-        if may_stay and is_finite_float32_array(X, wider_than=MAX_PANEL_FEATURES):
+        is_float32 = isinstance(X, np.ndarray) and X.dtype == np.float32
+        if may_stay and is_float32 and is_finite_table(X) and X.shape[1] > MAX_PANEL_FEATURES:
             return X
         return self.kernel._checked_for_fit(X)
 
@@ -138,7 +141,7 @@ class KernelTask(ABC):
 
         if isinstance(self.kernel, Precomputed):
             sizes = replace(sizes, n_rows=len(rows.samples))
-            return precomputed_gram(rows, planner, self.n_mercer_rows, workers).stored()
+            return precomputed_gram(rows, planner, self.n_mercer_rows, workers)
         kernel, samples = resolved_kernel(self.kernel, rows)
         gram = gram_of(kernel, samples, planner, self.n_mercer_rows, workers, self.may_shift, processes)
         is_formula = kernel._is_built_in and kernel.requires_numeric and gram.mercer_report is None

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from sklearn_foundations._core.persistence import FORMAT_VERSION
 from sklearn_foundations._core.types import Indices, Matrix, Samples, Table, Vector
-from sklearn_foundations._inputs.samples import count, take
+from sklearn_foundations._inputs.samples import count
 from sklearn_foundations._inputs.storage import packed
 from sklearn_foundations._inputs.tables import take_in_float64
 from sklearn_foundations._inputs.training import TrainingRows
@@ -82,7 +82,7 @@ def _support_vectors(kernel: Kernel, samples: Samples, rows: Indices) -> Samples
         return np.empty((0, 0))
     if kernel._is_built_in and kernel.requires_numeric:
         return take_in_float64(samples, rows)
-    return kernel._copy_to_keep(take(samples, rows))
+    return kernel._copy_to_keep(samples, rows)
 
 
 def _margins(figures: Figures) -> Vector:

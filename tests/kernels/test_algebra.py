@@ -77,8 +77,8 @@ def test_constructions_match_their_definitions_and_keep_mercers_property(seed):
 
 
 def test_only_a_combination_with_an_unknown_part_is_checked_in_fit(monkeypatch):
-    checked, examine = [], _mercer._examine
-    monkeypatch.setattr(_mercer, "_examine", lambda *given: checked.append(True) or examine(*given))
+    checked, examine = [], _mercer.examine
+    monkeypatch.setattr(_mercer, "examine", lambda *given: checked.append(True) or examine(*given))
     KernelSVC(kernel=Normalized(2 * RBF() + OnColumns("linear", [0]) * Tanimoto())).fit(*blobs(0))
     assert not checked
     KernelSVC(kernel=RBF() + dot).fit(*blobs(0))
@@ -207,3 +207,20 @@ def test_cells_reach_a_kernel_unconverted_and_are_not_kept_by_reference():
     model = KernelSVC(kernel=OnColumns(Pointwise(lambda a, b: len(a & b)), "tags")).fit(frame, [0, 1])
     frame["tags"][0].clear()
     assert list(model.support_vectors_["tags"]) == [{1}, {2}]
+
+
+@pytest.mark.parametrize("exponent", [1, 2, np.int64(5)])
+def test_a_whole_power_of_a_kernel(exponent):
+    rows = np.random.default_rng(0).normal(size=(30, 3))
+    kernel, expected = (Linear() + 1) ** exponent, (rows @ rows.T + 1) ** exponent
+    assert_allclose(kernel(rows, rows), expected)
+    assert_allclose(kernel.diag(rows), expected.diagonal())
+    assert kernel._is_mercer_by_construction
+
+
+@pytest.mark.parametrize("exponent", [0, -1, 0.5, 2.0, Linear()])
+def test_any_other_power_is_refused(exponent):
+    with pytest.raises(ValueError, match="exponent"):
+        Linear() ** exponent
+    with pytest.raises(ValueError, match="exponent"):
+        KernelSVC(kernel=(Linear() ** 2).set_params(exponent=exponent)).fit([[0], [1]], [0, 1])

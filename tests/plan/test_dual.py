@@ -25,7 +25,8 @@ M = Method
         (100, 2, {"C": 1e5}, [M.SMO, M.WORKING_SETS, M.SET_INTERIOR_POINT], []),
         (300, 2, {"kernel": "poly"}, [M.SMO], [M.COLUMN_CACHE]),
         (300, 2, {"kernel": gaussian}, ["calls of the kernel, stored", M.SMO], [M.COLUMN_CACHE]),
-        (600, 2, {"kernel": gaussian}, [M.WORKING_SETS, M.COLUMN_CACHE], [M.SMO]),
+        (1600, 2, {"kernel": gaussian}, ["calls of the kernel, stored"], [M.COLUMN_CACHE]),
+        (600, 2, {"kernel": gaussian, "cache_size": 2}, [M.WORKING_SETS, M.COLUMN_CACHE], [M.SMO]),
         (1200, 200, {}, ["matrix products, stored", M.SMO], [M.COLUMN_CACHE]),
         (1600, 200, {}, [M.STORED_CHUNKS], [M.SMO, M.WORKING_SETS]),
         (1600, 200, {"cache_size": 2}, [M.WORKING_SETS, M.COLUMN_CACHE], [M.STORED_CHUNKS]),
@@ -39,6 +40,7 @@ M = Method
         (4000, 3, {"kernel": "linear"}, [M.NEWTON_BY_COLUMNS], [M.SMO, M.INTERIOR_POINT]),
         (500, 600, {"kernel": "linear"}, [M.SMO], [M.COORDINATE_DESCENT, M.INTERIOR_POINT]),
         (1900, 1001, {"kernel": "linear", "C": 0.01}, [M.COORDINATE_DESCENT], [M.INTERIOR_POINT]),
+        (2600, 1001, {"kernel": "linear", "C": 30}, [M.COORDINATE_DESCENT], [M.NEWTON_BY_COLUMNS]),
         (4000, 500, {"kernel": "linear", "C": 1e-3}, [M.COORDINATE_DESCENT], [M.INTERIOR_POINT]),
         (
             4000,

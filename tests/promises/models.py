@@ -66,6 +66,7 @@ def cases():
         "counts": np.abs(np.round(2 * X)),
         "precomputed": cauchy(X, X[:24]),
         "strings": words,
+        "aligned": [word[-8:] for word in words],
         "frame": pd.DataFrame({"word": pd.Series(words, dtype=object), "a": X[:, 0], "b": X[:, 1]}),
     }
     holders["notes"] = holders["frame"].assign(note=pd.Series([f"row {i}" for i in range(30)], dtype=object))
@@ -83,6 +84,7 @@ def cases():
         "intersection": (k.Intersection(), "counts"),
         "tanimoto": (k.Tanimoto(), "counts"),
         "spectrum": (k.Spectrum(k=2), "strings"),
+        "weighted degree": (k.WeightedDegree(degree=2) ** 2, "aligned"),
         "algebra": (k.RBF() * k.Linear() + 2.0, "dense"),
         "columns": (mixed, "frame"),
         "function": (cauchy, "dense"),

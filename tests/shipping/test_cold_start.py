@@ -63,6 +63,8 @@ def test_no_model_compiles_to_predict_a_few_hundred_rows(tmp_path):
     ]
     words = [f"{number:b}" for number in range(400)]
     cases.append((sf.KernelSVC(kernel=k.Spectrum()).fit(words, y), words))
+    aligned = [word.zfill(9) for word in words]
+    cases.append((sf.KernelSVC(kernel=k.WeightedDegree()).fit(aligned, y), aligned))
     calls = [
         (getattr(model, name), table[:n_rows])
         for model, table in cases

@@ -77,6 +77,7 @@ ALGEBRA = [
     k.Sum("rbf", "laplacian"),
     k.OnColumns(k.RBF(), [2, 0]) + 0.5 * k.OnColumns(k.Linear(), 1),
     k.OnColumns(k.OnColumns(k.Chi2(), [-1]), slice(1, 3)) * k.Normalized(k.Normalized(k.Linear())),
+    k.Normalized((k.Linear() + k.RBF()) ** 3),
     k.Normalized(k.OnColumns(k.Intersection(), [True, False, True, True])),
 ]
 

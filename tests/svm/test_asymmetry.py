@@ -47,3 +47,27 @@ def test_a_matrix_that_is_asymmetric_in_its_last_digit_is_not_copied():
     K[np.triu_indices(2000, 1)] *= 1 + np.finfo(float).eps
     model = KernelSVC(kernel="precomputed").fit(K, y)
     assert peak_bytes(lambda: model.fit(K, y)) < 0.75 * K.nbytes
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_float32_is_read_in_place_if_its_asymmetry_cannot_count(order):
+    X, y = blobs(0, n=2000, shift=4.0)
+    K = gaussian(X, X).astype(np.float32, order=order)
+    above = np.triu_indices(2000, 1)
+    K[above] = np.nextafter(K[above], 0)
+    K.flags.writeable = False
+    model = KernelSVC(kernel="precomputed").fit(K, y)
+    assert peak_bytes(lambda: model.fit(K, y).predict(K)) < 0.75 * K.nbytes
+    found = kkt_violation((K.astype(np.float64) + K.T) / 2, y, multipliers(model, len(y)), 1.0)
+    assert found == pytest.approx(model.certificate_.kkt_violation, abs=0.01 * model.tol)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("n", "place"), [(50, (3, 9)), (500, (0, 499)), (500, (400, 7)), (500, (450, 450))])
+def test_an_entry_that_is_not_finite_is_refused_wherever_it_lies(n, place, dtype, value):
+    K, y = skewed(n, 0.0, dtype)
+    K[place] = value
+    weights = np.arange(n) != place[0]
+    with pytest.raises(ValueError, match=r"NaN|infinity"):
+        KernelSVC(kernel="precomputed").fit(K, y, weights)

@@ -58,7 +58,7 @@ def test_the_two_solvers_agree_on_random_problems(seed):
 
 @pytest.mark.parametrize("shrinking", [True, False])
 @pytest.mark.parametrize(
-    ("kernel", "cache_size"), [("rbf", 200), (gaussian, 200), (gaussian, 2), (gaussian, 1e-3)]
+    ("kernel", "cache_size"), [("rbf", 200), (gaussian, 200), (gaussian, 60), (gaussian, 2), (gaussian, 1e-3)]
 )
 def test_many_working_sets_reach_the_optimum_whatever_the_cache(shrinking, kernel, cache_size):
     X, y = blobs(1, n=3000, d=3)
@@ -67,10 +67,10 @@ def test_many_working_sets_reach_the_optimum_whatever_the_cache(shrinking, kerne
     K, beta = gaussian(X, X), multipliers(model, len(y))
     assert kkt_violation(K, y, beta, 5) == pytest.approx(model.certificate_.kkt_violation, abs=1e-9)
     assert model.certificate_.converged
-    # Shrinking waits until the cache is full.
-    has_shrunk = shrinking and (kernel == "rbf" or cache_size < 200)
+    # Shrinking waits until the cache is full. The largest cache holds the whole matrix.
+    has_shrunk = shrinking and (kernel == "rbf" or cache_size < 60)
     assert (Method.SHRINKING in model.certificate_._methods) == has_shrunk
-    assert (Method.COLUMN_CACHE in model.certificate_._methods) == (kernel != "rbf")
+    assert (Method.COLUMN_CACHE in model.certificate_._methods) == (cache_size < 200)
 
 
 @both_solvers

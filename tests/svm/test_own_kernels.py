@@ -9,9 +9,10 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
-from sklearn_foundations import KernelSVC
+from sklearn_foundations import KernelSVC, KernelSVR
 from sklearn_foundations.kernels import RBF, FunctionKernel, Kernel, Pointwise, Polynomial
 from tests.oracles import blobs, clusters, dot, gaussian, spectrum
 
@@ -104,14 +105,45 @@ def test_ragged_samples_stay_a_list_even_when_a_batch_is_rectangular():
 def test_a_callable_is_asked_for_bounded_blocks_and_then_only_for_support_vectors():
     X, y = blobs(2, n=3000, shift=3.0)
     kernel = Recorder(gaussian)
-    model = KernelSVC(kernel=kernel).fit(X, y)
+    model = KernelSVC(kernel=kernel, cache_size=60).fit(X, y)
     sizes = [len(A) * len(B) for A, B in kernel.calls]
-    assert max(sizes) <= 2**18
+    assert max(sizes) <= 2**20
     assert sum(sizes) < len(X) ** 2 / 2
 
     kernel.calls.clear()
     model.predict(X[:10])
     assert_array_equal(np.vstack([B for _, B in kernel.calls]), model.support_vectors_)
+
+
+@pytest.mark.parametrize(("n", "most_calls"), [(50, 4), (600, 4), (1000, 9), (3000, 20)])
+@pytest.mark.parametrize("kind", [KernelSVC, KernelSVR])
+def test_a_matrix_that_fits_the_cache_takes_a_few_calls_and_no_more_entries_than_svc(kind, n, most_calls):
+    X, y = clusters(0, n=n, d=2, n_classes=9)
+    kernel = Recorder(rbf_kernel)
+    model = kind(kernel=kernel, **{"probability": True} if kind is KernelSVC else {}).fit(X, y)
+    assert len(kernel.calls) <= most_calls
+    assert sum(len(A) * len(B) for A, B in kernel.calls) <= n * n + 500
+    assert model.certificate_.dual == pytest.approx(kind(gamma=0.5).fit(X, y).certificate_.dual, rel=1e-4)
+    kernel.calls.clear()
+    model.predict(X[:300])
+    assert len(kernel.calls) == 1
+
+
+@pytest.mark.parametrize("works_in_place", [False, True])
+def test_wide_rows_are_not_copied_for_a_call_and_cannot_be_changed(works_in_place):
+    def in_place(A, B):
+        A *= 2.0
+        B *= 2.0
+        return rbf_kernel(A, B, gamma=1 / 4 / 3000)
+
+    X, y = blobs(0, n=200, d=3000, shift=0.05)
+    kernel = Recorder(in_place if works_in_place else rbf_kernel)
+    model = KernelSVC(kernel=kernel, tol=1e-8).fit(X, y)
+    expected = SVC(gamma="auto", tol=1e-8).fit(X, y).decision_function(X)
+    for _ in range(2):
+        assert_allclose(model.decision_function(X), expected, atol=1e-5)
+    assert_array_equal(X, blobs(0, n=200, d=3000, shift=0.05)[0])
+    assert np.shares_memory(kernel.calls[-1][0], X) != works_in_place
 
 
 def test_the_model_keeps_its_own_copy_of_the_samples():

@@ -6,7 +6,7 @@ import numpy as np
 
 from sklearn_foundations._core.types import Indices, Vector
 from sklearn_foundations._native.linear_svm import Loss
-from sklearn_foundations._plan.primal import linear_plan
+from sklearn_foundations._plan.primal import linear_kernel_plan
 from sklearn_foundations._solvers.budget import Budget
 from sklearn_foundations._solvers.dual.interior_point.central_path import solve_by_interior_points
 from sklearn_foundations._solvers.dual.interior_point.newton import DenseHessian, Hessian, Inverse
@@ -26,7 +26,7 @@ def solve_on_features(problem: DualProblem, start: Point, tol: float, budget: Bu
     linear = LinearProblem(features, Loss(problem.linear_term, start.lower, start.upper), True)
     n = len(start.beta)
     stiffness = float(linear.costs @ problem.diagonal) / n
-    plan = linear_plan(n, features.width, features.entries, stiffness, False)
+    plan = linear_kernel_plan(n, features.width, features.entries, stiffness)
     weights = features.combine(start.beta)
     weights[-1] = KKTState.of(start).intercepts[0]
 

@@ -59,7 +59,7 @@ def _rounded_to_bounds(problem: DualProblem, beta: Vector) -> Vector:
     largest = np.maximum.reduceat(np.abs(beta), problem.ends[:-1])
     longest = np.maximum.reduceat(np.abs(problem.diagonal), problem.ends[:-1])
     scales = np.minimum(largest, 1.0 / np.where(longest > 0.0, longest, 1.0)).repeat(problem.sizes)
-    steps = NEGLIGIBLE_STEP * np.minimum(problem.upper - problem.lower, scales) + 4.0 * EPSILON * np.abs(beta)
+    steps = NEGLIGIBLE_STEP * np.minimum(problem.upper - problem.lower, scales) + 8.0 * EPSILON * np.abs(beta)
     return _snapped(problem, beta, steps)
 
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from sklearn_foundations._core.types import Indices, Mask, Vector
+from sklearn_foundations._core.types import EPSILON, Indices, Mask, Vector
 from sklearn_foundations._gram.stored import StoredGram, copy_of
 from sklearn_foundations._plan.dual import on_stored_values
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._plan.plan import FLOAT32_SEARCHES, Plan
 from sklearn_foundations._solvers.budget import Outcome
 from sklearn_foundations._solvers.dual.driver import Driver, caps_of, iteration_limits
-from sklearn_foundations._solvers.dual.optimality import certify
+from sklearn_foundations._solvers.dual.optimality import certify, rounding_errors
 from sklearn_foundations._solvers.dual.problem import DualProblem, Solution
 from sklearn_foundations._solvers.dual.warm_start import WarmStart
 
@@ -25,6 +25,9 @@ LOOSE_GAP = 0.01
 TIGHTENINGS = (1e-2, 1e-4, 1e-6, 1e-8)
 #: Going on may then take as many iterations again, or this many.
 LEAST_EXTRA_ITERATIONS = 100
+#: A matrix's asymmetry counts as rounding error if it is this small, or its effect is this share of `tol`.
+HARMLESS_ASYMMETRY = 16.0 * EPSILON
+ASYMMETRY_SHARE = 0.01
 
 
 def solve(
@@ -36,7 +39,7 @@ def solve(
     advance: Callable[..., object] = lambda count=1: None,
 ) -> Solution:
     """Solve in units in which p is centred and the first residuals span about 2, as a classifier's do."""
-    problem, plan, methods = on_copy_if_planned(problem, plan)
+    problem, plan, methods = on_copy_if_planned(_symmetric_if_needed(problem, tol), plan)
     residual = _first_residual(problem)
     offset = 0.5 * float(problem.linear_term.max() + problem.linear_term.min())
     spread = 0.5 * np.ptp(residual)
@@ -73,6 +76,15 @@ def on_copy_if_planned(problem: DualProblem, plan: Plan) -> tuple[DualProblem, P
         problem, matrix=matrix, rows=positions, features=features and (lambda at: features(rows[at]))
     )
     return copied, on_stored_values(plan), {Method.COPY: None}
+
+
+def _symmetric_if_needed(problem: DualProblem, tol: float | Vector) -> DualProblem:
+    """Keep an asymmetric matrix only if no feasible β could make its error count beside `tol`."""
+    if problem.matrix.precision <= HARMLESS_ASYMMETRY:
+        return problem
+    with np.errstate(over="ignore", invalid="ignore"):
+        is_harmless = (rounding_errors(problem, problem.upper - problem.lower) <= ASYMMETRY_SHARE * tol).all()
+    return problem if is_harmless else replace(problem, matrix=problem.matrix.symmetric())
 
 
 def _first_residual(problem: DualProblem) -> Vector:

@@ -5,6 +5,7 @@ decided with A's columns scaled to unit length, so that it does not depend on th
 into A's row space, which makes the solution the shortest in the user's own units.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -111,14 +112,24 @@ def _by_columns(problem: LeastSquaresProblem, basis: Matrix) -> Matrix:
     coefficients = np.zeros((len(basis), problem.targets.shape[1]))
     for _ in range(N_SOLVES):
         coefficients -= basis @ (basis.T @ _gradient(problem, coefficients))
-    return coefficients
+    if np.abs(problem.lengths[:, None] * basis).max(initial=0.0) < TRUSTED_EIGENVALUE**-0.5:
+        return coefficients
+    # B magnifies the rounding of the long sums in Aᵀr, so the last correction forms AB first, as QR would.
+    residuals = problem.roots * (problem.times(coefficients) - problem.targets)
+    gradient = sum(scores @ residuals[strip] for strip, scores in _scores_by_strip(problem, basis))
+    return coefficients - basis @ (gradient + problem.alpha * basis.T @ coefficients)
+
+
+def _scores_by_strip(problem: LeastSquaresProblem, basis: Matrix) -> Iterator[tuple[slice, Matrix]]:
+    """Yield some rows, and their part of ((X − means) B)ᵀ."""
+    weights = problem.weights(basis)
+    for strip in spans(problem.design.n_rows, max(1, STRIP_ENTRIES // len(basis))):
+        yield strip, problem.design.take(strip).times(weights)
 
 
 def _leverage(problem: LeastSquaresProblem, basis: Matrix) -> Vector:
     """The hat matrix is (AB)(AB)ᵀ."""
-    weights = problem.weights(basis)
-    strips = spans(problem.design.n_rows, max(1, STRIP_ENTRIES // len(basis)))
-    squares = [(problem.design.take(span).times(weights) ** 2).sum(axis=0) for span in strips]
+    squares = [(scores**2).sum(axis=0) for _, scores in _scores_by_strip(problem, basis)]
     return problem.shares * np.concatenate(squares)
 
 

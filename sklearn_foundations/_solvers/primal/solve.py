@@ -30,7 +30,7 @@ def solve_linear(
         return newton(problem, plan, weights, beta, goal, budget)
     budget.record(Method.COORDINATE_DESCENT)
     found = descend_by_coordinates(problem, plan, order, weights[-1], beta, goal, budget.part(plan.rounds))
-    if goal.is_met_by(found) or not budget.left:
+    if goal.is_met_by(found) or not (budget.left and plan.newton_methods):
         return found
     return newton(problem, plan, found.weights, found.beta, goal, budget)
 

@@ -1,5 +1,7 @@
 """One solver serves every SVM's dual, by each of its methods."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -84,6 +86,10 @@ def test_each_method_alone_finds_the_optimum_of_cvxopt(form, kernel, method):
     assert_allclose(K @ solution.beta, K @ beta, atol=1e4 * tol)
 
 
+def small_cache(form, sizes, settings):
+    return plan_fit(form, sizes, replace(settings, cache_bytes=2**22))
+
+
 @pytest.mark.parametrize(
     ("kernel", "n", "d", "method"),
     [
@@ -98,7 +104,9 @@ def test_each_method_alone_finds_the_optimum_of_cvxopt(form, kernel, method):
 )
 @pytest.mark.parametrize("form", [form for form in FORMS if "tiny" not in form])
 def test_the_plans_for_larger_problems_meet_the_kkt_conditions(form, kernel, n, d, method):
-    problem, plan, K, tol = stated(form, kernel, n // 2 if "SVR" in form and n > 1000 else n, d)
+    # A function's matrix would be stored whole.
+    unstored = {"planner": small_cache} if method is Method.COLUMN_CACHE else {}
+    problem, plan, K, tol = stated(form, kernel, n // 2 if "SVR" in form and n > 1000 else n, d, **unstored)
     solution = solve(problem, plan, 1e4 * tol)
     # The linear SVM's methods keep only Σβ = 0.
     instead = {
