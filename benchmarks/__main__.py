@@ -6,6 +6,7 @@ from pathlib import Path
 from benchmarks import (
     data,
     family_suite,
+    kernel_learners_suite,
     kernel_suites,
     learners_suite,
     linear_suite,
@@ -47,6 +48,7 @@ SUITES = {
     "shapes": shapes_suite.all_shapes,
     "family-shapes": shapes_suite.family,
     "learners": learners_suite.learners,
+    "kernel-learners": kernel_learners_suite.kernel_learners,
     "spectrum": strings_suite.spectrum,
 }
 

@@ -86,6 +86,8 @@ def _linear_learners() -> None:
     _fit(sf.PocketClassifier(max_updates=5), X, y)
     _fit(sf.LogisticClassifier(solver="sgd", max_iter=1), X, y)
     _fit(sf.LogisticClassifier(), *_problem(100, 5, n_classes=3))
+    _fit(sf.PocketClassifier(kernel="rbf", max_updates=5), X, y)
+    _fit(sf.LogisticClassifier(kernel="rbf", solver="sgd", max_iter=1), X, y)
 
 
 def _run(job: Callable[[], None]) -> None:

@@ -58,6 +58,11 @@ class ColumnCache(KernelMatrix):
         others = self._matrix.matvec(rows, columns[~is_held], coefficients[~is_held])
         return total[self._position_of[rows]] + others
 
+    def held_columns(self, wanted: Indices) -> tuple[Matrix, Indices]:
+        """Hold these columns. Return the store, and each index's slot or −1. Both stay up to date."""
+        self._admit(np.unique(wanted))
+        return self._store, self._slot_of
+
     def _admit(self, columns: Indices) -> None:
         """Compute as many of these columns as fit, in place of those longest unused."""
         self._clock += 1

@@ -56,6 +56,9 @@ class GaussTransform(Panels):
         self._grid = Grid(form)
         self._is_quicker = is_quicker
 
+    def square_matvec(self, rows: Indices, coefficients: Matrix) -> Matrix:
+        return self.matvec(rows, rows, coefficients)
+
     def matvec(self, rows: Indices, columns: Indices, coefficients: Matrix) -> Matrix:
         if coefficients.ndim > 1 or not self._is_quicker(self._grid, len(rows), len(columns)):
             return super().matvec(rows, columns, coefficients)

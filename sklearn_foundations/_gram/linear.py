@@ -25,5 +25,8 @@ class LinearMatrix(KernelMatrix):
         # Copying a row takes several times as long as its product.
         return (X @ w)[rows] if 4 * len(rows) > X.shape[0] else X[rows] @ w
 
+    def square_matvec(self, rows: Indices, coefficients: Matrix) -> Matrix:
+        return self.matvec(rows, rows, coefficients)
+
     def row_source(self, rows: Indices) -> RowSource:
         return self._entries.row_source(rows)

@@ -7,6 +7,7 @@ import numpy as np
 
 from sklearn_foundations._core.threads import Workers, spans
 from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Reals
+from sklearn_foundations._linalg.partial_sums import sum_over
 from sklearn_foundations._native.compilation import read_only
 from sklearn_foundations._native.row_source import RowSource
 from sklearn_foundations._native.stores import StoredRows
@@ -22,6 +23,7 @@ TileTask = Callable[[slice, slice, Matrix], None]
 FEW_ROWS = 4
 #: A longer tile of a triangle would leave the processor's cache before its mirror image is written.
 TRIANGLE_TILE_HEIGHT = 512
+SQUARE_TILE_ENTRIES = 2**18
 #: 32 GiB.
 MAX_BLOCK_ENTRIES = 2**32
 
@@ -83,6 +85,27 @@ class KernelMatrix(ABC):
         sums = np.zeros((len(rows), *coefficients.shape[1:]))
         self._sweep(rows, columns, lambda at: self._product_adder(rows, columns[at], coefficients[at], sums))
         return sums
+
+    def square_matvec(self, rows: Indices, coefficients: Matrix) -> Matrix:
+        """Return K[rows, rows] @ coefficients for a Gram matrix. Each tile of one triangle serves twice."""
+        # Each tile takes three calls from Python, so it is larger than usual.
+        n_entries = max(self.tile_entries, min(4 * self.tile_entries, SQUARE_TILE_ENTRIES))
+        width = min(1 << (n_entries.bit_length() - 1) // 2, self.max_tile_height)
+        height = min(n_entries // width, self.max_tile_height)
+        bands = [slice(left, left + width) for left in range(0, len(rows), width)]
+
+        @np.errstate(over="ignore", invalid="ignore")
+        def add(at: slice, sums: Matrix) -> None:
+            tile_of = self.tiler(rows[at])
+            sums[at] += tile_of(rows[at]) @ coefficients[at]
+            for top in range(at.stop, len(rows), height):
+                self.workers.stop_if_abandoned()
+                span = slice(top, top + height)
+                tile = tile_of(rows[span])
+                sums[span] += np.dot(tile, coefficients[at])
+                sums[at] += np.dot(tile.T, coefficients[span])
+
+        return sum_over(bands, add, coefficients.shape, self.workers)
 
     def row_source(self, rows: Indices) -> RowSource:
         """Return what gives compiled code any block among these rows of a Gram matrix.

@@ -17,6 +17,7 @@ from sklearn_foundations._native.stores import add_stored_rows, write_mirrored
 #: How much of each row one thread sums at a time.
 ENTRIES_PER_SUM = 2048
 CHUNK_BAND_WIDTH = 512
+ROWS_PER_PRODUCT = 128
 
 
 class StoredMatrix(KernelMatrix):
@@ -36,6 +37,10 @@ class StoredMatrix(KernelMatrix):
 
     def diagonal(self) -> Vector:
         return self._values.diagonal().astype(np.float64)
+
+    def held_columns(self, wanted: Indices) -> tuple[Reals, Indices]:
+        """As for a `ColumnCache`, which holds only some."""
+        return self._values, np.arange(self._size)
 
     def row_source(self, rows: Indices) -> RowSource:
         return stored_rows(self._values, self._size)
@@ -67,10 +72,25 @@ class StoredGram(StoredMatrix):
 
     def matvec(self, rows: Indices, columns: Indices, coefficients: Matrix) -> Matrix:
         if coefficients.ndim > 1:
-            return np.column_stack([self.matvec(rows, columns, one.copy()) for one in coefficients.T])
+            return self._times_several(rows, columns, coefficients)
         total = np.zeros(self._size)
         add_rows(self._values, columns, coefficients, total, self.workers)
         return total[rows]
+
+    def square_matvec(self, rows: Indices, coefficients: Matrix) -> Matrix:
+        return self.matvec(rows, rows, coefficients)
+
+    def _times_several(self, rows: Indices, columns: Indices, coefficients: Matrix) -> Matrix:
+        """Whole rows times coefficients that are padded with zeros, which is quicker than picking entries."""
+        padded = np.zeros((self._size, coefficients.shape[1]))
+        np.add.at(padded, columns, coefficients)
+        sums = np.empty((len(rows), coefficients.shape[1]))
+
+        def write(span: slice) -> None:
+            sums[span] = rows_at(self._values, rows[span])[:, : self._size] @ padded
+
+        self.workers.run(write, spans(len(rows), ROWS_PER_PRODUCT))
+        return sums
 
 
 class NearlySymmetricGram(StoredGram):

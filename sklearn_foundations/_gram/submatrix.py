@@ -16,3 +16,6 @@ class Submatrix(KernelMatrix):
 
     def matvec(self, rows: Indices, columns: Indices, coefficients: Matrix) -> Matrix:
         return self._form.matrix.matvec(self._form.rows[rows], self._form.columns[columns], coefficients)
+
+    def square_matvec(self, rows: Indices, coefficients: Matrix) -> Matrix:
+        return self._form.matrix.square_matvec(self._form.rows[rows], coefficients)

@@ -3,14 +3,15 @@
 This makes a weight of k give exactly the model of k repeats, at any tolerance, in any order of rows.
 """
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from sklearn_foundations._core.threads import spans
-from sklearn_foundations._core.types import Indices, Mask, Samples, Table, Vector
+from sklearn_foundations._core.types import Indices, Mask, Matrix, Samples, Table, Vector
 from sklearn_foundations._inputs.samples import is_two_dimensional
 from sklearn_foundations._native.compilation import read_only
 from sklearn_foundations._native.merging import Hashes, dense_hashes, sparse_differ, sparse_hashes
@@ -136,3 +137,48 @@ def _text_ranks(samples: Samples) -> Hashes | None:
     rank_of = {text: rank for rank, text in enumerate(sorted(set(texts)))}
     # In the high bits, where the sort key has room for them.
     return np.array([rank_of[text] << 32 for text in texts], dtype=np.uint64)
+
+
+@dataclass(frozen=True)
+class RowGroups:
+    """The rows with weight, in groups of equal samples. A group is fitted as one row, to its mean target."""
+
+    #: For each group: one of its rows, and its weight.
+    originals: Indices
+    weights: Vector
+    #: The rows in their groups' order, and for each its group. None if each row is its own.
+    order: Indices
+    owners: Indices | None
+    row_weights: Vector
+
+    @classmethod
+    def of(cls, samples: Samples, row_weights: Vector, are_merged: bool) -> Self:
+        if not are_merged:
+            kept = np.flatnonzero(row_weights)
+            return cls(kept, row_weights[kept], kept, None, row_weights)
+        order, is_new = group_equal_rows(samples, np.zeros(len(row_weights), dtype=np.intp), row_weights)
+        owners = np.cumsum(is_new) - 1
+        return cls(
+            order[is_new],
+            np.bincount(owners, row_weights[order]).astype(np.float64),
+            order,
+            owners,
+            row_weights,
+        )
+
+    @property
+    def _shares(self) -> Vector:
+        return self.row_weights[self.order] / self.weights[self.owners]
+
+    def means(self, columns: Matrix) -> Matrix:
+        if self.owners is None:
+            return columns[self.order]
+        return np.column_stack(
+            [np.bincount(self.owners, self._shares * one) for one in columns[self.order].T]
+        )
+
+    def shared_out(self, values: Vector) -> Vector:
+        """Divide each group's value among its rows, by their weights."""
+        shared = np.zeros(len(self.row_weights))
+        shared[self.order] = values if self.owners is None else self._shares * values[self.owners]
+        return shared

@@ -132,6 +132,45 @@ def sgd_sweep(
     return visited
 
 
+@compiled
+def kernel_sgd_sweep(
+    block: Matrix,
+    sums: Matrix,
+    labels: Indices,
+    row_weights: Vector,
+    changes: Matrix,
+    intercepts: Vector,
+    schedule: Schedule,
+    visited: float,
+) -> tuple[float, float]:
+    """As `sgd_sweep`, on rows whose kernel values are `block`, and whose Σ βⱼ K(x, xⱼ) are `sums`.
+
+    The new β is the old one times a factor, plus `changes` on these rows. Return the weight visited, and that
+    factor.
+    """
+    errors = np.empty(len(sums))
+    factor = 1.0
+    for row in range(len(block)):
+        n_steps = math.ceil(min(row_weights[row], MAX_REPEATS))
+        for _ in range(n_steps):
+            share = row_weights[row] / n_steps
+            step = share * schedule.rate / math.sqrt(1.0 + schedule.decay * visited)
+            visited += share
+            for k in range(len(sums)):
+                errors[k] = sums[k, row] + intercepts[k]
+            _scores_to_errors(errors, labels[row])
+            shrinkage = 1.0 - step * schedule.penalty
+            factor *= shrinkage
+            for k in range(len(sums)):
+                change = step * errors[k]
+                for other in range(len(block)):
+                    changes[k, other] *= shrinkage
+                    sums[k, other] = shrinkage * sums[k, other] + change * block[row, other]
+                changes[k, row] += change
+                intercepts[k] += change * schedule.intercept_factor
+    return visited, factor
+
+
 @subroutine
 def _scores_to_errors(scores: Vector, label: int) -> None:
     """Replace the scores by target − probability: y θ(−y s) for one score, or else through the softmax."""

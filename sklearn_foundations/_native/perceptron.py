@@ -1,8 +1,11 @@
 """The perceptron's passes over the rows. The intercept is the last weight."""
 
 import math
+from typing import NamedTuple
 
-from sklearn_foundations._native.compilation import compiled
+import numpy as np
+
+from sklearn_foundations._native.compilation import compiled, compiled_in_any_order
 from sklearn_foundations._native.rows import DesignRows, add_row, dot_row, entry, extent
 from sklearn_foundations._native.types import Indices, Matrix, Vector
 
@@ -34,6 +37,61 @@ def pla_sweep(
             log[n_updates] = position
             n_updates += 1
     return len(visits), n_updates
+
+
+class KernelScores(NamedTuple):
+    """Σ βⱼ K(x, xⱼ) for each row x of a matrix, and b. A training row i stands at `places[i]` there."""
+
+    sums: Vector
+    intercept: Vector
+    places: Indices
+    #: Some columns of K, each as a row; and for each place its row here, or −1.
+    columns: Matrix
+    slots: Indices
+
+
+@compiled
+def kernel_pla_sweep(
+    scores: KernelScores,
+    signs: Vector,
+    visits: Indices,
+    rate: float,
+    x0: float,
+    log: Indices,
+    row_weights: Vector,
+    errors: Vector,
+) -> tuple[int, int]:
+    """As `pla_sweep`, but it also ends at a mistake whose column is missing.
+
+    With `row_weights`, `errors` gets the weight of the wrong rows after each update.
+    """
+    sums, intercept, places, columns, slots = scores
+    n_updates = 0
+    for position, row in enumerate(visits):
+        if (sums[places[row]] + intercept[0] > 0.0) == (signs[row] > 0.0):
+            continue
+        if n_updates == len(log) or slots[places[row]] < 0:
+            return position, n_updates
+        step = rate * signs[row]
+        column = columns[slots[places[row]]]
+        for i in range(len(sums)):
+            sums[i] += step * column[i]
+        intercept[0] += step * x0
+        log[n_updates] = position
+        if len(row_weights):
+            errors[n_updates] = weight_of_mistakes(scores, signs, row_weights)
+        n_updates += 1
+    return len(visits), n_updates
+
+
+@compiled_in_any_order
+def weight_of_mistakes(scores: KernelScores, signs: Vector, row_weights: Vector) -> float:
+    threshold = -scores.intercept[0]
+    total = 0.0
+    for i in range(len(row_weights)):
+        is_wrong = (scores.sums[np.uintp(scores.places[i])] > threshold) != (signs[i] > 0.0)
+        total += row_weights[i] if is_wrong else 0.0
+    return total
 
 
 @compiled

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from sklearn_foundations._core.types import Table
+from sklearn_foundations._gram.called import ENTRIES_PER_CALL
 from sklearn_foundations._gram.forms import Distances, DotProducts, Form
 from sklearn_foundations._plan.entries import MOST_FITTED_ROWS, Costs, Entries, choose_entries, costs_of
 from sklearn_foundations._plan.methods import Method
@@ -172,7 +173,7 @@ def _band_width(costs: Costs, n_rows: int) -> int:
 
 def is_one_call(n_rows: int, n_checked: int, has_processes: bool) -> bool:
     """Say whether a whole matrix costs no more than the Mercer check's block, and a triangle in bands."""
-    return n_rows <= (n_checked if has_processes else 2 * n_checked)
+    return n_rows <= (n_checked if has_processes else min(2 * n_checked, math.isqrt(ENTRIES_PER_CALL)))
 
 
 def _storage(entries: Entries, sizes: Sizes, most_copied: int, settings: Settings) -> Storage:

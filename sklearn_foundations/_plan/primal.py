@@ -1,6 +1,5 @@
 """Every choice of method for the linear learners. Costs are in units of BLAS's multiply-adds."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import inf
 
@@ -80,12 +79,6 @@ def logistic_plan(
 
 #: Sparse least squares holds a dense factor with at most this many rows and columns.
 MAX_SPARSE_FACTOR = 2000
-#: Kernel least squares factorises the Gram matrix of at most this many distinct rows, in 1.1 GiB.
-MAX_DUAL_ROWS = 12_000
-#: Finding and fitting r features costs as much as factorising the Gram matrix of this many times r rows.
-ROWS_PER_FEATURE = 10
-#: The Gram matrix of fewer rows is factorised in less time than the Python of the features takes.
-FEW_DUAL_ROWS = 700
 
 
 def least_squares_method(design: DesignMatrix) -> Method:
@@ -93,11 +86,6 @@ def least_squares_method(design: DesignMatrix) -> Method:
     if not design.is_sparse or n_columns <= min(n_rows, MAX_SPARSE_FACTOR) or n_rows * n_columns <= 2**18:
         return Method.LEAST_SQUARES_BY_COLUMNS
     return Method.LEAST_SQUARES_BY_ROWS if n_rows <= MAX_SPARSE_FACTOR else Method.LEAST_SQUARES_BY_ITERATION
-
-
-def is_dual_quicker(n_rows: int, sample_rank: Callable[[int], int]) -> bool:
-    """Say whether the Gram matrix beats features. `sample_rank(k)` is the kernel's rank on every kth row."""
-    return n_rows < FEW_DUAL_ROWS or ROWS_PER_FEATURE * sample_rank(ROWS_PER_FEATURE // 2) > n_rows
 
 
 #: The cost of the Python of a linear SVM's Newton step, and of what it does with each row.

@@ -43,6 +43,13 @@ def plan_all_rows(n_rows: int, settings: Settings, serves_all_folds: bool, form:
     return plan_fit(form, Sizes(n_rows, n_rows), settings, entries, storage)
 
 
+def plan_learners_rows(n_rows: int, settings: Settings, form: Form) -> Plan:
+    """Likewise for the linear learners, whose matrix must fit. Each of their fits reads it many times."""
+    entries = choose_entries(form, settings.cache_bytes)
+    storage = Storage.NONE if entries is Entries.MEMOISED else Storage.WHOLE
+    return plan_fit(form, Sizes(n_rows, n_rows), settings, entries, storage)
+
+
 def on_shared_values(plan: Plan) -> Plan:
     """Each path that runs holds its working set's block."""
     return replace(plan, set_size=min(plan.set_size, SMALL_SET_SIZE))

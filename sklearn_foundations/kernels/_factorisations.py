@@ -29,6 +29,8 @@ class Factorisation:
     #: The share of the kernel that the features miss.
     error: float
     is_indefinite: bool = False
+    #: Whether every sample is explained to within `tol`, or rounding.
+    is_complete: bool = True
 
 
 def pivoted_cholesky(
@@ -57,7 +59,8 @@ def pivoted_cholesky(
         factor[span, len(pivots) : len(pivots) + len(chosen)] = new
         residuals[span] -= np.einsum("ij,ij->i", new, new)
 
-    while len(pivots) < factor.shape[1] and residuals.max() > (floor := max(tol, NOISE * matrix.precision)):
+    floor = max(tol, NOISE * matrix.precision)
+    while len(pivots) < factor.shape[1] and residuals.max() > floor:
         rank, candidates = len(pivots), np.argsort(-residuals, kind="stable")[:CANDIDATES]
         small = unexplained(candidates, candidates, factor[candidates, :rank])
         least_pivot = max(LEAST_PIVOT_SHARE * residuals.max(), floor)
@@ -75,7 +78,8 @@ def pivoted_cholesky(
     inverse = solve_triangular(factor[pivots, :rank], np.eye(rank), lower=True) if rank else np.eye(0)
     error = (weights * diagonal) @ np.maximum(residuals, 0.0) / (weights @ diagonal or 1.0)
     is_indefinite = bool(residuals.min() < -(matrix.precision**0.25))
-    return Factorisation(pivots, inverse.T / lengths[pivots, None], float(error), is_indefinite)
+    projection = inverse.T / lengths[pivots, None]
+    return Factorisation(pivots, projection, float(error), is_indefinite, bool(residuals.max() <= floor))
 
 
 def repaired_spectrum(

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklearn_foundations._core.persistence import FORMAT_VERSION, VersionedEstimator
 from sklearn_foundations._core.threads import ALONE, borrow_blas_threads
-from sklearn_foundations._core.types import Matrix, Samples, Vector
+from sklearn_foundations._core.types import Indices, Matrix, Samples, Vector
 from sklearn_foundations._inputs.columns import describe_columns, remember_columns
 from sklearn_foundations._inputs.labels import as_weights
 from sklearn_foundations._inputs.merging import distinct_rows
@@ -119,7 +119,8 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versione
     def _checked(self, X: Samples) -> Samples:
         return as_kernel(self.kernel)._checked(X)
 
-    def _fit_checked(self, given: Samples, given_weights: Vector) -> Self:
+    def _fit_checked(self, given: Samples, given_weights: Vector) -> Indices:
+        """Return the rows that are the landmarks."""
         check_count(self.max_rank, "max_rank", least=1)
         check_finite(self.tol, "tol", least=0.0)
         check_choice(self.negative, "negative", ("raise", "clip", "flip"))
@@ -127,7 +128,7 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versione
         if min(self.max_rank, len(originals)) > GREATEST_RANK:
             raise ValueError(
                 f"KernelFeatures holds a rank × rank matrix, so max_rank may be at most {GREATEST_RANK:,}; "
-                f"got {self.max_rank:,}. Lower it, or use KernelSVC, which has no such limit."
+                f"got {self.max_rank:,}. Lower it, or give the kernel itself to the learner."
             )
         samples = take(given, originals)
         with renumbered(originals):
@@ -144,7 +145,7 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versione
         self.rank_ = found.projection.shape[1]
         self.approximation_error_ = found.error
         self._format_version = FORMAT_VERSION
-        return self
+        return originals[found.landmarks]
 
     def _factorise(self, kernel: Kernel, samples: Samples, weights: Vector) -> tuple[Kernel, Factorisation]:
         report, limits = check_for_fit(kernel, samples, MAX_ROWS), (int(self.max_rank), float(self.tol))
@@ -153,15 +154,13 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versione
             matrix = kernel._matrix(None, samples, ALONE)
             return kernel, repaired_spectrum(matrix, weights, *limits, self.negative == "flip")
         if report is not None and not report.passed:
-            raise ValueError(_refusal(kernel, str(report)))
+            raise ValueError(refusal(kernel, str(report)))
         # NumPy's and SciPy's BLAS each have threads, which slow each other when their calls alternate.
         with borrow_blas_threads(kernel._runs_in_threads) as workers:
             matrix = kernel._matrix(None, samples, workers)
             found = pivoted_cholesky(matrix, kernel._checked_diagonal(samples), weights, *limits)
         if report is not None and found.is_indefinite:
-            raise ValueError(
-                _refusal(kernel, "The Gram matrix of all samples is not positive semi-definite.")
-            )
+            raise ValueError(refusal(kernel, "The Gram matrix of all samples is not positive semi-definite."))
         return kernel, found
 
     @property
@@ -169,7 +168,7 @@ class KernelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versione
         return Expansion(self._kernel, self._landmarks, self._projection)
 
 
-def _refusal(kernel: Kernel, finding: str) -> str:
+def refusal(kernel: Kernel, finding: str) -> str:
     return (
         f"The kernel {kernel!r} is not a Mercer kernel, so it has no feature map. {finding} Repair it with "
         "KernelFeatures(kernel, negative='clip') or negative='flip'; linear learners take that as a kernel."

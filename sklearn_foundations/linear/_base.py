@@ -18,20 +18,28 @@ from sklearn_foundations._core.types import Indices, Mask, Matrix, Samples, Tabl
 from sklearn_foundations._inputs.columns import checked_like_training, describe_columns, remember_columns
 from sklearn_foundations._inputs.labels import MOST_CLASSES
 from sklearn_foundations._inputs.missing import renumbered
-from sklearn_foundations._inputs.samples import count, take
+from sklearn_foundations._inputs.parameters import check_positive
+from sklearn_foundations._inputs.samples import count
 from sklearn_foundations._inputs.storage import stored_as
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._solvers.primal.perceptron import perceptron_products
+from sklearn_foundations.kernels import Linear
 from sklearn_foundations.kernels._adapters import set_input_tags
 from sklearn_foundations.kernels._expansion import Expansion
+from sklearn_foundations.kernels._features import KernelFeatures
 from sklearn_foundations.kernels._rkhs import samples_like
 from sklearn_foundations.linear._feature_space import (
     FeatureSpace,
     KernelChoice,
+    LinearKernelSpace,
+    approximate_space,
     checked_samples,
-    feature_map,
-    feature_space_for,
+    inner_kernel,
+    some_samples,
 )
+from sklearn_foundations.linear._gram_space import gram_space
+from sklearn_foundations.svm._gram import is_linear
+from sklearn_foundations.svm._kernel_choice import chosen_kernel
 
 #: The score of a class that had no weight. It is finite, so that arithmetic on scores stays valid.
 NEVER = -1e100
@@ -49,52 +57,79 @@ class Examples(NamedTuple):
 
 
 class LinearModel(VersionedEstimator):
-    """Scores a sample by w·x + b, or under a kernel by w·φ(x) + b."""
+    """Scores a sample by w·x + b, or under a kernel by Σ βᵢ K(xᵢ, x) + b."""
 
     kernel: KernelChoice
-    _expansion: Expansion | None
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Store an expansion as its parts, so that no pickle depends on a private class."""
-        state = super().__getstate__()
-        function = state.get("_expansion")
-        if function is None:
-            return state
-        return state | {
-            "_expansion": frames.stored((function.kernel, function.centres, function.coefficients))
-        }
+    gamma: float | str
+    degree: int
+    coef0: float
+    cache_size: float
+    _sample_attributes = ("support_vectors_",)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        """Format 1 holds a kernel model as one tuple, and does not know which rows its centres were."""
+        super().__setstate__({name: value for name, value in state.items() if name != "_expansion"})
         if state.get("_expansion") is not None:
-            self._expansion = Expansion(*frames.restored(state["_expansion"]))
+            self.kernel_, self.support_vectors_, coefficients = frames.restored(state["_expansion"])
+            self.dual_coef_ = np.atleast_2d(coefficients.T)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        return tags if self.kernel is None else set_input_tags(tags, feature_map(self.kernel).kernel)
+        if self.kernel is None:
+            return tags
+        return set_input_tags(
+            tags, self.kernel.kernel if isinstance(self.kernel, KernelFeatures) else self.kernel
+        )
+
+    @property
+    def _expansion(self) -> Expansion | None:
+        """The fitted function under a kernel, without its intercepts, with a column for each score."""
+        if "dual_coef_" not in vars(self):
+            return None
+        if "_coef" in vars(self):
+            return Expansion(self.kernel_, self._coef, np.eye(len(self._coef)))
+        if self.dual_coef_.shape[1] != count(self.support_vectors_):
+            raise ValueError("support_vectors_ and dual_coef_ disagree in size. Change them together.")
+        beta = self.dual_coef_[0] if len(self.dual_coef_) == 1 else self.dual_coef_.T
+        return Expansion(self.kernel_, self.support_vectors_, beta)
 
     def _checked(self, X: Samples) -> Samples:
         return checked_samples(X, self.kernel, type(self).__name__)
 
     def _feature_space(
-        self, X: Samples, samples: Samples, rows: Indices, weights: Vector, alpha: float = 0.0
+        self, X: Samples, samples: Samples, rows: Indices, weights: Vector, needs_gram: bool = False
     ) -> FeatureSpace:
-        """Return the feature space for some `rows` of X, whose checked form is `samples`."""
-        chosen = samples if np.array_equal(rows, np.arange(count(samples))) else take(samples, rows)
-        with renumbered(rows):
-            return feature_space_for(chosen, weights, describe_columns(X, samples), self.kernel, alpha)
+        """Return the space of some `rows` of X, whose checked form is `samples`."""
+        columns = describe_columns(X, samples)
+        if self.kernel is None:
+            return FeatureSpace(some_samples(samples, rows), columns)
+        check_positive(self.cache_size, "cache_size")
+        is_map = isinstance(self.kernel, KernelFeatures)
+        kernel = chosen_kernel(
+            inner_kernel(self.kernel) if is_map else self.kernel,
+            gamma=self.gamma,
+            degree=self.degree,
+            coef0=self.coef0,
+            stacklevel=4,
+        )
+        if isinstance(self.kernel, KernelFeatures):
+            with renumbered(rows):
+                return approximate_space(self.kernel, samples, rows, weights, columns)
+        if is_linear(kernel) and not needs_gram:
+            table = checked_samples(some_samples(samples, rows), None, "The kernel Linear")
+            return LinearKernelSpace(table, columns, Linear(), samples, rows)
+        # A search lends its matrix for the length of one fit.
+        source = getattr(self, "_gram_source", None)
+        return gram_space(kernel, samples, rows, weights, columns, int(self.cache_size * 2**20), source)
 
     def _store(self, space: FeatureSpace, coef: Matrix, intercept: Vector | float, **others: object) -> None:
         """Replace the whole fitted state at once, so that a fit that fails changes nothing."""
-        for name in [name for name in vars(self) if name.endswith("_")]:
+        fitted = space.attributes(coef, others.pop("coef_path_", None))
+        for name in [name for name in vars(self) if name.endswith("_") or name == "_coef"]:
             delattr(self, name)
-        self._expansion = space.expansion(coef) if space.has_kernel else None
-        if not space.has_kernel:
-            self.coef_ = coef
         self.intercept_ = intercept
-        for name, value in others.items():
-            setattr(self, name, value)
+        vars(self).update(fitted | others)
         remember_columns(self, space.columns)
         self._format_version = FORMAT_VERSION
 
@@ -111,9 +146,10 @@ class LinearModel(VersionedEstimator):
 
     def _scores(self, X: Samples) -> Matrix:
         check_is_fitted(self)
-        if self._expansion is not None:
-            samples = samples_like(self, X, self._expansion.kernel, self._expansion.centres)
-            return self._expansion(samples) + self.intercept_
+        function = self._expansion
+        if function is not None:
+            samples = samples_like(self, X, function.kernel, function.centres)
+            return function(samples).reshape(-1, *np.shape(self.intercept_)) + self.intercept_
         check = partial(checked_samples, kernel=None, user=type(self).__name__)
         table = checked_like_training(self, X, check)
         with np.errstate(over="ignore", invalid="ignore"):

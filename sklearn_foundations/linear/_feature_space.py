@@ -1,24 +1,23 @@
-"""From the user's samples to the rows of numbers that a learner fits: themselves, or a kernel's features."""
+"""What a learner fits, and how its weights become the fitted attributes."""
 
 import warnings
 from dataclasses import dataclass
-from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
 from sklearn_foundations._core.types import Indices, Matrix, Samples, Table, Vector
-from sklearn_foundations._inputs.merging import group_equal_rows
 from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations._inputs.storage import squared_lengths
 from sklearn_foundations._inputs.tables import as_table
-from sklearn_foundations._plan.primal import MAX_DUAL_ROWS, is_dual_quicker
-from sklearn_foundations.kernels import Kernel, Linear, as_kernel
+from sklearn_foundations._plan.kernelised import FAINT
+from sklearn_foundations.kernels import Kernel, as_kernel
 from sklearn_foundations.kernels._adapters import KernelLike
 from sklearn_foundations.kernels._expansion import Expansion
 from sklearn_foundations.kernels._features import KernelFeatures
-from sklearn_foundations.linear._least_squares_task import feature_rank
+from sklearn_foundations.linear._least_squares_task import LeastSquaresTask
 
 KernelChoice = KernelLike | KernelFeatures | None
 
@@ -26,127 +25,150 @@ KernelChoice = KernelLike | KernelFeatures | None
 MATERIAL_ERROR = 1e-3
 #: Beside kernel values above this, a feature of ordinary size keeps only a few of its digits.
 GREATEST_SAFE_VALUE = 1e10
-#: A share of K(x, x) that is near rounding.
-FAINT = 1e-10
 #: Relative to a typical K(x, x): far above the rounding of kernel features, and far below any real score.
 TIE_WIDTH = 1e-9
 
 
 @dataclass(frozen=True)
 class FeatureSpace:
-    """The table that a learner fits, and what the fitted model must remember of its origin."""
+    """The user's own table."""
 
     table: Table
     columns: dict[str, object]
-    features: KernelFeatures | None = None
-    has_kernel: bool = False
-    #: If given, the weights are those of K(x, center) for each of these centers, and not those of φ(x).
-    basis: tuple[Kernel, Samples] | None = None
-    #: If given, the table holds the centers themselves, and this is each row's position among them.
-    groups: Indices | None = None
 
-    def expansion(self, coef: Matrix) -> Expansion:
-        """Return w·φ(x) as a weighted sum of kernel values, which is smaller and quicker than φ itself."""
-        if self.basis is not None:
-            kernel, centers = self.basis
-            return Expansion(kernel, kernel._copy_to_keep(centers, np.arange(count(centers))), coef.T)
-        if self.features is None:
-            vectors = np.atleast_2d(coef)
-            return Expansion(Linear(), vectors, np.eye(len(vectors))[0 if coef.ndim == 1 else slice(None)])
-        return Expansion(self.features._kernel, self.features._landmarks, self.features._projection @ coef.T)
-
-    def is_cut_by_rounding(self, alpha: float) -> bool:
-        """Say whether the features stop where the kernel fades into rounding, with `alpha` above that."""
-        features = self.features
-        if features is None or features.negative != "raise" or features.approximation_error_ > FAINT:
-            return False
-        faint = FAINT * squared_lengths(self.table).max()
-        fades = np.abs(features._projection).max() ** -2 < faint
-        return bool(fades and alpha > faint and features.rank_ < len(self.table) <= features.max_rank)
+    def attributes(self, coef: Matrix, coef_path: Any = None) -> dict[str, Any]:
+        """Return what a model keeps of these weights. A path is an array, or a list of them."""
+        return {"coef_": coef} | ({} if coef_path is None else {"coef_path_": coef_path})
 
     def products(self, samples: Samples, coef: Matrix) -> Matrix:
-        """Return w·φ(x) for each row of `coef`."""
-        if self.basis is not None:
-            return Expansion(self.basis[0], self.basis[1], coef.T)(samples)
-        return (samples if self.features is None else self.features._expansion(samples)) @ coef.T
+        """Return w·x for some checked samples, with a column for each row of `coef`."""
+        return samples @ coef.T
+
+    def perceptron_starts(self, n_tasks: int, rate: float) -> Matrix:
+        return np.zeros((n_tasks, self.table.shape[1] + 1))
+
+
+@dataclass(frozen=True)
+class DualSpace(FeatureSpace):
+    """The weights are the β of f = Σ βᵢ K(xᵢ, ·), for some `rows` of the user's `samples`."""
+
+    kernel: Kernel
+    samples: Samples
+    rows: Indices
+
+    def attributes(self, coef: Matrix, coef_path: Any = None) -> dict[str, Any]:
+        """Keep the rows that ever have a β, in the user's order."""
+        beta = self._beta(np.atleast_2d(coef))
+        paths = [] if coef_path is None else coef_path if isinstance(coef_path, list) else [coef_path]
+        paths = [self._beta(path) for path in paths]
+        is_used = np.any([one.any(axis=tuple(range(one.ndim - 1))) for one in (beta, *paths)], axis=0)
+        # A model without any sample could not check the ones to predict.
+        is_used[0] |= not is_used.any()
+        used = np.flatnonzero(is_used)
+        used = used[np.argsort(self.rows[used])]
+        fitted = {
+            "kernel_": self.kernel,
+            "support_": self.rows[used].astype(np.int32),
+            "support_vectors_": self.kernel._copy_to_keep(self.samples, self.rows[used]),
+            "dual_coef_": beta[:, used],
+        }
+        if not paths:
+            return fitted
+        paths = [path[..., used] for path in paths]
+        return fitted | {"dual_coef_path_": paths if isinstance(coef_path, list) else paths[0]}
+
+    def products(self, samples: Samples, coef: Matrix) -> Matrix:
+        return Expansion(self.kernel, take(self.samples, self.rows), self._beta(coef).T)(samples)
+
+    def on(self, positions: Indices | slice = slice(None)) -> "DualSpace":
+        """Return the space whose weights are the β of these rows."""
+        return DualSpace(None, self.columns, self.kernel, self.samples, self.rows[positions])
+
+    def _beta(self, coef: Matrix) -> Matrix:
+        return coef
+
+
+@dataclass(frozen=True)
+class LinearKernelSpace(DualSpace):
+    """The features are the samples themselves. Dot products would lose columns in much smaller units."""
+
+    def attributes(self, coef: Matrix, coef_path: Any = None) -> dict[str, Any]:
+        """The model predicts from w, for the same reason."""
+        return super().attributes(coef, coef_path) | {"_coef": np.atleast_2d(coef)}
+
+    def products(self, samples: Samples, coef: Matrix) -> Matrix:
+        return samples @ coef.T
+
+    def _beta(self, coef: Matrix) -> Matrix:
+        """Return the shortest β for which Xᵀβ = w."""
+        targets = coef.reshape(-1, coef.shape[-1]).T
+        transposed = sparse.csr_array(self.table.T) if sparse.issparse(self.table) else self.table.T.copy()
+        fit = LeastSquaresTask(targets, np.ones(len(targets)), fit_intercept=False).on_table(transposed)
+        return fit.weights[:, :-1].reshape(*coef.shape[:-1], -1)
+
+
+@dataclass(frozen=True)
+class ProjectedSpace(DualSpace):
+    """The table holds the features φ(x) = K(x, landmarks) P, and `rows` are the landmarks."""
+
+    projection: Matrix
+
+    @property
+    def fades(self) -> bool:
+        """Whether the features stop where the kernel fades into rounding, and not at a true rank."""
+        return bool(np.abs(self.projection).max() ** -2 < FAINT * squared_lengths(self.table).max())
 
     def perceptron_starts(self, n_tasks: int, rate: float) -> Matrix:
         """Return w = 0. Kernel features blur an exact tie, so b starts just low enough for sign(0) = −1."""
-        starts = np.zeros((n_tasks, self.table.shape[1] + 1))
-        if self.features is not None:
-            starts[:, -1] = -TIE_WIDTH * rate * np.median(squared_lengths(self.table))
+        starts = super().perceptron_starts(n_tasks, rate)
+        starts[:, -1] = -TIE_WIDTH * rate * np.median(squared_lengths(self.table))
         return starts
+
+    def _beta(self, coef: Matrix) -> Matrix:
+        return coef @ self.projection.T
 
 
 def checked_samples(X: Samples, kernel: KernelChoice, user: str) -> Samples:
     if kernel is not None:
-        return feature_map(kernel)._checked(X)
+        return inner_kernel(kernel)._checked(X)
     table = as_table(X, user)
     return sparse.csr_array(table) if sparse.issparse(table) else table
 
 
-def feature_map(kernel: KernelLike | KernelFeatures) -> KernelFeatures:
-    return kernel if isinstance(kernel, KernelFeatures) else KernelFeatures(kernel)
+def inner_kernel(kernel: KernelLike | KernelFeatures) -> Kernel:
+    return as_kernel(kernel.kernel if isinstance(kernel, KernelFeatures) else kernel)
 
 
-def feature_space_for(
-    samples: Samples, weights: Vector, columns: dict[str, object], kernel: KernelChoice, alpha: float
-) -> FeatureSpace:
-    """With least squares' penalty `alpha`, a kernel of high rank may get a basis in place of features."""
-    if kernel is None:
-        return FeatureSpace(samples, columns)
-    if not isinstance(kernel, KernelFeatures) and type(as_kernel(kernel)) is Linear:
-        # Its features are the samples themselves. Dot products would lose columns in much smaller units.
-        return FeatureSpace(checked_samples(samples, None, "The kernel Linear"), columns, has_kernel=True)
-    dual = _dual_space(samples, weights, columns, kernel, alpha)
-    if dual and dual.basis and is_dual_quicker(count(dual.table), partial(_sample_rank, *dual.basis)):
-        return dual
-    fresh = clone(kernel) if isinstance(kernel, KernelFeatures) else KernelFeatures(kernel)
-    features = fresh._fit_checked(samples, weights)
-    if dual is not None and features.rank_ == features.max_rank:
-        return dual
+def some_samples(samples: Samples, rows: Indices) -> Samples:
+    return samples if np.array_equal(rows, np.arange(count(samples))) else take(samples, rows)
+
+
+def approximate_space(
+    features: KernelFeatures, samples: Samples, rows: Indices, weights: Vector, columns: dict[str, object]
+) -> ProjectedSpace:
+    """Fit a copy of the user's feature map on some rows."""
+    chosen = some_samples(samples, rows)
+    features = clone(features)
+    landmarks = features._fit_checked(chosen, weights)
     if features.approximation_error_ > max(MATERIAL_ERROR, features.tol):
         warnings.warn(
             f"With max_rank={features.max_rank}, the features miss {features.approximation_error_:.1%} of "
-            "the kernel, so the model is an approximation. Pass kernel=KernelFeatures(kernel, max_rank=...) "
-            "with a higher rank, or use KernelSVC, which is exact.",
+            "the kernel, so the model is an approximation. Raise max_rank, or pass the kernel itself, which "
+            "is exact.",
             UserWarning,
             stacklevel=4,
         )
-    table = features._expansion(samples)
+    table = features._expansion(chosen)
+    warn_if_drowned(table)
+    return ProjectedSpace(table, columns, features._kernel, samples, rows[landmarks], features._projection)
+
+
+def warn_if_drowned(table: Matrix) -> None:
     largest = squared_lengths(table).max()
-    if largest > GREATEST_SAFE_VALUE and features.rank_ < len(table):
+    if largest > GREATEST_SAFE_VALUE and table.shape[1] < len(table):
         warnings.warn(
             f"The kernel's values reach {largest:.2g}, and any part of it that is much smaller is lost "
             "in their rounding, so the model may ignore some features. Centre and scale the features.",
             UserWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
-    return FeatureSpace(table, columns, features, has_kernel=True)
-
-
-def _dual_space(
-    samples: Samples,
-    weights: Vector,
-    columns: dict[str, object],
-    kernel: KernelLike | KernelFeatures,
-    alpha: float,
-) -> FeatureSpace | None:
-    """Return None unless the Gram matrix is sure to be valid, fits in memory, and is rounded far below α."""
-    if alpha == 0.0 or isinstance(kernel, KernelFeatures) or not as_kernel(kernel)._is_mercer_by_construction:
-        return None
-    order, is_new = group_equal_rows(samples, np.zeros(len(weights), dtype=np.intp), weights)
-    if np.count_nonzero(is_new) > MAX_DUAL_ROWS:
-        return None
-    centers = take(samples, order[is_new])
-    groups = np.empty_like(order)
-    groups[order] = np.cumsum(is_new) - 1
-    totals = np.bincount(groups, weights)
-    resolved = as_kernel(kernel)._resolved_on(centers, totals)
-    if not 0.0 < FAINT * totals @ resolved._checked_diagonal(centers) < alpha:
-        return None
-    return FeatureSpace(centers, columns, has_kernel=True, basis=(resolved, centers), groups=groups)
-
-
-def _sample_rank(kernel: Kernel, centers: Samples, step: int) -> int:
-    return feature_rank(kernel, take(centers, np.arange(0, count(centers), step)), is_centred=False)

@@ -1,6 +1,5 @@
 """Least squares, for real targets and for classes."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -10,11 +9,15 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_foundations._core.progress import progress_bar
 from sklearn_foundations._core.types import Matrix, Samples, Vector
 from sklearn_foundations._inputs.labels import as_targets, as_weights, encode_labels, require_two_classes
+from sklearn_foundations._inputs.merging import RowGroups
 from sklearn_foundations._inputs.parameters import check_finite, check_flags
-from sklearn_foundations._inputs.samples import count, take
+from sklearn_foundations._inputs.samples import count
 from sklearn_foundations._inputs.tables import precision_as_given
+from sklearn_foundations._plan.kernelised import MOST_FACTOR_ROWS
+from sklearn_foundations._solvers.primal.leave_one_out import FULL_LEVERAGE
 from sklearn_foundations.linear._base import (
     LinearClassifier,
     LinearModel,
@@ -22,17 +25,16 @@ from sklearn_foundations.linear._base import (
     signs_for,
     with_absent_classes,
 )
-from sklearn_foundations.linear._feature_space import FeatureSpace, KernelChoice
+from sklearn_foundations.linear._feature_space import DualSpace, FeatureSpace, KernelChoice, LinearKernelSpace
+from sklearn_foundations.linear._kernel_ridge import fit_under_kernel
 from sklearn_foundations.linear._least_squares_task import LeastSquaresTask, feature_rank
-
-#: A row whose leverage is this near 1 alone decides its own fit, so nothing predicts it once it is left out.
-FULL_LEVERAGE = 1.0 - 1e-10
 
 
 class _LeastSquares(LinearModel):
     """Each subclass has a constructor of its own, because Python's errors name the class that defines it."""
 
-    alpha: float
+    alpha: float | str
+    verbose: bool
     diagnostics: bool
     fit_intercept: bool
     _is_centred: bool
@@ -44,43 +46,45 @@ class _LeastSquares(LinearModel):
         :meta private:
         """
         check_is_fitted(self)
-        assert self._expansion
-        return feature_rank(self._expansion.kernel, self._expansion.centres, self._is_centred)
+        if count(self.support_vectors_) > MOST_FACTOR_ROWS:
+            return None
+        return feature_rank(self.kernel_, self.support_vectors_, self._is_centred)
 
     def _check_parameters(self) -> None:
-        check_finite(self.alpha, "alpha", least=0.0)
-        check_flags(self, "diagnostics", "fit_intercept")
+        if not (isinstance(self.alpha, str) and self.alpha == "auto"):
+            check_finite(self.alpha, "alpha, unless it is 'auto',", least=0.0)
+        check_flags(self, "diagnostics", "fit_intercept", "verbose")
 
     def _solve(
         self, X: Samples, samples: Samples, targets: Matrix, row_weights: Vector
     ) -> tuple[FeatureSpace, Matrix, dict[str, object]]:
         """Return the feature space, a row of weights for each target, and the other fitted attributes."""
-        kept = np.flatnonzero(row_weights)
-        alpha = float(self.alpha)
-        space = self._feature_space(X, samples, kept, row_weights[kept], alpha)
         columns = targets.reshape(len(targets), -1)
-        has_intercept = bool(self.fit_intercept)
-        task = LeastSquaresTask(columns[kept], row_weights[kept], has_intercept, alpha, self.diagnostics)
-        if space.basis is not None and space.groups is not None:
-            fit = task.on_kernel(*space.basis, space.groups)
+        is_automatic = isinstance(self.alpha, str)
+        alpha = 0.0 if is_automatic else float(self.alpha)
+        groups = RowGroups.of(samples, row_weights, are_merged=self.kernel is not None)
+        space = self._feature_space(X, samples, groups.originals, groups.weights)
+        task = LeastSquaresTask(
+            groups.means(columns), groups.weights, bool(self.fit_intercept), alpha, bool(self.diagnostics)
+        )
+        if isinstance(space, DualSpace):
+            with progress_bar(self.verbose, "Least squares") as advance:
+                space, fit, alpha = fit_under_kernel(
+                    space, task, is_automatic, precision_as_given(X), advance
+                )
         else:
-            fit = task.on_table(space.table, precision_as_given(X if space.features is None else space.table))
+            fit = task.on_table(space.table, precision_as_given(X))
         if not np.isfinite(fit.weights).all():
             raise ValueError("The coefficients overflow. Scale the features or the targets.")
-        fitted: dict[str, object] = {"_is_centred": has_intercept} if space.basis else {"rank_": fit.rank}
+        has_rank = fit.rank is not None or self.kernel is None or isinstance(space, LinearKernelSpace)
+        fitted: dict[str, object] = {"rank_": fit.rank} if has_rank else {"_is_centred": task.fit_intercept}
+        fitted["alpha_"] = alpha
         if fit.leverage is not None:
-            leverage = np.zeros(len(targets))
-            leverage[kept] = fit.leverage
+            leverage = groups.shared_out(fit.leverage)
             residuals = columns - space.products(samples, fit.weights[:, :-1]) - fit.weights[:, -1]
             left_out = residuals / np.where(leverage < FULL_LEVERAGE, 1.0 - leverage, np.nan)[:, None]
             fitted |= {"leverage_": leverage, "loo_residuals_": left_out.reshape(targets.shape)}
-        if space.features is None or not space.is_cut_by_rounding(alpha):
-            return space, fit.weights, fitted
-        # New samples can lie along the features that were cut. w = Σ weight · residual · φ(x) / α has them.
-        residuals = task.targets - space.table @ fit.weights[:, :-1].T - fit.weights[:, -1]
-        duals = task.row_weights[:, None] * residuals / alpha
-        space = replace(space, basis=(space.features._kernel, take(samples, kept)))
-        return space, np.column_stack([duals.T, fit.weights[:, -1]]), fitted
+        return space, fit.weights, fitted
 
 
 class LeastSquaresRegressor(RegressorMixin, _LeastSquares):
@@ -90,14 +94,26 @@ class LeastSquaresRegressor(RegressorMixin, _LeastSquares):
 
     Parameters
     ----------
-    alpha : float, default=0.0
-        The penalty, as in ``Ridge``.
+    alpha : "auto" or float, default="auto"
+        The penalty, as in ``Ridge``. "auto" is 0 without a kernel. With one, it is the value of least
+        leave-one-out error, on at most 2,000 of the distinct rows.
     diagnostics : bool, default=False
         Whether to compute each row's leverage and leave-one-out residual.
     fit_intercept : bool, default=True
         Whether there is a b. It is neither penalised nor counted in the length of w.
     kernel : str, Kernel, callable, KernelFeatures or None, default=None
-        Learn on the features of this kernel. There is then no ``coef_``.
+        Learn f(x) = Σ βᵢ K(xᵢ, x) + b. There is then no ``coef_``. Only a
+        ``KernelFeatures`` approximates.
+    gamma : {"scale", "auto"} or float, default="scale"
+        For a kernel given by name, as in :class:`KernelSVC`.
+    degree : int, default=3
+        For ``kernel="poly"``.
+    coef0 : float, default=0.0
+        For ``kernel="poly"`` and ``"sigmoid"``.
+    cache_size : float, default=200
+        The MiB in which a fit may keep kernel values.
+    verbose : bool, default=False
+        Whether to show a progress bar, under a kernel.
 
     Attributes
     ----------
@@ -107,12 +123,19 @@ class LeastSquaresRegressor(RegressorMixin, _LeastSquares):
         b.
     rank_ : int or None
         The rank of X, centred if there is an intercept. None for sparse X with more than 2,000 rows and
-        columns, which is solved by iteration. With a kernel, it is that of the features.
+        columns, which is solved by iteration. With a kernel, it is that of the features, or None
+        if the model keeps over 12,000 rows.
     leverage_ : ndarray of shape (n_samples,)
         With ``diagnostics``, the diagonal of the hat matrix.
     loo_residuals_ : ndarray of y's shape
         With ``diagnostics``, each row's residual under the fit without it and all its weight. NaN where the
         leverage is 1.
+    alpha_ : float
+        The penalty that was used.
+    dual_coef_ : ndarray of shape (n_scores, n_support)
+        With a kernel, β.
+    support_, support_vectors_, kernel_
+        With a kernel: the rows of X that have a β, those samples, and the kernel with its parameters fixed.
 
     Examples
     --------
@@ -125,15 +148,25 @@ class LeastSquaresRegressor(RegressorMixin, _LeastSquares):
     def __init__(
         self,
         *,
-        alpha: float = 0.0,
+        alpha: float | str = "auto",
         diagnostics: bool = False,
         fit_intercept: bool = True,
         kernel: KernelChoice = None,
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        cache_size: float = 200,
+        verbose: bool = False,
     ) -> None:
         self.alpha = alpha
         self.diagnostics = diagnostics
         self.fit_intercept = fit_intercept
         self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.cache_size = cache_size
+        self.verbose = verbose
 
     def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Solve for each target.
@@ -178,14 +211,25 @@ class LeastSquaresClassifier(LinearClassifier, _LeastSquares):
 
     Parameters
     ----------
-    alpha : float, default=0.0
-        The penalty, as in ``RidgeClassifier``.
+    alpha : "auto" or float, default="auto"
+        The penalty, as in ``RidgeClassifier``. "auto" is as in :class:`LeastSquaresRegressor`.
     diagnostics : bool, default=False
         Whether to compute each row's leverage and leave-one-out residual.
     fit_intercept : bool, default=True
         Whether there is a b.
     kernel : str, Kernel, callable, KernelFeatures or None, default=None
-        Learn on the features of this kernel. There is then no ``coef_``.
+        Learn f(x) = Σ βᵢ K(xᵢ, x) + b. There is then no ``coef_``. Only a
+        ``KernelFeatures`` approximates.
+    gamma : {"scale", "auto"} or float, default="scale"
+        For a kernel given by name, as in :class:`KernelSVC`.
+    degree : int, default=3
+        For ``kernel="poly"``.
+    coef0 : float, default=0.0
+        For ``kernel="poly"`` and ``"sigmoid"``.
+    cache_size : float, default=200
+        The MiB in which a fit may keep kernel values.
+    verbose : bool, default=False
+        Whether to show a progress bar, under a kernel.
 
     Attributes
     ----------
@@ -198,6 +242,12 @@ class LeastSquaresClassifier(LinearClassifier, _LeastSquares):
     rank_, leverage_, loo_residuals_
         As in :class:`LeastSquaresRegressor`. The residuals are those of the targets ±1; with many classes,
         they have a column for each class that has weight.
+    alpha_ : float
+        The penalty that was used.
+    dual_coef_ : ndarray of shape (n_scores, n_support)
+        With a kernel, β.
+    support_, support_vectors_, kernel_
+        With a kernel: the rows of X that have a β, those samples, and the kernel with its parameters fixed.
 
     Examples
     --------
@@ -209,15 +259,25 @@ class LeastSquaresClassifier(LinearClassifier, _LeastSquares):
     def __init__(
         self,
         *,
-        alpha: float = 0.0,
+        alpha: float | str = "auto",
         diagnostics: bool = False,
         fit_intercept: bool = True,
         kernel: KernelChoice = None,
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        cache_size: float = 200,
+        verbose: bool = False,
     ) -> None:
         self.alpha = alpha
         self.diagnostics = diagnostics
         self.fit_intercept = fit_intercept
         self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.cache_size = cache_size
+        self.verbose = verbose
 
     def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Solve for the targets ±1 of each class.

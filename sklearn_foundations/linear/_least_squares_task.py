@@ -1,4 +1,4 @@
-"""From a table or a kernel to a problem of least squares, and what to say if that cannot be solved."""
+"""From a table to a problem of least squares, and what to say if that cannot be solved."""
 
 import warnings
 from dataclasses import dataclass
@@ -8,13 +8,11 @@ from scipy.linalg.lapack import dpstrf
 from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_foundations._core.threads import borrow_blas_threads
-from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Samples, Table, Vector
-from sklearn_foundations._gram.called import require_finite
+from sklearn_foundations._core.types import EPSILON, Matrix, Samples, Table, Vector
 from sklearn_foundations._inputs.samples import count
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._plan.primal import MAX_SPARSE_FACTOR, least_squares_method
-from sklearn_foundations._solvers.primal.kernel_ridge import BLOCK, solve_kernel_ridge
 from sklearn_foundations._solvers.primal.least_squares import (
     LeastSquaresFit,
     LeastSquaresProblem,
@@ -51,21 +49,6 @@ class LeastSquaresTask:
                 stacklevel=4,
             )
         return fit
-
-    def on_kernel(self, kernel: Kernel, centers: Samples, groups: Indices) -> LeastSquaresFit:
-        """Return a weight for each center. Each row equals the center of its group."""
-        with borrow_blas_threads(kernel._runs_in_threads and count(centers) > BLOCK // 2) as workers:
-            matrix = kernel._matrix(None, centers, workers)
-            return solve_kernel_ridge(
-                matrix,
-                groups,
-                self.targets,
-                self.row_weights,
-                self.alpha,
-                self.fit_intercept,
-                self.diagnostics,
-                check_block=lambda block: require_finite(block, "The kernel"),
-            )
 
 
 def feature_rank(kernel: Kernel, centers: Samples, is_centred: bool) -> int:

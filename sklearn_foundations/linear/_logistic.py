@@ -22,6 +22,7 @@ from sklearn_foundations._inputs.training import training_rows
 from sklearn_foundations._solvers.primal.sgd import Experience
 from sklearn_foundations.linear._base import Examples, LinearClassifier, n_scores_for, with_absent_classes
 from sklearn_foundations.linear._feature_space import KernelChoice
+from sklearn_foundations.linear._gram_space import GramSpace
 from sklearn_foundations.linear._logistic_task import LogisticTask
 from sklearn_foundations.linear._paths import PathRecorder, joined, path_attributes
 from sklearn_foundations.linear._streaming import can_stream, streamed_rows
@@ -53,7 +54,8 @@ class LogisticClassifier(LinearClassifier):
     tol : float, default=1e-6
         Stop when no entry of the gradient, for standardised features, is larger; "auto" and "newton" also
         check that the loss cannot fall far. SGD stops when the mean loss of ten epochs falls by less. 0 runs
-        every step.
+        every step. On a kernel's matrix, it bounds the gradient's length, and the relative duality gap must
+        be within 100 times it.
     order : {"random", "cyclic"}, default="random"
         An epoch of SGD is one weighted draw for each distinct row, or else each row in turn.
     class_weight : dict, "balanced" or None, default=None
@@ -61,7 +63,16 @@ class LogisticClassifier(LinearClassifier):
     fit_intercept : bool, default=True
         Whether there is an x₀ = 1.
     kernel : str, Kernel, callable, KernelFeatures or None, default=None
-        Learn on the features of this kernel. There is then no ``coef_`` and no ``partial_fit``.
+        Learn f(x) = Σ βᵢ K(xᵢ, x) + b. There is then no ``coef_`` and no ``partial_fit``. Only a
+        ``KernelFeatures`` approximates.
+    gamma : {"scale", "auto"} or float, default="scale"
+        For a kernel given by name, as in :class:`KernelSVC`.
+    degree : int, default=3
+        For ``kernel="poly"``.
+    coef0 : float, default=0.0
+        For ``kernel="poly"`` and ``"sigmoid"``.
+    cache_size : float, default=200
+        The MiB in which a fit may keep kernel values.
     keep_path : bool, default=False
         Whether to store the weights after every step, or epoch of SGD.
     random_state : int, RandomState or None, default=None
@@ -83,10 +94,18 @@ class LogisticClassifier(LinearClassifier):
         The steps, epochs and calls of ``partial_fit`` so far.
     converged_ : bool
         Whether ``fit`` met ``tol`` at a minimum. SGD ends only near one, to within its noise.
+    certificate_ : Certificate
+        After ``fit`` with a penalty, bounds on the least value of CN · E.
     loss_curve_ : ndarray of shape (n_iter_ + 1,)
         E at the start and after each iteration. ``partial_fit`` adds E on its own batch.
     coef_path_, intercept_path_ : ndarray of shape (n_iter_ + 1, n_features) and (n_iter_ + 1,)
         With ``keep_path``, the weights at those same points. With many classes, the second axis is the class.
+    dual_coef_ : ndarray of shape (n_scores, n_support)
+        With a kernel, β.
+    support_, support_vectors_, kernel_
+        With a kernel: the rows of X that have a β, those samples, and the kernel with its parameters fixed.
+    dual_coef_path_ : ndarray, or a list of them
+        With a kernel, it takes the place of ``coef_path_``, and has a column for each of ``support_``.
 
     Examples
     --------
@@ -111,6 +130,10 @@ class LogisticClassifier(LinearClassifier):
         class_weight: ClassWeight = None,
         fit_intercept: bool = True,
         kernel: KernelChoice = None,
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        cache_size: float = 200,
         keep_path: bool = False,
         random_state: Any = None,
         verbose: bool = False,
@@ -126,6 +149,10 @@ class LogisticClassifier(LinearClassifier):
         self.class_weight = class_weight
         self.fit_intercept = fit_intercept
         self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.cache_size = cache_size
         self.keep_path = keep_path
         self.random_state = random_state
         self.verbose = verbose
@@ -148,12 +175,14 @@ class LogisticClassifier(LinearClassifier):
         if task.needs_merging(rows, self.kernel is not None):
             rows = rows.merged()
         space, examples, present = self._examples(X, rows.weighted(self.class_weight, "LogisticClassifier"))
-        start = self._start(n_scores_for(int(present.sum())), space.table.shape[1])
+        space = task.features_for(space) if isinstance(space, GramSpace) else space
+        n_weights = len(examples.targets) if space.table is None else space.table.shape[1]
+        start = self._start(n_scores_for(int(present.sum())), n_weights)
         experience = Experience()
         path = PathRecorder(self.keep_path)
-        descent, converged = task.fit(examples, start, experience, path)
+        descent, verdict = task.fit(space, examples, start, experience, path)
         weights = with_absent_classes(descent.last.user_weights, present)
-        fitted = _history(descent.losses, converged, path, experience)
+        fitted = _history(descent.losses, path, experience) | verdict
         self._store_classifier(space, rows.classes, weights, **fitted)
         return self
 
@@ -195,7 +224,7 @@ class LogisticClassifier(LinearClassifier):
         path = self._path_so_far(batch.start)
         path.append(reached.weights)
         losses = np.append(getattr(self, "loss_curve_", math.log(len(batch.classes))), reached.loss)
-        fitted = _history(losses, False, path, experience)
+        fitted = _history(losses, path, experience) | {"converged_": False}
         self._store_classifier(batch.space, batch.classes, reached.weights, **fitted)
         return self
 
@@ -265,9 +294,7 @@ class LogisticClassifier(LinearClassifier):
         return path
 
 
-def _history(
-    losses: ArrayLike, converged: bool, path: PathRecorder, experience: Experience
-) -> dict[str, Any]:
+def _history(losses: ArrayLike, path: PathRecorder, experience: Experience) -> dict[str, Any]:
     curve = np.asarray(losses)
-    fitted = {"n_iter_": len(curve) - 1, "loss_curve_": curve, "converged_": converged}
+    fitted = {"n_iter_": len(curve) - 1, "loss_curve_": curve}
     return fitted | {"_experience": astuple(experience)} | path_attributes([path])

@@ -3,10 +3,12 @@
 import math
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_foundations._core.progress import progress_bar
@@ -15,15 +17,28 @@ from sklearn_foundations._core.types import Matrix, Vector
 from sklearn_foundations._inputs.storage import require_moderate_columns
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
+from sklearn_foundations._plan.kernelised import (
+    FAINT,
+    MOST_FEATURES,
+    most_quick_features,
+    preconditioner_sizes,
+)
 from sklearn_foundations._plan.primal import LassoPlan, LogisticPlan, logistic_plan
+from sklearn_foundations._solvers.kernelised import descent as kernel_descent
+from sklearn_foundations._solvers.kernelised.cross_entropy import KernelCrossEntropy
+from sklearn_foundations._solvers.kernelised.design import KernelDesign
 from sklearn_foundations._solvers.primal.cross_entropy import CrossEntropy
 from sklearn_foundations._solvers.primal.descent import gradient_descent, quasi_newton
+from sklearn_foundations._solvers.primal.logistic_dual import dual_bound
 from sklearn_foundations._solvers.primal.logistic_l1 import minimise_with_l1
-from sklearn_foundations._solvers.primal.sgd import Experience, is_far_from_minimum, sgd
-from sklearn_foundations._solvers.primal.stopping import Descent, Iterate, follow
+from sklearn_foundations._solvers.primal.sgd import GREATEST_SGD_SLOPE, Experience, sgd
+from sklearn_foundations._solvers.primal.stopping import Descent, Iterate, Standardised, error_shares, follow
 from sklearn_foundations._solvers.primal.visits import RandomDraws
 from sklearn_foundations.linear._base import Examples, generator_from, n_scores_for
+from sklearn_foundations.linear._feature_space import FeatureSpace
+from sklearn_foundations.linear._gram_space import GramSpace
 from sklearn_foundations.linear._paths import PathRecorder
+from sklearn_foundations.svm._certificate import Certificate
 
 #: Newton's method holds a square matrix with a row for each weight.
 MAX_WEIGHTS_FOR_NEWTON = 15_000
@@ -62,15 +77,23 @@ class LogisticTask:
         plan = self._plan(DesignMatrix(rows.samples), weights, n_scores_for(len(rows.classes)))
         return self.solver != "gd" and plan.needs_merging
 
+    def features_for(self, space: GramSpace) -> FeatureSpace:
+        """Return exact features if they are few, or if the penalty is too faint for the Gram matrix."""
+        n_rows = len(space.rows)
+        is_faint = FAINT * space.trace >= 1.0 / self.C
+        return (
+            space.features(min(n_rows, MOST_FEATURES) if is_faint else most_quick_features(n_rows)) or space
+        )
+
     def fit(
-        self, examples: Examples, start: Matrix, experience: Experience, path: PathRecorder
-    ) -> tuple[Descent, bool]:
-        """Minimise from the better of `start` and zero. Say too whether that converged, and warn if not."""
-        if self.solver == "newton" and start.size > MAX_WEIGHTS_FOR_NEWTON:
-            raise ValueError(
-                f"solver='newton' holds a square matrix of all weights, and takes at most "
-                f"{MAX_WEIGHTS_FOR_NEWTON:,}; this model has {start.size:,}. Use solver='lbfgs'."
-            )
+        self,
+        space: FeatureSpace,
+        examples: Examples,
+        start: Matrix,
+        experience: Experience,
+        path: PathRecorder,
+    ) -> tuple[Descent, dict[str, Any]]:
+        """Minimise from the better of `start` and zero. Return the verdict too, and warn if that is bad."""
 
         def record(iterate: Iterate) -> None:
             if path.kept:
@@ -78,13 +101,12 @@ class LogisticTask:
             advance()
 
         title = f"Logistic {self.solver}"
-        with borrow_blas_threads() as workers, progress_bar(self.verbose, title, self.max_iter) as advance:
-            design = DesignMatrix(examples.table, workers, self.x0)
-            # The automatic rates of the textbook's methods depend on the width, so those keep every column.
-            if self.solver not in ("gd", "sgd"):
-                design = design.without_empty_columns()
+        with (
+            self._design(space, start.size) as design,
+            progress_bar(self.verbose, title, self.max_iter) as advance,
+        ):
             objective = self._objective(design, examples, len(start), experience)
-            if self.solver != "sgd":
+            if self.solver != "sgd" and isinstance(design, DesignMatrix):
                 require_moderate_columns(design.table, objective.moments[1, :-1])
             weights = design.from_user(start)
             if not objective.is_better_than_zero(weights):
@@ -93,7 +115,39 @@ class LogisticTask:
             path.append(start)
             iterates = self._iterates(objective, examples, start, experience)
             descent = follow(iterates, self.max_iter, self.tol, record)
-            return descent, self._check_convergence(descent, objective)
+            converged = self._check_convergence(descent, objective)
+            verdict: dict[str, Any] = {"converged_": converged}
+            if objective.penalty > 0.0:
+                verdict["certificate_"] = self._certificate(objective, descent.last, converged)
+            return descent, verdict
+
+    @contextmanager
+    def _design(self, space: FeatureSpace, n_weights: int) -> Iterator[Any]:
+        if isinstance(space, GramSpace):
+            try:
+                with space.design(self.x0) as on_gram:
+                    yield on_gram
+            except np.linalg.LinAlgError as error:
+                raise space.indefinite() from error
+            return
+        if self.solver == "newton" and n_weights > MAX_WEIGHTS_FOR_NEWTON:
+            raise ValueError(
+                f"solver='newton' holds a square matrix of all weights, and takes at most "
+                f"{MAX_WEIGHTS_FOR_NEWTON:,}; this model has {n_weights:,}. Use solver='lbfgs'."
+            )
+        with borrow_blas_threads() as workers:
+            design = DesignMatrix(space.table, workers, self.x0)
+            # The automatic rates of the textbook's methods depend on the width, so those keep every column.
+            yield design if self.solver in ("gd", "sgd") else design.without_empty_columns()
+
+    def _certificate(self, objective: CrossEntropy, last: Iterate, converged: bool) -> Certificate:
+        """Its objective is E times CN, which is ``LogisticRegression``'s."""
+        objective = replace(objective, design=last.design)
+        primal = last.loss / objective.penalty
+        with np.errstate(over="ignore", invalid="ignore"):
+            dual = dual_bound(objective, last.weights, self.l1_ratio) / objective.penalty
+        slope = last.slope if math.isfinite(last.slope) else _slope_at(objective, last.weights)
+        return Certificate(primal, dual, max(primal - dual, 0.0), slope, converged)
 
     def one_pass(self, examples: Examples, start: Matrix, experience: Experience) -> Iterate:
         """Take a step of SGD on each row in turn. If that overflows, stay at the start."""
@@ -109,13 +163,14 @@ class LogisticTask:
         return reached if math.isfinite(reached.loss) else before
 
     def _objective(
-        self, design: DesignMatrix, examples: Examples, n_scores: int, experience: Experience
+        self, design: Any, examples: Examples, n_scores: int, experience: Experience
     ) -> CrossEntropy:
         """Return the objective on these rows, and add them to the `experience`."""
         total = float(examples.loss_weights.sum())
         penalty = 1.0 / (self.C * (experience.weight + total or 1.0))
         shares = examples.loss_weights / (total or 1.0)
-        objective = CrossEntropy(design, examples.targets, max(n_scores, 2), shares, penalty)
+        kind = KernelCrossEntropy if isinstance(design, KernelDesign) else CrossEntropy
+        objective = kind(design, examples.targets, max(n_scores, 2), shares, penalty)
         experience.add(objective, total)
         return objective
 
@@ -132,15 +187,26 @@ class LogisticTask:
             draws = None if self.is_cyclic else RandomDraws(examples.loss_weights, rng)
             loss = objective.at(start).loss if start.any() else math.log(objective.n_classes)
             epochs = sgd(objective, start, self.rate, experience, examples.loss_weights, draws)
-            return chain([Iterate(objective.design, start, loss)], epochs)
+            return chain([Iterate(objective.design, objective.design.from_user(start), loss)], epochs)
         # SGD that goes on from an optimum must not start at its highest rate.
         experience.n_steps = experience.weight
+        if isinstance(objective, KernelCrossEntropy):
+            return self._kernel_iterates(objective, start)
         if self.l1_ratio > 0.0 and objective.penalty > 0.0:
             return minimise_with_l1(objective, start, LassoPlan(), self.l1_ratio)
         if self.solver == "gd":
             return gradient_descent(objective, start, self.rate, self.tol)
         plan = self._plan(objective.design, examples.sample_weights, len(start))
         return quasi_newton(objective, start, plan, self.tol)
+
+    def _kernel_iterates(self, objective: KernelCrossEntropy, start: Matrix) -> Iterator[Iterate]:
+        if self.solver == "gd":
+            return kernel_descent.gradient_descent(objective, start, self.rate, self.tol)
+        # Without a penalty, Newton's system is singular.
+        if self.solver == "lbfgs" or (self.solver == "auto" and objective.penalty == 0.0):
+            return kernel_descent.quasi_newton(objective, start, self.tol)
+        sizes = preconditioner_sizes(objective.design.n_rows, len(start), is_remade=True)
+        return kernel_descent.newton(objective, start, sizes, self.tol)
 
     def _check_convergence(self, descent: Descent, objective: CrossEntropy) -> bool:
         """If the descent has not converged, warn with the cause, unless `tol=0` asked for every step."""
@@ -151,7 +217,9 @@ class LogisticTask:
             warnings.warn(DIVERGENCE, ConvergenceWarning, stacklevel=4)
         elif objective.has_no_minimum(descent.last.user_weights, descent.previous.user_weights):
             warnings.warn(SEPARATION, ConvergenceWarning, stacklevel=4)
-        elif descent.settled and not (is_sgd and is_far_from_minimum(objective, descent.last.weights)):
+        elif descent.settled and not (
+            is_sgd and _slope_at(objective, descent.last.weights) > GREATEST_SGD_SLOPE
+        ):
             return True
         elif self.tol > 0.0:
             way_out = "lower C" if self.solver in ("auto", "newton") else "try another solver"
@@ -162,3 +230,11 @@ class LogisticTask:
                 stacklevel=4,
             )
         return False
+
+
+def _slope_at(objective: CrossEntropy, weights: Matrix) -> float:
+    """On badly scaled features SGD's loss also stops falling, but this stays large."""
+    here = objective.at(weights)
+    if isinstance(objective, KernelCrossEntropy):
+        return objective.slope(here)
+    return Standardised(objective, error_shares(objective, here), far=math.inf).slope(here.gradient)

@@ -26,12 +26,16 @@ class PathRecorder:
         if not self.kept:
             return
         self._n_bytes += iterates.nbytes
-        if self._n_bytes > MAX_PATH_BYTES:
-            raise ValueError(
-                f"keep_path=True would store more than {MAX_PATH_BYTES / 2**30:g} GiB of weights. "
-                "Allow fewer updates or iterations, or do without the path."
-            )
+        require_room(self._n_bytes)
         self._pieces.append(iterates)
+
+
+def require_room(n_bytes: int) -> None:
+    if n_bytes > MAX_PATH_BYTES:
+        raise ValueError(
+            f"keep_path=True would store more than {MAX_PATH_BYTES / 2**30:g} GiB of weights. "
+            "Allow fewer updates or iterations, or do without the path."
+        )
 
 
 def path_attributes(paths: Sequence[PathRecorder]) -> dict[str, Any]:

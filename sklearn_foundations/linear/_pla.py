@@ -1,7 +1,8 @@
 """The perceptron learning algorithm."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -11,15 +12,19 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from sklearn_foundations._core.progress import progress_bar
-from sklearn_foundations._core.types import Indices, Matrix, Samples, Table
+from sklearn_foundations._core.types import Indices, Matrix, Samples, Table, Vector
 from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flags, check_positive
 from sklearn_foundations._inputs.tables import is_plain_array
 from sklearn_foundations._inputs.training import training_rows
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
-from sklearn_foundations._solvers.primal.perceptron import Perceptron
+from sklearn_foundations._plan.kernelised import most_quick_features
+from sklearn_foundations._solvers.kernelised.perceptron import KernelPerceptron, Mistakes
+from sklearn_foundations._solvers.primal.perceptron import MistakeDriven, Perceptron
 from sklearn_foundations._solvers.primal.visits import Cycle, RandomDraws
 from sklearn_foundations.linear._base import PerceptronClassifier, generator_from, n_scores_for, signs_for
-from sklearn_foundations.linear._feature_space import KernelChoice
+from sklearn_foundations.linear._feature_space import FeatureSpace, KernelChoice, LinearKernelSpace
+from sklearn_foundations.linear._gram_space import GramSpace
+from sklearn_foundations.linear._mistakes import on_support
 from sklearn_foundations.linear._paths import PathRecorder, joined, path_attributes
 from sklearn_foundations.linear._streaming import can_stream, streamed_rows
 
@@ -47,7 +52,16 @@ class PLAClassifier(PerceptronClassifier):
     fit_intercept : bool, default=True
         Whether there is an x₀.
     kernel : str, Kernel, callable, KernelFeatures or None, default=None
-        Learn on the features of this kernel. There is then no ``coef_`` and no ``partial_fit``.
+        Learn f(x) = Σ βᵢ K(xᵢ, x) + b. There is then no ``coef_`` and no ``partial_fit``. Only a
+        ``KernelFeatures`` approximates.
+    gamma : {"scale", "auto"} or float, default="scale"
+        For a kernel given by name, as in :class:`KernelSVC`.
+    degree : int, default=3
+        For ``kernel="poly"``.
+    coef0 : float, default=0.0
+        For ``kernel="poly"`` and ``"sigmoid"``.
+    cache_size : float, default=200
+        The MiB in which a fit may keep kernel values.
     keep_path : bool, default=False
         Whether to store the weights after every update.
     random_state : int, RandomState or None, default=None
@@ -69,6 +83,12 @@ class PLAClassifier(PerceptronClassifier):
         Whether no row is wrong in any task; after ``partial_fit``, whether that pass met no mistake.
     coef_path_, intercept_path_ : ndarray of shape (n_updates_ + 1, n_features) and (n_updates_ + 1,)
         With ``keep_path``, the start and every iterate. With many classes, a list of these for each class.
+    dual_coef_ : ndarray of shape (n_scores, n_support)
+        With a kernel, β. Its size over η counts the row's mistakes.
+    support_, support_vectors_, kernel_
+        With a kernel: the rows of X that have a β, those samples, and the kernel with its parameters fixed.
+    dual_coef_path_ : ndarray, or a list of them
+        With a kernel, it takes the place of ``coef_path_``, and has a column for each of ``support_``.
 
     Examples
     --------
@@ -86,6 +106,10 @@ class PLAClassifier(PerceptronClassifier):
         max_updates: int | None = None,
         fit_intercept: bool = True,
         kernel: KernelChoice = None,
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        cache_size: float = 200,
         keep_path: bool = False,
         random_state: Any = None,
         verbose: bool = False,
@@ -95,6 +119,10 @@ class PLAClassifier(PerceptronClassifier):
         self.max_updates = max_updates
         self.fit_intercept = fit_intercept
         self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.cache_size = cache_size
         self.keep_path = keep_path
         self.random_state = random_state
         self.verbose = verbose
@@ -113,19 +141,23 @@ class PLAClassifier(PerceptronClassifier):
         samples = self._checked(X)
         rows = training_rows(samples, y, None, "PLAClassifier", merge=False)
         space = self._feature_space(X, samples, rows.originals, rows.weights)
-        starts = space.perceptron_starts(n_scores_for(len(rows.classes)), float(self.learning_rate))
+        n_scores = n_scores_for(len(rows.classes))
         n_rows = len(rows.labels)
         rng = generator_from(self.random_state)
         order = rng.permutation(n_rows) if self.order == "shuffled" else np.arange(n_rows)
 
-        def run(perceptron: Perceptron) -> Iterator[Indices]:
+        def run(perceptron: MistakeDriven) -> Iterator[Indices]:
             visits = RandomDraws(rows.weights, rng) if self.order == "random" else Cycle(order)
             if self.max_updates is not None:
                 return perceptron.run(visits, int(self.max_updates))
             max_visits = max(AUTOMATIC_PASSES * n_rows, LEAST_AUTOMATIC_VISITS)
             return perceptron.run(visits, AUTOMATIC_UPDATES, max_visits)
 
-        weights, fitted = self._learn(space.table, rows.labels, starts, list(starts[:, None]), run)
+        if isinstance(space, GramSpace | LinearKernelSpace):
+            space, weights, fitted = self._learn_mistakes(space, rows.labels, n_scores, run)
+        else:
+            starts = space.perceptron_starts(n_scores, float(self.learning_rate))
+            weights, fitted = self._learn(space.table, rows.labels, starts, list(starts[:, None]), run)
         if not fitted["converged_"]:
             warnings.warn(
                 f"PLA still makes mistakes after {fitted['n_updates_']:,} updates, so its last weights are "
@@ -195,10 +227,33 @@ class PLAClassifier(PerceptronClassifier):
                     advance(len(corrected))
                     for iterates in perceptron.replay(corrected) if path.kept else ():
                         path.extend(iterates)
-        fitted = path_attributes(paths)
-        fitted["n_updates_"] = sum(perceptron.n_updates for perceptron in perceptrons)
-        fitted["converged_"] = all(perceptron.converged for perceptron in perceptrons)
-        return np.array([perceptron.weights for perceptron in perceptrons]), fitted
+        weights = np.array([perceptron.weights for perceptron in perceptrons])
+        return weights, path_attributes(paths) | _outcome(perceptrons)
+
+    def _learn_mistakes(
+        self,
+        space: GramSpace | LinearKernelSpace,
+        labels: Indices,
+        n_scores: int,
+        run: Callable[[MistakeDriven], Iterator[Indices]],
+    ) -> tuple[FeatureSpace, Matrix, dict[str, Any]]:
+        """Under a kernel, the model is the count of each row's mistakes, however they are found."""
+        rate = float(self.learning_rate)
+        x0 = float(bool(self.fit_intercept))
+        zeros = np.zeros(len(labels) + 1)
+        perceptrons = []
+        records = []
+        with _perceptrons_in(space, rate, x0) as new, progress_bar(self.verbose, "PLA updates") as advance:
+            for score in range(n_scores):
+                signs = signs_for(labels, 1 if n_scores == 1 else score)
+                perceptrons.append(new(signs))
+                records.append(Mistakes(zeros, rate * signs, x0, bool(self.keep_path)))
+                for corrected in run(perceptrons[-1]):
+                    advance(len(corrected))
+                    records[-1].add(corrected)
+        weights = np.array([record.weights for record in records])
+        support, weights, paths = on_support(space, weights, records, bool(self.keep_path))
+        return support, weights, paths | _outcome(perceptrons)
 
     def _paths_so_far(self, start: Matrix) -> list[Matrix]:
         if not hasattr(self, "coef_path_"):
@@ -206,3 +261,31 @@ class PLAClassifier(PerceptronClassifier):
         coefs = vars(self)["coef_path_"]
         intercepts = vars(self)["intercept_path_"]
         return [joined(coefs, intercepts)] if len(start) == 1 else list(map(joined, coefs, intercepts))
+
+
+@contextmanager
+def _perceptrons_in(
+    space: GramSpace | LinearKernelSpace, rate: float, x0: float
+) -> Iterator[Callable[[Vector], MistakeDriven]]:
+    """Yield what makes the perceptron for some signs: on the features if they are few, or else on K."""
+    features: FeatureSpace | None = space
+    if isinstance(space, GramSpace):
+        found = space.features(most_quick_features(len(space.rows)))
+        # A tiny kernel value can decide a score's sign, and features that fade into rounding have lost it.
+        features = None if found is None or found.fades else found
+    if features:
+        design = DesignMatrix(features.table, x0=x0)
+        start = features.perceptron_starts(1, rate)[0]
+        yield lambda signs: Perceptron(design, signs, start, rate)
+        return
+    assert isinstance(space, GramSpace)
+    zeros = np.zeros(len(space.rows) + 1)
+    with space.columns_of_gram() as matrix:
+        yield lambda signs: KernelPerceptron(matrix, space.gram.rows, signs, zeros, rate, x0)
+
+
+def _outcome(perceptrons: Sequence[MistakeDriven]) -> dict[str, Any]:
+    return {
+        "n_updates_": sum(perceptron.n_updates for perceptron in perceptrons),
+        "converged_": all(perceptron.converged for perceptron in perceptrons),
+    }

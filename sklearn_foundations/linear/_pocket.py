@@ -1,15 +1,17 @@
 """The pocket algorithm."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sklearn_foundations._core.progress import progress_bar
-from sklearn_foundations._core.types import Samples
+from sklearn_foundations._core.types import Matrix, Samples, Vector
 from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flags
 from sklearn_foundations._inputs.training import training_rows
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
+from sklearn_foundations._solvers.kernelised.perceptron import KernelPerceptron, Mistakes
 from sklearn_foundations._solvers.primal.perceptron import Perceptron, Pocket, perceptron_products
 from sklearn_foundations._solvers.primal.visits import RandomDraws
 from sklearn_foundations.linear._base import (
@@ -20,8 +22,11 @@ from sklearn_foundations.linear._base import (
     winners,
     with_absent_classes,
 )
-from sklearn_foundations.linear._feature_space import KernelChoice
+from sklearn_foundations.linear._feature_space import FeatureSpace, KernelChoice
+from sklearn_foundations.linear._gram_space import GramSpace
+from sklearn_foundations.linear._kernel_ridge import ridge_on_every_row
 from sklearn_foundations.linear._least_squares_task import LeastSquaresTask
+from sklearn_foundations.linear._mistakes import on_support
 from sklearn_foundations.linear._paths import PathRecorder, path_attributes
 
 
@@ -36,11 +41,20 @@ class PocketClassifier(PerceptronClassifier):
     max_updates : int, default=1000
         The most updates for each binary task. It stops sooner if no row is wrong.
     init : {"zeros", "least_squares"}, default="zeros"
-        Start at w = 0, or at the least-squares fit to the labels ±1.
+        Start at w = 0, or at the least-squares fit to the labels ±1; with a kernel, under ``alpha="auto"``.
     fit_intercept : bool, default=True
         Whether there is an x₀ = 1.
     kernel : str, Kernel, callable, KernelFeatures or None, default=None
-        Learn on the features of this kernel. There is then no ``coef_``.
+        Learn f(x) = Σ βᵢ K(xᵢ, x) + b. There is then no ``coef_``. Only a
+        ``KernelFeatures`` approximates.
+    gamma : {"scale", "auto"} or float, default="scale"
+        For a kernel given by name, as in :class:`KernelSVC`.
+    degree : int, default=3
+        For ``kernel="poly"``.
+    coef0 : float, default=0.0
+        For ``kernel="poly"`` and ``"sigmoid"``.
+    cache_size : float, default=200
+        The MiB in which a fit may keep kernel values.
     keep_path : bool, default=False
         Whether to store PLA's weights after every update.
     random_state : int, RandomState or None, default=None
@@ -63,6 +77,12 @@ class PocketClassifier(PerceptronClassifier):
     coef_path_, intercept_path_ : ndarray of shape (n_updates_ + 1, n_features) and (n_updates_ + 1,)
         With ``keep_path``, the start and every PLA iterate, pocketed or not. With many classes, a list of
         these for each class that has weight.
+    dual_coef_ : ndarray of shape (n_scores, n_support)
+        With a kernel, β. From zeros, its size counts the mistakes.
+    support_, support_vectors_, kernel_
+        With a kernel: the rows of X that have a β, those samples, and the kernel with its parameters fixed.
+    dual_coef_path_ : ndarray, or a list of them
+        With a kernel, it takes the place of ``coef_path_``, and has a column for each of ``support_``.
 
     Examples
     --------
@@ -79,6 +99,10 @@ class PocketClassifier(PerceptronClassifier):
         init: str = "zeros",
         fit_intercept: bool = True,
         kernel: KernelChoice = None,
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        cache_size: float = 200,
         keep_path: bool = False,
         random_state: Any = None,
         verbose: bool = False,
@@ -87,6 +111,10 @@ class PocketClassifier(PerceptronClassifier):
         self.init = init
         self.fit_intercept = fit_intercept
         self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.cache_size = cache_size
         self.keep_path = keep_path
         self.random_state = random_state
         self.verbose = verbose
@@ -108,30 +136,76 @@ class PocketClassifier(PerceptronClassifier):
         check_flags(self, "fit_intercept", "keep_path", "verbose")
         samples = self._checked(X)
         rows = training_rows(samples, y, sample_weight, "PocketClassifier")
-        space = self._feature_space(X, samples, rows.originals, rows.weights)
+        space = self._feature_space(X, samples, rows.originals, rows.weights, needs_gram=True)
         present = rows.class_totals > 0.0
         signs = np.array([signs_for(rows.labels, positive) for positive in scored_classes(present)])
+        draws = RandomDraws(rows.weights, generator_from(self.random_state))
+        with progress_bar(self.verbose, "Pocket updates", len(signs) * int(self.max_updates)) as advance:
+            if isinstance(space, GramSpace):
+                space, best, scores, fitted = self._on_gram(space, signs, draws, advance)
+            else:
+                best, scores, fitted = self._on_table(space, signs, rows.weights, draws, advance)
+        chosen = np.flatnonzero(present)[winners(scores)]
+        fitted["training_error_"] = float(np.average(chosen != rows.labels, weights=rows.weights))
+        self._store_classifier(space, rows.classes, with_absent_classes(best, present), **fitted)
+        return self
+
+    def _on_table(
+        self,
+        space: FeatureSpace,
+        signs: Matrix,
+        row_weights: Vector,
+        draws: RandomDraws,
+        advance: Callable[..., object],
+    ) -> tuple[Matrix, Matrix, dict[str, Any]]:
+        """Return the pocketed weights, their scores on the rows, and the other fitted attributes."""
         if self.init == "zeros":
             starts = space.perceptron_starts(len(signs), rate=1.0)
         else:
-            task = LeastSquaresTask(signs.T, rows.weights, bool(self.fit_intercept))
-            starts = task.on_table(space.table).weights
+            starts = (
+                LeastSquaresTask(signs.T, row_weights, bool(self.fit_intercept)).on_table(space.table).weights
+            )
         design = DesignMatrix(space.table, x0=float(bool(self.fit_intercept)))
-        draws = RandomDraws(rows.weights, generator_from(self.random_state))
         perceptrons = [Perceptron(design, own, start, 1.0) for own, start in zip(signs, starts, strict=True)]
-        pockets = [Pocket(perceptron, rows.weights) for perceptron in perceptrons]
+        pockets = [Pocket(perceptron, row_weights) for perceptron in perceptrons]
         paths = [PathRecorder(self.keep_path, start[None]) for start in starts]
-        with progress_bar(self.verbose, "Pocket updates", len(signs) * int(self.max_updates)) as advance:
-            for perceptron, pocket, path in zip(perceptrons, pockets, paths, strict=True):
-                for corrected in perceptron.run(draws, int(self.max_updates)):
-                    for iterates in perceptron.replay(corrected):
-                        pocket.offer(iterates, advance)
-                        path.extend(iterates)
+        for perceptron, pocket, path in zip(perceptrons, pockets, paths, strict=True):
+            for corrected in perceptron.run(draws, int(self.max_updates)):
+                for iterates in perceptron.replay(corrected):
+                    pocket.offer(iterates, advance)
+                    path.extend(iterates)
+        best = np.array([pocket.best for pocket in pockets])
+        fitted = path_attributes(paths) | {"n_updates_": sum(one.n_updates for one in perceptrons)}
+        return best, perceptron_products(space.table, best) + best[:, -1], fitted
 
-        weights = with_absent_classes(np.array([pocket.best for pocket in pockets]), present)
-        is_wrong = winners(perceptron_products(space.table, weights) + weights[:, -1]) != rows.labels
-        fitted = path_attributes(paths)
-        fitted["n_updates_"] = sum(perceptron.n_updates for perceptron in perceptrons)
-        fitted["training_error_"] = float(np.average(is_wrong, weights=rows.weights))
-        self._store_classifier(space, rows.classes, weights, **fitted)
-        return self
+    def _on_gram(
+        self, space: GramSpace, signs: Matrix, draws: RandomDraws, advance: Callable[..., object]
+    ) -> tuple[FeatureSpace, Matrix, Matrix, dict[str, Any]]:
+        """Likewise, after the space of the rows that the weights belong to."""
+        x0 = float(bool(self.fit_intercept))
+        places = space.gram.rows
+        starts = np.zeros((len(signs), len(places) + 1))
+        if self.init == "least_squares":
+            starts = ridge_on_every_row(space, signs.T, bool(self.fit_intercept))
+        records = [Mistakes(*given, x0, bool(self.keep_path)) for given in zip(starts, signs, strict=True)]
+        best = starts.copy()
+        with space.columns_of_gram() as matrix:
+            for task, record in enumerate(records):
+                perceptron = KernelPerceptron(
+                    matrix, places, signs[task], starts[task], 1.0, x0, space.row_weights
+                )
+                least_error = perceptron.errors[0]
+                for corrected in perceptron.run(draws, int(self.max_updates)):
+                    advance(len(corrected))
+                    n_better = 0
+                    if perceptron.errors.min(initial=np.inf) < least_error:
+                        least_error = perceptron.errors.min()
+                        n_better = int(perceptron.errors.argmin()) + 1
+                        record.add(corrected[:n_better])
+                        best[task] = record.weights
+                    record.add(corrected[n_better:])
+            sums = [matrix.matvec(places, places[one != 0.0], one[one != 0.0]) for one in best[:, :-1]]
+        scores = np.column_stack(sums) + best[:, -1]
+        support, best, fitted = on_support(space, best, records, bool(self.keep_path))
+        fitted["n_updates_"] = sum(int(record.counts.sum()) for record in records)
+        return support, best, scores, fitted

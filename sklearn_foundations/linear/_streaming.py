@@ -25,9 +25,9 @@ class StreamedRows:
 
 
 def can_stream(model: LinearClassifier) -> bool:
-    if model.kernel is not None or getattr(model, "_expansion", None) is not None:
+    if model.kernel is not None or hasattr(model, "dual_coef_"):
         raise AttributeError(
-            "partial_fit is not available with a kernel, whose features depend on all the rows."
+            "partial_fit is not available with a kernel, whose model keeps the rows themselves."
         )
     if getattr(model, "l1_ratio", 0.0) != 0.0:
         raise AttributeError(

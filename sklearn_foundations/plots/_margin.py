@@ -142,7 +142,7 @@ def _draw_votes(ax: Axes, regions: Any, n_classes: int) -> Any:
 
 
 def _support(model: Unwrapped, X: Samples, y: NDArray[Any]) -> Indices | None:
-    if hasattr(model.learner, "support_vectors_"):
+    if hasattr(model.learner, "n_support_"):
         return model.learner.support_ if model.has_support_in(X, y) else np.arange(0)
     if isinstance(model.learner, LinearSVMClassifier):
         return np.flatnonzero(rows_within_margin(model.learner, model.features(X), y))

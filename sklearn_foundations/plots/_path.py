@@ -1,5 +1,6 @@
 """The weights that PLA, pocket or gradient descent went through."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,16 +9,18 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Matrix, Samples, Vector
 from sklearn_foundations._inputs.labels import as_weights, encode_known_labels
 from sklearn_foundations._inputs.parameters import check_choice
-from sklearn_foundations._inputs.tables import as_table
+from sklearn_foundations._inputs.samples import count
 from sklearn_foundations._solvers.primal.perceptron import perceptron_products
+from sklearn_foundations.kernels._expansion import Expansion
+from sklearn_foundations.kernels._rkhs import samples_like
 from sklearn_foundations.linear import LogisticClassifier, PocketClassifier
+from sklearn_foundations.linear._feature_space import checked_samples
 from sklearn_foundations.linear._paths import joined
 from sklearn_foundations.plots._axes import Display, legend_on_top, whole_ticks
 from sklearn_foundations.plots._plane import BINARY_COLOURS, GRID_RESOLUTION, Plane
@@ -65,7 +68,7 @@ class PathDisplay(Display):
         Parameters
         ----------
         estimator : fitted PLAClassifier, PocketClassifier or LogisticClassifier
-            Of two classes, and without a kernel. It may end a Pipeline or a search.
+            Of two classes. It may end a Pipeline or a search.
         X : samples
             The training rows.
         y : array-like of shape (n_samples,)
@@ -85,7 +88,7 @@ class PathDisplay(Display):
         # Predicting is the model's own check of the columns of X.
         estimator.decision_function(X)
         if kind == "auto":
-            is_plane = np.shape(X)[1:] == (2,)
+            is_plane = getattr(estimator, "n_features_in_", 0) == 2
             kind = "boundaries" if is_plane and not isinstance(model.learner, PocketClassifier) else "errors"
         picture = (
             _Boundaries.of(model, path, X, Plane.of(X, y, classes, "PathDisplay(kind='boundaries')"))
@@ -101,17 +104,31 @@ class PathDisplay(Display):
 
 def _path_of(learner: Any) -> Matrix:
     """Return a row of weights for each iterate, with the intercept last."""
-    if not hasattr(learner, "coef_path_"):
+    if hasattr(learner, "dual_coef_path_"):
+        return joined(learner.dual_coef_path_, learner.intercept_path_)
+    if not (hasattr(learner, "coef_path_") and hasattr(learner, "coef_")):
         raise ValueError(
             "estimator has no path. Fit PLAClassifier, PocketClassifier or LogisticClassifier with "
             "keep_path=True."
         )
-    if learner.kernel is not None:
-        raise ValueError(
-            "The path of estimator is in its kernel's features, which it does not keep. Use "
-            "make_pipeline(KernelFeatures(kernel), learner) instead."
-        )
     return joined(learner.coef_path_, learner.intercept_path_)
+
+
+def _scores_of(model: Unwrapped, X: Samples) -> tuple[Callable[[Matrix], Matrix], int]:
+    """Return what gives the scores of some weights on X, a column for each; and the products for one."""
+    learner = model.learner
+    if not hasattr(learner, "dual_coef_"):
+        table = checked_samples(model.features(X), None, USER)
+        # These are the sums that the perceptron trained by, so a tie falls as it did then.
+        return lambda weights: perceptron_products(table, weights) + weights[:, -1], table.size
+    samples = samples_like(learner, model.features(X), learner.kernel_, learner.support_vectors_)
+
+    def scores(weights: Matrix) -> Matrix:
+        return Expansion(learner.kernel_, learner.support_vectors_, weights[:, :-1].T, weights[:, -1])(
+            samples
+        )
+
+    return scores, count(samples) * len(learner.support_)
 
 
 @dataclass(frozen=True)
@@ -126,12 +143,11 @@ class _Boundaries:
     def of(cls, model: Unwrapped, path: Matrix, X: Samples, plane: Plane) -> Self:
         low, high = plane.corners
         grid = tuple(np.meshgrid(*np.linspace(low, high, GRID_RESOLUTION).T))
-        table = as_table(
-            model.features(plane.like(X, np.column_stack([axis.ravel() for axis in grid]))), USER
-        )
+        scores_of, _ = _scores_of(model, plane.like(X, np.column_stack([axis.ravel() for axis in grid])))
         steps = np.unique(np.linspace(0, len(path) - 1, MAX_BOUNDARIES).round().astype(np.intp))
-        weights = np.vstack([path[steps], joined(model.learner.coef_, model.learner.intercept_)])
-        scores = table @ weights[:, :-1].T + weights[:, -1]
+        learner = model.learner
+        coef = learner.dual_coef_ if hasattr(learner, "dual_coef_") else learner.coef_
+        scores = scores_of(np.vstack([path[steps], joined(coef, learner.intercept_)]))
         return cls(plane, grid, steps, scores.T.reshape(-1, *grid[0].shape))
 
     def draw(self, ax: Axes, step_name: str) -> None:
@@ -154,9 +170,9 @@ class _Errors:
 
     @classmethod
     def of(cls, model: Unwrapped, path: Matrix, X: Samples, y: ArrayLike, weights: ArrayLike | None) -> Self:
-        table = as_table(model.features(X), USER)
-        table, n_rows = sparse.csr_array(table) if sparse.issparse(table) else table, table.shape[0]
-        if len(path) * table.size > MAX_PRODUCTS:
+        scores_of, n_products = _scores_of(model, X)
+        n_rows = count(X)
+        if len(path) * n_products > MAX_PRODUCTS:
             raise ValueError(
                 f"Scoring {len(path):,} iterates on {n_rows:,} rows takes more than {MAX_PRODUCTS:g} "
                 "products. Pass fewer rows in X, or fit with fewer updates."
@@ -164,8 +180,7 @@ class _Errors:
         is_positive = encode_known_labels(y, model.learner.classes_, n_rows, USER) == 1
         row_weights, errors = as_weights(weights, n_rows), np.empty(len(path))
         for span in spans(len(path), max(1, SCORES_AT_ONCE // n_rows)):
-            # These are the sums that the perceptron trained by, so a tie falls as it did then.
-            is_wrong = (perceptron_products(table, path[span]) + path[span, -1] > 0.0) != is_positive[:, None]
+            is_wrong = (scores_of(path[span]) > 0.0) != is_positive[:, None]
             errors[span] = np.average(is_wrong, axis=0, weights=row_weights)
         return cls(errors, isinstance(model.learner, PocketClassifier))
 

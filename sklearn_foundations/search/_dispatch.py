@@ -68,7 +68,9 @@ def _cut_without_steps(whole: Job, n_workers: int) -> list[Job]:
     return [
         Job([path], whole.folds[span])
         for path in paths
-        for span in spans(len(whole.folds), most if path.sharing is Sharing.STARTS_AND_KERNEL else 1)
+        for span in spans(
+            len(whole.folds), most if path.sharing in (Sharing.KERNEL, Sharing.STARTS_AND_KERNEL) else 1
+        )
     ]
 
 

@@ -10,10 +10,11 @@ from typing import Any
 
 from sklearn.base import clone
 
-from sklearn_foundations._core.threads import borrow_blas_threads
+from sklearn_foundations._core.threads import ALONE, borrow_blas_threads
 from sklearn_foundations._plan.search import FOLD_BYTES, linear_paths_at_once
 from sklearn_foundations.search._data import SearchData, bytes_of
 from sklearn_foundations.search._folds import Fold, FoldFits, prepared
+from sklearn_foundations.search._kernel_learners import fit_kernel_learners
 from sklearn_foundations.search._kernel_paths import fit_kernel_paths
 from sklearn_foundations.search._metadata import Params
 from sklearn_foundations.search._paths import ParameterPath, Sharing
@@ -80,6 +81,8 @@ def _fit_branch(
                 by_fold.append(fits)
         if by_fold and path.sharing is Sharing.STARTS_AND_KERNEL:
             of_kernel_svms.append(by_fold)
+        elif path.sharing is Sharing.KERNEL:
+            take_turns([fit_kernel_learners(recorder, fits, store) for fits in by_fold], ALONE, 1)
         elif by_fold:
             # This learner may fill a cache of its own.
             store.release()

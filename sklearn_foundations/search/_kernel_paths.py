@@ -21,14 +21,16 @@ from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.kernels._equality import are_equal
 from sklearn_foundations.kernels._formula import FormulaKernel, GammaKernel
 from sklearn_foundations.search._folds import FoldFits
+from sklearn_foundations.search._kernel_learners import refit_kernel_learner
 from sklearn_foundations.search._metadata import Params
-from sklearn_foundations.search._paths import KERNEL_SVMS, is_ample
+from sklearn_foundations.search._paths import KERNEL_LEARNERS, KERNEL_SVMS, is_ample
 from sklearn_foundations.search._record import Recorder
 from sklearn_foundations.search._shared_gram import (
     AllRows,
     GramStore,
     OnRowNumbers,
     joined,
+    key_of,
     places_of,
     training_part,
 )
@@ -138,7 +140,8 @@ def _with_shared(
     """Give some paths with equal kernels their matrix on all rows, if the plan stores one."""
     task = group[0].task
     kernel = group[0].kernel
-    gram = store.held(task, kernel, rows.samples)
+    key = key_of(task, kernel, rows.samples)
+    gram = store.gram if store.held(key) else None
     # Without a Mercer kernel the method chooses among local optima, so only a user's slow values are shared.
     if (
         not gram
@@ -156,7 +159,7 @@ def _with_shared(
         return group
     shared = gram if holds_values(gram.plan) else None
     if shared and not kernel._runs_in_threads:
-        store.keep(shared, task, kernel, rows.samples)
+        store.keep(shared, key)
     return [replace(one, shared=shared, costs=gram.plan.costs) for one in group]
 
 
@@ -224,9 +227,11 @@ def refit(model: Any, X: Samples, y: Any, metadata: Params, store: GramStore) ->
         task = model._task()
         rows = task.training_rows(X, y, **metadata)
         kernel = resolved_kernel(task.kernel, rows)[0]
-        if store.held(task, kernel, X):
+        if store.held(key_of(task, kernel, X)):
             everyone = np.arange(len(rows.merged_row))
             fit_model(model, task, X, rows, training_part(store.gram, everyone, task, kernel, rows))
             return
+    if store.gram and type(model) in KERNEL_LEARNERS:
+        return refit_kernel_learner(model, X, y, metadata, store)
     store.release()
     model.fit(*([X] if y is None else [X, y]), **metadata)

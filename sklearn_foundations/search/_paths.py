@@ -9,13 +9,31 @@ from numbers import Number, Real
 from typing import Any
 
 from sklearn_foundations.kernels import Kernel
-from sklearn_foundations.linear import LinearSVMClassifier, LinearSVMRegressor, LogisticClassifier
+from sklearn_foundations.kernels._features import KernelFeatures
+from sklearn_foundations.linear import (
+    LeastSquaresClassifier,
+    LeastSquaresRegressor,
+    LinearSVMClassifier,
+    LinearSVMRegressor,
+    LogisticClassifier,
+    PLAClassifier,
+    PocketClassifier,
+)
 from sklearn_foundations.search._metadata import Params, can_fit_step_by_step, without_prefix
 from sklearn_foundations.svm import KernelNuSVC, KernelNuSVR, KernelOneClassSVM, KernelSVC, KernelSVR
 
 #: A subclass may fit in a way of its own, so only these very classes count.
 LINEAR_LEARNERS = (LinearSVMClassifier, LinearSVMRegressor, LogisticClassifier)
 KERNEL_SVMS = (KernelSVC, KernelNuSVC, KernelSVR, KernelNuSVR, KernelOneClassSVM)
+KERNEL_LEARNERS = (
+    PLAClassifier,
+    PocketClassifier,
+    LogisticClassifier,
+    LeastSquaresRegressor,
+    LeastSquaresClassifier,
+)
+#: A parameter of one of those changes its matrix if its name starts with one of these.
+OF_THE_KERNEL = ("kernel", "gamma", "degree", "coef0", "cache_size")
 #: The parameters that a path moves along, each with the sign of the way from simple models to complex ones.
 DIRECTIONS = {"C": 1.0, "nu": -1.0, "epsilon": -1.0}
 #: Under a lower ``max_iter`` a fit may stop early, and then its start would decide its model.
@@ -27,6 +45,7 @@ class Sharing(Enum):
 
     NOTHING = auto()
     STARTS = auto()
+    KERNEL = auto()
     STARTS_AND_KERNEL = auto()
 
 
@@ -41,7 +60,10 @@ class Step:
 
 @dataclass(frozen=True)
 class ParameterPath:
-    """Candidates that differ only in C, ν or ε. Any other learner than ours has a path for each candidate."""
+    """Candidates that differ only in C, ν or ε; or for a linear learner with a kernel, in anything but that.
+
+    Any other learner than ours has a path for each candidate.
+    """
 
     steps: tuple[Step, ...]
     #: Whether the learner is the last step of a Pipeline, rather than the whole estimator.
@@ -51,7 +73,7 @@ class ParameterPath:
     is_compiled: bool
     #: All the parameters of the first candidate.
     params: Params
-    #: For each candidate, in the order in which to fit them: the learner's C, ν or ε.
+    #: For each candidate, in the order in which to fit them: the learner's parameters that vary.
     points: dict[int, Params] = field(default_factory=dict)
 
 
@@ -67,6 +89,8 @@ def paths_of(estimator: Any, candidates: Sequence[Params], metadata: Params) -> 
         own = without_prefix(params, prefix)
         sharing = _sharing(learner, own)
         point = {name: own[name] for name in DIRECTIONS if _is_in_range(name, own.get(name))}
+        if sharing is Sharing.KERNEL:
+            point = {name: value for name, value in own.items() if not name.startswith(OF_THE_KERNEL)}
         others = _key_of_params({**params, **{prefix + name: "on the path" for name in point}})
         steps = _counted_steps(named_steps[:-1], params, known_steps)
         path = ParameterPath(steps, bool(named_steps), sharing, _is_compiled(learner, own), params)
@@ -122,7 +146,10 @@ def _value(learner: Any, params: Params, name: str) -> Any:
 def _sharing(learner: Any, params: Params) -> Sharing:
     if type(learner) in KERNEL_SVMS:
         return Sharing.STARTS_AND_KERNEL
-    if type(learner) not in LINEAR_LEARNERS or _value(learner, params, "kernel") is not None:
+    kernel = _value(learner, params, "kernel")
+    if type(learner) in KERNEL_LEARNERS and kernel is not None:
+        return Sharing.NOTHING if isinstance(kernel, KernelFeatures) else Sharing.KERNEL
+    if type(learner) not in LINEAR_LEARNERS:
         return Sharing.NOTHING
     # Gradient descent seldom reaches the optimum, so its start would decide its model.
     is_descent = str(_value(learner, params, "solver")) in ("gd", "sgd")
@@ -152,6 +179,8 @@ def _is_in_range(name: str, value: Any) -> bool:
 
 def _in_order(path: ParameterPath, candidates: Sequence[Params]) -> ParameterPath:
     """With two parameters, the second runs back and forth, so that each candidate follows a neighbour."""
+    if path.sharing is Sharing.KERNEL:
+        return path
 
     def complexity(candidate: int) -> list[float]:
         return [DIRECTIONS[name] * float(value) for name, value in path.points[candidate].items()]

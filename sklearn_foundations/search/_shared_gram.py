@@ -138,26 +138,26 @@ class OnRowNumbers(Kernel):
 
 
 class GramStore:
-    """Keeps the last matrix of a kernel in Python, for the next path and for the refit."""
+    """Keeps the last matrix, for the next path and for the refit."""
 
     def __init__(self) -> None:
         self.gram: Gram | None = None
         self._key: tuple[Any, ...] = ()
 
-    def keep(self, gram: Gram, task: KernelTask, kernel: Kernel, samples: Samples) -> None:
+    def keep(self, gram: Gram | None, key: tuple[Any, ...]) -> None:
         self.gram = gram
-        self._key = _key_of(task, kernel, samples)
+        self._key = key
 
-    def held(self, task: KernelTask, kernel: Kernel, samples: Samples) -> Gram | None:
-        """Return the matrix if it is the one that is kept. Otherwise free the cache for it."""
-        if not are_equal(self._key, _key_of(task, kernel, samples)):
+    def held(self, key: tuple[Any, ...]) -> bool:
+        """Say whether this is the key of what is kept. Otherwise free the cache."""
+        if not are_equal(self._key, key):
             self.release()
-        return self.gram
+        return bool(self._key)
 
     def release(self) -> None:
         self.gram = None
         self._key = ()
 
 
-def _key_of(task: KernelTask, kernel: Kernel, samples: Samples) -> tuple[Any, ...]:
+def key_of(task: KernelTask, kernel: Kernel, samples: Samples) -> tuple[Any, ...]:
     return type(task), task.n_mercer_rows, task.settings.cache_bytes, kernel, samples

@@ -12,7 +12,7 @@ from sklearn_foundations._solvers.dual.problem import Figures, Solution
 
 @dataclass(frozen=True)
 class Certificate:
-    """How near a fitted SVM is to its optimum, over all training rows, in float64.
+    """How near a fitted model is to its optimum, over all training rows, in float64.
 
     For a Mercer kernel, the optimal objective lies between ``dual`` and ``primal``.
 
@@ -40,6 +40,9 @@ class Certificate:
     A linear SVM's objectives are those of its own loss and penalty, summed over the classes. It has
     ``converged`` if every class's gap is at most ``tol`` times its primal. Under the L1 penalty, its
     ``kkt_violation`` is the largest entry of the least subgradient.
+
+    Logistic regression's primal is C Σ loss plus its penalty, and its dual comes from the entropy of the
+    fitted probabilities. Its ``kkt_violation`` is the size of the gradient that its ``tol`` bounds.
     """
 
     primal: float

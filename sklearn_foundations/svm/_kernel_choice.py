@@ -35,7 +35,9 @@ class Precomputed(Kernel):
         return lambda X: Values(np.asarray(X), centres)
 
 
-def chosen_kernel(kernel: KernelLike, *, gamma: float | str, degree: int, coef0: float) -> Kernel:
+def chosen_kernel(
+    kernel: KernelLike, *, gamma: float | str, degree: int, coef0: float, stacklevel: int = 6
+) -> Kernel:
     # As in SVC, a bad value is an error even beside a kernel that does not read it.
     Polynomial(gamma=gamma, degree=degree, coef0=coef0)._check_parameters()
     given = {"gamma": gamma, "degree": degree, "coef0": coef0}
@@ -50,6 +52,6 @@ def chosen_kernel(kernel: KernelLike, *, gamma: float | str, degree: int, coef0:
             f"{' and '.join(ignored)} will be ignored, because only a kernel given by name reads gamma, "
             f"degree and coef0. Set it on the kernel itself; in a search, call it kernel__{ignored[0]}.",
             UserWarning,
-            stacklevel=6,
+            stacklevel=stacklevel,
         )
     return chosen

@@ -100,7 +100,7 @@ def _degree_of_learner(learner: Any) -> int | None:
     """Return the degree of the learner's score in its input; None if it can shatter any distinct points."""
     if learner.kernel is None:
         return 1
-    if isinstance(learner, PairsClassifier) and learner.kernel == "poly":
+    if learner.kernel == "poly":
         return int(learner.degree)
     if (degree := degree_of_kernel(learner.kernel)) is not None:
         return degree

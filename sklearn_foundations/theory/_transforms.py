@@ -35,7 +35,7 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 
-from sklearn_foundations.kernels import Constant, Linear, Polynomial, Product, Sum, as_kernel
+from sklearn_foundations.kernels import Constant, Linear, Polynomial, Power, Product, Sum, as_kernel
 from sklearn_foundations.kernels._adapters import is_precomputed
 from sklearn_foundations.kernels._features import KernelFeatures
 from sklearn_foundations.theory._wrapped import flattened
@@ -92,6 +92,9 @@ def degree_of_kernel(given: Any) -> int | None:
         if first is None or second is None:
             return None
         return max(first, second) if type(kernel) is Sum else first + second
+    if type(kernel) is Power:
+        base = degree_of_kernel(kernel.kernel)
+        return None if base is None else base * int(kernel.exponent)
     return int(kernel.degree) if type(kernel) is Polynomial else {Constant: 0, Linear: 1}.get(type(kernel))
 
 

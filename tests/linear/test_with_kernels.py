@@ -21,7 +21,7 @@ from sklearn_foundations import (
     PLAClassifier,
     PocketClassifier,
 )
-from sklearn_foundations._solvers.primal import kernel_ridge
+from sklearn_foundations._solvers.kernelised import ridge as kernel_ridge
 from sklearn_foundations.kernels import RBF, Polynomial, Spectrum
 from tests.oracles import blobs, clusters, indefinite
 
@@ -80,12 +80,11 @@ def test_the_gram_matrix_of_the_distinct_rows_gives_the_exact_fit_and_leverage(f
         (Polynomial(degree=2, gamma=1), 1.0, 1000, []),
         (Polynomial(degree=2, gamma=1), 1e-12, 100, []),
         (KernelFeatures(Polynomial(degree=2, gamma=1)), 1.0, 100, []),
-        (lambda X, Y: (X @ Y.T) ** 2, 1.0, 100, []),
+        (lambda X, Y: (X @ Y.T) ** 2, 1.0, 100, [100]),
+        (lambda X, Y: (X @ Y.T) ** 2, 1.0, 1000, []),
     ],
 )
-def test_features_serve_a_low_rank_a_tiny_penalty_and_the_users_own_kernel(
-    factorised, kernel, alpha, n, sizes
-):
+def test_features_serve_a_low_rank_and_a_tiny_penalty(factorised, kernel, alpha, n, sizes):
     X, y = blobs(0, n=n)
     explicit = np.column_stack([X**2, 2**0.5 * X.prod(axis=1)])
     model = LeastSquaresRegressor(kernel=kernel, alpha=alpha).fit(X, y)

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.contour import ContourSet
+from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV, ParameterGrid
@@ -23,7 +24,7 @@ from sklearn_foundations import (
 )
 from sklearn_foundations.kernels import RBF, Linear
 from sklearn_foundations.plots import LossCurveDisplay, MarginDisplay, PathDisplay, SearchDisplay
-from tests.oracles import blobs, clusters, separable
+from tests.oracles import blobs, clusters, gaussian, separable
 
 X, y = blobs(0, shift=2.0)
 
@@ -189,7 +190,6 @@ def test_a_search_by_halving_shows_its_first_round():
         (MarginDisplay, KernelSVC(kernel="precomputed"), (X @ X.T, y), {}, "precomputed"),
         (MarginDisplay, KernelSVC(), (X, y), {"ax": []}, "ax must be"),
         (PathDisplay, PocketClassifier(), (X, y), {}, "keep_path=True"),
-        (PathDisplay, PocketClassifier(keep_path=True, kernel="rbf"), (X, y), {}, "KernelFeatures"),
         (PathDisplay, PocketClassifier(keep_path=True), clusters(0), {}, "two classes"),
         (PathDisplay, PocketClassifier(keep_path=True), (X, y), {"kind": "film"}, "kind"),
         (LossCurveDisplay, KernelSVC(), (X, y), {}, "no loss_curve_"),
@@ -209,3 +209,12 @@ def test_what_cannot_be_drawn_is_refused_and_leaves_no_figure(display, estimator
     with pytest.raises(ValueError, match=message):
         display.from_estimator(estimator.fit(*data), *arguments, **options)
     assert not plt.get_fignums()
+
+
+@pytest.mark.parametrize("kind", [PLAClassifier, PocketClassifier, LogisticClassifier])
+def test_the_path_under_a_kernel_is_drawn_from_its_dual_coefficients(kind):
+    model = kind(kernel="rbf", gamma=5, keep_path=True, random_state=0).fit(X, y)
+    scores = model.dual_coef_path_ @ gaussian(model.support_vectors_, X, 5) + model.intercept_path_[:, None]
+    drawn = PathDisplay.from_estimator(model, X, y, kind="errors").ax_.lines[0].get_ydata()
+    assert_allclose(drawn, ((scores > 0) != (y == model.classes_[1])).mean(axis=1))
+    assert len(PathDisplay.from_estimator(model, X, y, kind="boundaries").ax_.collections) > 3

@@ -8,6 +8,11 @@ import pytest
 from tests.promises.signatures import breaks, parameters, public_signatures
 
 RELEASES = sorted(Path(__file__).parent.glob("*.json"))
+#: The changelog gives the upgrade step for each.
+CHANGED = {
+    f"sklearn_foundations.LeastSquares{kind}": ["changed the default of alpha"]
+    for kind in ("Classifier", "Regressor")
+}
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)
@@ -15,7 +20,7 @@ def test_every_name_and_parameter_that_a_release_documented_is_still_there(relea
     then, now = json.loads(release.read_text()), public_signatures()
     assert len(then) > 150
     assert then.keys() - now.keys() == set()
-    assert {name: faults for name in then if (faults := breaks(then[name], now[name]))} == {}
+    assert {name: faults for name in then if (faults := breaks(then[name], now[name]))} == CHANGED
 
 
 @pytest.mark.parametrize(

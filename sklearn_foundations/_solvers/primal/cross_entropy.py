@@ -12,10 +12,18 @@ from itertools import combinations
 
 import numpy as np
 
+from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Matrix, Vector
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
 from sklearn_foundations._linalg.partial_sums import sum_over
-from sklearn_foundations._native.cross_entropy import binary_pass, softmax_in_place
+from sklearn_foundations._native.cross_entropy import (
+    MAX_REPEATS,
+    Schedule,
+    binary_pass,
+    binary_terms,
+    sgd_sweep,
+    softmax_in_place,
+)
 
 #: A margin that falls by less than this, relative to the greatest rise, has not fallen.
 NEGLIGIBLE_FALL = 1e-6
@@ -32,6 +40,21 @@ class LossAndGradient:
     gradient: Matrix
     #: For each row, the probability of the classes that it does not belong to.
     errors: Vector
+
+
+def losses_and_errors(scores: Matrix, labels: Indices) -> tuple[Vector, Matrix]:
+    """Return each row's loss, and target − probability for each score. The scores are overwritten."""
+    if len(scores) == 1:
+        signs = 2.0 * labels - 1.0
+        losses = signs * scores[0]
+        binary_terms(losses, scores[0])
+        return losses, np.multiply(scores, signs, out=scores)
+    losses = softmax_in_place(scores, labels)
+    own = labels, np.arange(len(labels))
+    # Summing the other classes keeps the digits of a tiny error, which 1 − p would lose.
+    scores[own] = 0.0
+    scores[own] = -scores.sum(axis=0)
+    return losses, np.negative(scores, out=scores)
 
 
 @dataclass(frozen=True)
@@ -56,6 +79,26 @@ class CrossEntropy:
     @cached_property
     def moments(self) -> Matrix:
         return self.design.moments(self.shares)
+
+    @property
+    def mean_squared_length(self) -> float:
+        with np.errstate(over="ignore"):
+            return float(self.moments[1, :-1].sum())
+
+    def squared_norm(self, weights: Matrix) -> float:
+        """Return ‖w‖²."""
+        return float(np.einsum("ij,ij", weights[:, :-1], weights[:, :-1]))
+
+    def sgd_steps(
+        self, weights: Matrix, visits: Indices, repeats: Vector, schedule: Schedule, visited: float
+    ) -> float:
+        """Step on each of these rows in turn, in place. Return the weight visited, with that before."""
+        steps_per_row = len(weights) * np.clip(repeats.mean(), 1.0, MAX_REPEATS)
+        for span in spans(len(visits), max(1, int(self.design.rows_per_call / steps_per_row))):
+            visited = sgd_sweep(
+                self.design.rows, self.labels, repeats, visits[span], weights, schedule, visited
+            )
+        return visited
 
     def is_better_than_zero(self, weights: Matrix) -> bool:
         return bool(weights.any() and replace(self, penalty=0.0).at(weights).loss < np.log(self.n_classes))

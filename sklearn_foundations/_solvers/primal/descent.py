@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
+from typing import Any
 
 import numpy as np
 from scipy.linalg import norm
@@ -45,6 +46,8 @@ MAX_RESTARTS = 3
 Steps = Iterator[tuple[LossAndGradient, float]]
 #: The last few changes of the weights and of the gradient, and the product of the two.
 History = deque[tuple[Matrix, Matrix, float]]
+#: The inner product of two sets of weights.
+Dot = Callable[[Matrix, Matrix], Any]
 
 
 def gradient_descent(
@@ -133,7 +136,7 @@ def _quasi_newton_steps(plan: LogisticPlan, tol: float, standardised: Standardis
             precondition = inverse_diagonal(objective.curvature_moments(here), objective.design.x0, shift)
         if is_due or n_steps == 0:
             last_slope = slope
-        there, move = _backtrack(objective, here, _lbfgs_step(history, precondition, here.gradient))
+        there, move = backtrack(objective, here, lbfgs_step(history, precondition, here.gradient))
         change = there.gradient - here.gradient
         history.append((move, change, float(np.vdot(move, change))))
         if not history[-1][2] > 0.0:
@@ -149,32 +152,38 @@ def _inverse_hessian(standardised: Standardised, here: LossAndGradient, damping:
     return lambda gradient: solve_factored(factor, gradient.ravel()).reshape(gradient.shape)
 
 
-def _lbfgs_step(history: History, precondition: Preconditioner, gradient: Matrix) -> Matrix:
+def lbfgs_step(
+    history: History, precondition: Preconditioner, gradient: Matrix, dot: Dot = np.vdot
+) -> Matrix:
     """Nocedal's two-loop recursion."""
-    step = -gradient.ravel()
+    step = -gradient
     amounts = []
     for move, change, curvature in reversed(history):
-        amounts.append(np.vdot(move, step) / curvature)
-        step = daxpy(change.ravel(), step, a=-amounts[-1])
-    step = precondition(step.reshape(gradient.shape)).ravel()
+        amounts.append(dot(move, step) / curvature)
+        step = _plus(step, -amounts[-1], change)
+    step = precondition(step)
     if history:
         _, change, curvature = history[-1]
-        step *= curvature / (np.vdot(change, precondition(change)) or curvature)
+        step *= curvature / (dot(change, precondition(change)) or curvature)
     for (move, change, curvature), amount in zip(history, reversed(amounts), strict=True):
-        step = daxpy(move.ravel(), step, a=amount - np.vdot(change, step) / curvature)
-    by_score = step.reshape(gradient.shape)
+        step = _plus(step, amount - dot(change, step) / curvature, move)
     # Adding the same to every class's score changes no probability, so that part of a step is noise.
-    return by_score if len(by_score) == 1 else by_score - by_score.mean(axis=0)
+    return step if len(step) == 1 else step - step.mean(axis=0)
 
 
-def _backtrack(
-    objective: CrossEntropy, here: LossAndGradient, step: Matrix
+def _plus(total: Matrix, factor: float, other: Matrix) -> Matrix:
+    """Return total + factor · other, in the memory of `total` if possible."""
+    return daxpy(other.ravel(), total.ravel(), a=factor).reshape(total.shape)
+
+
+def backtrack(
+    objective: CrossEntropy, here: LossAndGradient, step: Matrix, dot: Dot = np.vdot
 ) -> tuple[LossAndGradient, Matrix]:
     """Halve the step until the loss falls by a fair share of its promise. Return the step taken too."""
     for _ in range(MAX_HALVINGS):
         there = objective.at(here.weights + step)
         # Near the minimum the fall is below the loss's rounding, while the gradient can still improve.
-        if there.loss <= here.loss * (1.0 + 16.0 * EPSILON) + ARMIJO_SHARE * np.vdot(here.gradient, step):
+        if there.loss <= here.loss * (1.0 + 16.0 * EPSILON) + ARMIJO_SHARE * dot(here.gradient, step):
             return there, step
         step = 0.5 * step
     return here, np.zeros_like(step)

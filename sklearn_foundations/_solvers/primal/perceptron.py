@@ -1,6 +1,7 @@
 """The perceptron's run of updates, and the pocket that keeps its best. The intercept is the last weight."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -20,6 +21,7 @@ GREATEST_WEIGHT = 1e150
 #: The pocket scores iterates by matrix products, in tiles that stay in the processor's cache.
 ITERATES_AT_ONCE = 128
 ROWS_AT_ONCE = 2048
+OVERFLOW = "The perceptron's scores overflow. Scale the features, or lower learning_rate."
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -37,17 +39,23 @@ def perceptron_products(table: Table, weights: Matrix) -> Matrix:
     return products
 
 
-class Perceptron:
-    """Weights for one binary task, and the rule: on a row with sign(w·x) ≠ y, set w ← w + η y x."""
+class MistakeDriven(ABC):
+    """One binary task, and the rule: on a row with sign(w·x) ≠ y, set w ← w + η y x."""
 
-    def __init__(self, design: DesignMatrix, signs: Vector, start: Vector, rate: float) -> None:
-        self.design = design
+    def __init__(self, signs: Vector, rate: float, visits_per_call: int) -> None:
         self.signs = signs
-        self.weights = start.copy()
         self.n_updates = 0
         self.converged = False
         self._rate = rate
-        self._replayed = start.copy()
+        self._visits_per_call = visits_per_call
+
+    @abstractmethod
+    def scores(self) -> Vector:
+        """Return w·x + b for every row."""
+
+    @abstractmethod
+    def _sweep(self, rows: Indices, max_updates: int) -> tuple[int, Indices]:
+        """Return how many visits were completed, and the positions of those that were mistakes."""
 
     def run(
         self, visits: Cycle | RandomDraws, max_updates: int, max_visits: float = math.inf
@@ -56,9 +64,9 @@ class Perceptron:
         n_visits = n_right_in_a_row = 0
         while True:
             if n_right_in_a_row < len(self.signs) and n_visits < max_visits:
-                rows = visits.upcoming(self.design.rows_per_call)
+                rows = visits.upcoming(self._visits_per_call)
             else:
-                scores = perceptron_products(self.design.table, self.weights[None])[:, 0] + self.weights[-1]
+                scores = self.scores()
                 wrong = np.flatnonzero(((scores > 0.0) != (self.signs > 0.0)) | ~np.isfinite(scores))
                 self.converged = len(wrong) == 0
                 if self.converged or n_visits >= max_visits:
@@ -71,6 +79,17 @@ class Perceptron:
                 return
             n_visits += n_done
             n_right_in_a_row = n_done - 1 - mistakes[-1] if len(mistakes) else n_right_in_a_row + n_done
+
+
+class Perceptron(MistakeDriven):
+    def __init__(self, design: DesignMatrix, signs: Vector, start: Vector, rate: float) -> None:
+        super().__init__(signs, rate, design.rows_per_call)
+        self.design = design
+        self.weights = start.copy()
+        self._replayed = start.copy()
+
+    def scores(self) -> Vector:
+        return perceptron_products(self.design.table, self.weights[None])[:, 0] + self.weights[-1]
 
     def one_pass(self) -> Iterator[Indices]:
         """Visit each row once, in order. Yield the rows corrected, many at a time."""
@@ -98,7 +117,7 @@ class Perceptron:
         self.n_updates += n_updates
         if not np.abs(self.weights).max() < GREATEST_WEIGHT:
             refuse_missing(design.table, "X")
-            raise ValueError("The perceptron's scores overflow. Scale the features, or lower learning_rate.")
+            raise ValueError(OVERFLOW)
         return n_done, log[:n_updates]
 
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Matrix, Vector
-from sklearn_foundations._native.cross_entropy import MAX_REPEATS, Schedule, sgd_sweep
+from sklearn_foundations._native.cross_entropy import MAX_REPEATS, Schedule
 from sklearn_foundations._solvers.primal.cross_entropy import CrossEntropy
-from sklearn_foundations._solvers.primal.stopping import Iterate, Standardised, error_shares
+from sklearn_foundations._solvers.primal.stopping import Iterate
 from sklearn_foundations._solvers.primal.visits import RandomDraws
 
 #: The automatic rate falls as 1 / √(1 + this × steps), which lets the noise die away.
@@ -33,8 +32,7 @@ class Experience:
 
     def add(self, objective: CrossEntropy, weight: float) -> None:
         self.weight += weight
-        with np.errstate(over="ignore"):
-            self.squares += weight * float(objective.moments[1, :-1].sum())
+        self.squares += weight * objective.mean_squared_length
         if not math.isfinite(self.squares):
             raise ValueError("The features are so large that their squares overflow. Scale them.")
 
@@ -56,29 +54,18 @@ def sgd(
         full = Schedule(rate, 0.0, design.x0, objective.penalty)
     else:
         full = _automatic(objective, experience, repeats)
-    steps_per_row = len(weights) * np.clip(repeats.mean(), 1.0, MAX_REPEATS)
     rate_share = 1.0
     last_loss = math.inf
     while True:
         visits = draws.draw(design.n_rows) if draws else np.arange(design.n_rows)
         schedule = full._replace(rate=rate_share * full.rate)
-        for span in spans(design.n_rows, max(1, int(design.rows_per_call / steps_per_row))):
-            experience.n_steps = sgd_sweep(
-                design.rows, objective.labels, repeats, visits[span], weights, schedule, experience.n_steps
-            )
+        experience.n_steps = objective.sgd_steps(weights, visits, repeats, schedule, experience.n_steps)
         loss = objective.at(weights).loss
         yield Iterate(design, weights.copy(), loss)
         # A loss that rises shows that noise now outweighs progress.
         if not rate:
             rate_share = min(max(rate_share * (0.5 if loss > last_loss else 1.2), LEAST_RATE_SHARE), 1.0)
         last_loss = loss
-
-
-def is_far_from_minimum(objective: CrossEntropy, weights: Matrix) -> bool:
-    """On badly scaled features SGD's loss also stops falling, but its gradient stays large."""
-    here = objective.at(weights)
-    standardised = Standardised(objective, error_shares(objective, here), far=math.inf)
-    return standardised.slope(here.gradient) > GREATEST_SGD_SLOPE
 
 
 def _automatic(objective: CrossEntropy, experience: Experience, repeats: Vector) -> Schedule:

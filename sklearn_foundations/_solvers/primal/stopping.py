@@ -6,11 +6,11 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from sklearn_foundations._core.types import EPSILON, Matrix, Vector
-from sklearn_foundations._linalg.design_matrix import DesignMatrix
 from sklearn_foundations._solvers.primal.cross_entropy import CrossEntropy, LossAndGradient
 
 #: Scales that are this many times too large hide a real gradient.
@@ -69,7 +69,8 @@ class Standardised:
 
 @dataclass(frozen=True)
 class Iterate:
-    design: DesignMatrix
+    #: A `DesignMatrix`, or under a kernel a `KernelDesign`.
+    design: Any
     weights: Matrix
     loss: float
     #: The largest entry of the gradient for standardised features. SGD has none.

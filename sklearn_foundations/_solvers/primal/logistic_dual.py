@@ -1,0 +1,78 @@
+"""A lower bound on the least cross-entropy, from the probabilities of any weights.
+
+For distributions q with Σ share · (Y − q) = 0, where Y marks each row's class, the bound is
+
+    Σ share · entropy(q) − the penalty's conjugate at v = Σ share · (Y − q) x.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sklearn_foundations._core.types import Indices, Matrix, Vector
+from sklearn_foundations._solvers.primal.cross_entropy import CrossEntropy, losses_and_errors
+
+#: Its logarithm is finite, and its product with that is nothing.
+TINY = 1e-300
+
+
+def dual_bound(objective: CrossEntropy, weights: Matrix, l1_ratio: float) -> float:
+    """The weights are those of the objective's design matrix."""
+    design = objective.design
+    strips = design.strips(len(weights))
+    # One score for each row is little to keep. Those of many classes are computed again, strip by strip.
+    kept = list(_errors(objective, weights)) if len(weights) == 1 or len(strips) == 1 else []
+
+    def each_strip() -> Iterator[tuple[slice, Matrix]]:
+        return zip(strips, kept or _errors(objective, weights), strict=True)
+
+    factors = _balancing_factors(objective, each_strip()) if design.x0 else np.ones(objective.n_classes)
+    v = sum(
+        design.take(strip).combine(errors * (factors[objective.labels[strip]] * objective.shares[strip]))
+        for strip, errors in each_strip()
+    )
+    assert isinstance(v, np.ndarray)
+    l1 = l1_ratio * objective.penalty
+    if l1_ratio == 1.0:
+        # The conjugate of the L1 norm is zero within a box, and infinite outside.
+        factors *= l1 / max(l1, np.abs(v[:, :-1]).max(initial=0.0))
+        conjugate = 0.0
+    else:
+        beyond = np.maximum(np.abs(v) - l1, 0.0) if l1 else v
+        conjugate = objective.squared_norm(beyond) / (2.0 * (objective.penalty - l1))
+    entropy = sum(
+        objective.shares[strip]
+        @ _entropies(errors * factors[objective.labels[strip]], objective.labels[strip])
+        for strip, errors in each_strip()
+    )
+    # The objective is never negative.
+    return max(float(entropy) - conjugate, 0.0)
+
+
+def _errors(objective: CrossEntropy, weights: Matrix) -> Iterator[Matrix]:
+    for strip in objective.design.strips(len(weights)):
+        yield losses_and_errors(objective.design.take(strip).times(weights), objective.labels[strip])[1]
+
+
+def _balancing_factors(objective: CrossEntropy, strips: Iterator[tuple[slice, Matrix]]) -> Vector:
+    """Return a factor of at most 1 for the errors of each class's rows, under which Σ share · error = 0."""
+    n_classes = objective.n_classes
+    sums = np.zeros((1 if n_classes == 2 else n_classes, n_classes))
+    for strip, errors in strips:
+        for total, weighted in zip(sums, errors * objective.shares[strip], strict=True):
+            total += np.bincount(objective.labels[strip], weighted, n_classes)
+    # These sums are the rates of a Markov chain, so the null vector nearest to all ones is not negative.
+    factors = np.maximum(1.0 - np.linalg.lstsq(sums, sums.sum(axis=1), rcond=1e-13)[0], 0.0)
+    return factors / max(factors.max(), TINY)
+
+
+def _entropies(errors: Matrix, labels: Indices) -> Vector:
+    """Return the entropy of q = Y − errors, for each row."""
+    if len(errors) == 1:
+        others = np.abs(errors)
+        wrong = others[0]
+    else:
+        others = np.maximum(-errors, 0.0)
+        wrong = errors[labels, np.arange(len(labels))]
+    of_own = (1.0 - wrong) * np.log1p(-np.minimum(wrong, 1.0 - 2.0**-53))
+    return -of_own - (others * np.log(np.maximum(others, TINY))).sum(axis=0)
