@@ -5,6 +5,7 @@ from pathlib import Path
 
 from benchmarks import (
     data,
+    explanations_suite,
     family_suite,
     kernel_learners_suite,
     kernel_suites,
@@ -49,6 +50,7 @@ SUITES = {
     "family-shapes": shapes_suite.family,
     "learners": learners_suite.learners,
     "kernel-learners": kernel_learners_suite.kernel_learners,
+    "explanations": explanations_suite.explanations,
     "spectrum": strings_suite.spectrum,
 }
 

@@ -14,6 +14,7 @@ from scipy import sparse
 from tqdm import tqdm
 
 import sklearn_foundations as sf
+from sklearn_foundations import inspection
 from sklearn_foundations._native import code_cache
 
 __all__: list[str] = []
@@ -90,6 +91,13 @@ def _linear_learners() -> None:
     _fit(sf.LogisticClassifier(kernel="rbf", solver="sgd", max_iter=1), X, y)
 
 
+def _explanations() -> None:
+    X, y = _problem(50, 3)
+    model = sf.KernelSVC().fit(X, y)
+    inspection.shapley_values(model, X)
+    inspection.feature_importances(model)
+
+
 def _run(job: Callable[[], None]) -> None:
     with warnings.catch_warnings():
         # Only the code is wanted, so most budgets are too short to converge.
@@ -105,6 +113,7 @@ def _main() -> None:
     probe.unlink(missing_ok=True)
     # Neighbours run at once, so they should have little code in common.
     jobs = [_panels, _linear_svms, _linear_learners, _stored_values, _other_kernels, _panels_in_float32]
+    jobs.append(_explanations)
     done = Parallel(n_jobs=-1, return_as="generator_unordered")(delayed(_run)(job) for job in jobs)
     list(tqdm(done, "Compiling", len(jobs)))
     print(f"The compiled code is in {probe.parent}")

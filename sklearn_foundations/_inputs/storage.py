@@ -99,6 +99,15 @@ def shifted(table: Table, centre: Vector) -> Table:
     return table - centres.sorted_indices()
 
 
+@np.errstate(over="ignore")
+def with_scaled_columns(table: Table, scales: Vector) -> Table:
+    if not sparse.issparse(table):
+        return table * scales
+    scaled = _with_data(table, table.data * scales[table.indices]).copy()
+    scaled.eliminate_zeros()
+    return scaled
+
+
 def _with_data(table: Table, data: Vector) -> Table:
     return sparse.csr_array((data, table.indices, table.indptr), shape=table.shape)
 

@@ -4,15 +4,17 @@ import numpy as np
 
 from sklearn_foundations._native.compilation import compiled
 from sklearn_foundations._native.rows import SparseRows
-from sklearn_foundations._native.types import Matrix
+from sklearn_foundations._native.types import Indices, Matrix, Vector
 
-ABSOLUTE, SQUARE, CHI2, MINIMUM = range(4)
+ABSOLUTE, SQUARE, CHI2, MINIMUM, PRODUCT = range(5)
 
 
 @compiled
 def _term(x: float, z: float, term: int) -> float:
     if term == MINIMUM:
         return x if x < z else z
+    if term == PRODUCT:
+        return x * z
     difference = x - z
     if term == CHI2:
         return difference * (difference / (x + z)) if x + z > 0.0 else 0.0
@@ -27,6 +29,22 @@ def dense_sums(A: Matrix, features_of_B: Matrix, term: int) -> Matrix:
             x = A[i, k]
             for j in range(sums.shape[1]):
                 sums[i, j] += _term(x, features_of_B[k, j], term)
+    return sums
+
+
+@compiled
+def group_sums(
+    rows: Matrix, cells: Indices, starts: Indices, features_of_B: Matrix, weights: Vector, term: int
+) -> Matrix:
+    """Sum weight · term for each *cell*, which is a row and a group of columns, against each row of B."""
+    sums = np.zeros((len(cells), features_of_B.shape[1]))
+    for cell in range(len(cells)):
+        row, group = cells[cell]
+        for k in range(starts[group], starts[group + 1]):
+            x = rows[row, k]
+            weight = weights[k]
+            for j in range(sums.shape[1] if weight else 0):
+                sums[cell, j] += weight * _term(x, features_of_B[k, j], term)
     return sums
 
 

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -13,6 +14,8 @@ from sklearn_foundations._inputs.storage import packed, variance
 from sklearn_foundations._plan.entries import stored_alike
 from sklearn_foundations.kernels._base import Kernel
 from sklearn_foundations.kernels._tiled_kernel import TiledKernel
+
+Gamma = float | str | ArrayLike
 
 
 class FormulaKernel(TiledKernel):
@@ -40,15 +43,17 @@ class FormulaKernel(TiledKernel):
 class GammaKernel(FormulaKernel):
     """A kernel with a scale γ, which may be left to the data as in ``SVC``."""
 
-    gamma: float | str
+    gamma: Any
 
     def resolve(self, X: Samples, sample_weight: ArrayLike | None = None) -> Kernel:
         """Return a copy in which ``gamma`` is a number."""
         self._check_parameters()
         resolved = self._copy()
+        if not isinstance(self.gamma, str):
+            return resolved
         if self.gamma == "auto":
             resolved.gamma = 1.0 / self._checked(X).shape[1]
-        elif self.gamma == "scale":
+        else:
             resolved.gamma = _gamma_for_scale(packed(self._checked(X)), sample_weight)
         return resolved
 

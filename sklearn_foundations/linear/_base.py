@@ -64,6 +64,7 @@ class LinearModel(VersionedEstimator):
     degree: int
     coef0: float
     cache_size: float
+    coef_: Matrix
     _sample_attributes = ("support_vectors_",)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -129,7 +130,7 @@ class LinearModel(VersionedEstimator):
         for name in [name for name in vars(self) if name.endswith("_") or name == "_coef"]:
             delattr(self, name)
         self.intercept_ = intercept
-        vars(self).update(fitted | others)
+        self.__dict__.update(fitted | others)
         remember_columns(self, space.columns)
         self._format_version = FORMAT_VERSION
 

@@ -37,8 +37,7 @@ def fit_under_kernel(
         assert isinstance(space, GramSpace)
         return space, _on_gram(space, task, advance), task.alpha
     fit = task.on_table(features.table, EPSILON if isinstance(features, ProjectedSpace) else precision)
-    is_exact = isinstance(space, GramSpace) and isinstance(features, ProjectedSpace)
-    if not (is_exact and _is_cut_by_rounding(features, task.alpha)):
+    if features is space or not _is_cut_by_rounding(features, task.alpha):
         return features, fit, task.alpha
     # New samples can lie along the features that were cut. w = Σ weight · residual · φ(x) / α has them.
     residuals = task.targets - features.table @ fit.weights[:, :-1].T - fit.weights[:, -1]
@@ -62,8 +61,9 @@ def _features_for(space: GramSpace, alpha: float, is_automatic: bool) -> Project
     return space.features(min(n_rows, plan.MOST_FEATURES) if is_faint else plan.most_quick_features(n_rows))
 
 
-def _is_cut_by_rounding(features: ProjectedSpace, alpha: float) -> bool:
+def _is_cut_by_rounding(features: DualSpace, alpha: float) -> bool:
     """Say whether α is above the rounding at which the features stop, on few enough rows to keep them all."""
+    assert isinstance(features, ProjectedSpace)
     table = features.table
     is_above = alpha > plan.FAINT * squared_lengths(table).max()
     return bool(is_above and features.fades and table.shape[1] < len(table) <= plan.MOST_FEATURES)

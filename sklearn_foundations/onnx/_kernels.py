@@ -9,7 +9,13 @@ from scipy.sparse import issparse
 
 from sklearn_foundations._core.types import Indices, Samples, Table
 from sklearn_foundations._inputs.samples import count
-from sklearn_foundations._inputs.storage import centre_of, packed, shifted, squared_lengths
+from sklearn_foundations._inputs.storage import (
+    centre_of,
+    packed,
+    shifted,
+    squared_lengths,
+    with_scaled_columns,
+)
 from sklearn_foundations.kernels import (
     RBF,
     Chi2,
@@ -130,6 +136,10 @@ def _values(block: _Block, kernel: Any, centers: Samples, columns: Indices, is_d
 
 def _formula(kernel: Any, X: Tensor, Z: Table) -> Tensor:
     width = Z.shape[1]
+    scales = kernel._scales(width) if isinstance(kernel, RBF | Laplacian) else None
+    if scales is not None:
+        X = X * scales
+        Z = with_scaled_columns(Z, scales)
     match kernel:
         case Linear() | Polynomial() | Sigmoid():
             # A runtime would fuse a later factor into the product, and round it to float32.

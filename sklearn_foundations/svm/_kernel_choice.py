@@ -7,8 +7,10 @@ import numpy as np
 from sklearn_foundations._core.types import Indices, Matrix, Samples
 from sklearn_foundations._gram.forms import FormOf, Values
 from sklearn_foundations._inputs.tables import as_kernel_values
-from sklearn_foundations.kernels import Kernel, Polynomial, as_kernel
+from sklearn_foundations.kernels import RBF, Kernel, Polynomial, as_kernel
 from sklearn_foundations.kernels._adapters import KernelLike, is_precomputed
+from sklearn_foundations.kernels._distance import is_per_feature
+from sklearn_foundations.kernels._formula import Gamma
 
 DEFAULTS = {"gamma": "scale", "degree": 3, "coef0": 0.0}
 
@@ -36,17 +38,19 @@ class Precomputed(Kernel):
 
 
 def chosen_kernel(
-    kernel: KernelLike, *, gamma: float | str, degree: int, coef0: float, stacklevel: int = 6
+    kernel: KernelLike, *, gamma: Gamma, degree: int, coef0: float, stacklevel: int = 6
 ) -> Kernel:
     # As in SVC, a bad value is an error even beside a kernel that does not read it.
-    Polynomial(gamma=gamma, degree=degree, coef0=coef0)._check_parameters()
+    RBF(gamma=gamma)._check_parameters()
+    Polynomial(degree=degree, coef0=coef0)._check_parameters()
     given = {"gamma": gamma, "degree": degree, "coef0": coef0}
     chosen = Precomputed() if is_precomputed(kernel) else as_kernel(kernel)
     if isinstance(kernel, str):
         for name in given.keys() & vars(chosen).keys():
             setattr(chosen, name, given[name])
+        chosen._check_parameters()
         return chosen
-    ignored = [name for name, value in given.items() if value != DEFAULTS[name]]
+    ignored = [name for name, value in given.items() if is_per_feature(value) or value != DEFAULTS[name]]
     if ignored:
         warnings.warn(
             f"{' and '.join(ignored)} will be ignored, because only a kernel given by name reads gamma, "

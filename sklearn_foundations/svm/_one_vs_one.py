@@ -70,7 +70,7 @@ def signs_of(n_classes: int) -> Matrix:
 
 
 @cache
-def _signs_by_pair(n_classes: int) -> Table:
+def signs_by_pair(n_classes: int) -> Table:
     starts = np.arange(n_classes + 1) * (n_classes - 1)
     return sparse.csr_array((signs_of(n_classes).ravel(), pair_of(n_classes).ravel(), starts))
 
@@ -78,7 +78,7 @@ def _signs_by_pair(n_classes: int) -> Table:
 def _by_class(values: Matrix, n_classes: int) -> Matrix:
     """Add each pair's value to its first class, and subtract it from its second."""
     if is_worth_sparse_matrix(values.size):
-        return np.ascontiguousarray((_signs_by_pair(n_classes) @ values.T).T)
+        return np.ascontiguousarray((signs_by_pair(n_classes) @ values.T).T)
     return np.einsum("rcs,cs->rc", values.take(pair_of(n_classes), axis=1), signs_of(n_classes))
 
 

@@ -96,6 +96,6 @@ def _fitted_on_all_rows(model: Unwrapped) -> list[str]:
 
 def _resolves_from_data(svm: Any) -> bool:
     if isinstance(svm.kernel, str):
-        return svm.gamma == "scale" and hasattr(svm.kernel_, "gamma")
+        return isinstance(svm.gamma, str) and svm.gamma == "scale" and hasattr(svm.kernel_, "gamma")
     # A plain function has no parameters to fix.
     return hasattr(svm.kernel, "resolve") and repr(svm.kernel) != repr(svm.kernel_)

@@ -322,3 +322,9 @@ def test_a_search_over_kernels_and_penalties_equals_grid_search(scoring):
     )
     for key in ("mean_test_score", "mean_train_score"):
         assert_allclose(ours.cv_results_[key], theirs.cv_results_[key], atol=1e-8)
+
+
+@each_learner
+def test_verbose_shows_progress(learner, capfd):
+    clone(learner).set_params(verbose=True, **ONE).fit(X[:300], y[:300])
+    assert "it/s" in capfd.readouterr().err

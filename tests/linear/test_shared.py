@@ -77,7 +77,7 @@ def test_a_score_of_zero_gives_the_first_class(learner):
 
 
 @pytest.mark.parametrize(
-    "learner", [learner for learner in CLASSIFIERS if hasattr(learner, "verbose")], ids=repr
+    "learner", [learner for learner in CLASSIFIERS if hasattr(learner, "keep_path")], ids=repr
 )
 def test_verbose_shows_a_bar_and_a_refit_drops_the_path(learner, capfd):
     model = clone(learner).set_params(keep_path=True).fit(*blobs(0))

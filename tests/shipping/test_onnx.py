@@ -78,6 +78,9 @@ ALGEBRA = [
     k.OnColumns(k.RBF(), [2, 0]) + 0.5 * k.OnColumns(k.Linear(), 1),
     k.OnColumns(k.OnColumns(k.Chi2(), [-1]), slice(1, 3)) * k.Normalized(k.Normalized(k.Linear())),
     k.Normalized((k.Linear() + k.RBF()) ** 3),
+    k.RBF(gamma=[0.1, 0.0, 0.3, 1.0]),
+    k.Laplacian(gamma=np.array([0.1, 0.0, 0.3, 1.0])),
+    k.Laplacian(gamma=[0.1, 0.0, 0.3, 1.0], metric="euclidean"),
     k.Normalized(k.OnColumns(k.Intersection(), [True, False, True, True])),
 ]
 

@@ -24,7 +24,7 @@ class KernelCrossEntropy(CrossEntropy):
     design: KernelDesign  # type: ignore[assignment]
 
     @cached_property
-    def mean_squared_length(self) -> float:  # type: ignore[override]
+    def mean_squared_length(self) -> float:
         return float(self.shares @ self.design.diagonal)
 
     def squared_norm(self, weights: Matrix) -> float:

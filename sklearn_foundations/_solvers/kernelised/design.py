@@ -7,8 +7,13 @@ from typing import Self
 import numpy as np
 
 from sklearn_foundations._core.types import Indices, Matrix, Vector
-from sklearn_foundations._gram.called import require_finite
 from sklearn_foundations._gram.matrix import KernelMatrix
+
+
+def refuse_overflow(values: Matrix) -> None:
+    """A user's function has been checked as it was called, so only a formula can give such values."""
+    if not np.isfinite(values).all():
+        raise ValueError("The kernel's values overflow on these samples. Scale the features.")
 
 
 @dataclass(frozen=True)
@@ -39,8 +44,9 @@ class KernelDesign:
             sums = self.matrix.square_matvec(used, coefficients)
         else:
             sums = self.matrix.matvec(self.rows if rows is None else rows, used, coefficients)
-        if np.isfinite(beta).all() and np.abs(beta).max() < 1e100:
-            require_finite(sums, "The kernel")
+        # A huge β means that a descent has diverged, which its caller reports.
+        if np.abs(beta).max() < 1e100:
+            refuse_overflow(sums)
         return np.ascontiguousarray(sums.reshape(len(sums), len(beta)).T)
 
     def from_user(self, weights: Matrix) -> Matrix:

@@ -4,10 +4,10 @@ import numpy as np
 
 from sklearn_foundations._core.types import Indices, Matrix, Vector
 from sklearn_foundations._gram.cache import ColumnCache
-from sklearn_foundations._gram.called import require_finite
 from sklearn_foundations._gram.stored import StoredMatrix
 from sklearn_foundations._native.compilation import read_only
 from sklearn_foundations._native.perceptron import KernelScores, kernel_pla_sweep, weight_of_mistakes
+from sklearn_foundations._solvers.kernelised.design import refuse_overflow
 from sklearn_foundations._solvers.primal.perceptron import OVERFLOW, MistakeDriven
 
 VISITS_PER_CALL = 2**14
@@ -86,7 +86,7 @@ class KernelPerceptron(MistakeDriven):
     def _require_finite_scores(self) -> None:
         if self._rate > 1.0 and not np.isfinite(self._scores.sums).all():
             raise ValueError(OVERFLOW)
-        require_finite(self._scores.sums, "The kernel")
+        refuse_overflow(self._scores.sums)
 
 
 class Mistakes:

@@ -12,11 +12,10 @@ from scipy.linalg.lapack import dtrtri
 
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Matrix, Vector
-from sklearn_foundations._gram.called import require_finite
 from sklearn_foundations._gram.matrix import KernelMatrix
 from sklearn_foundations._linalg.inverses import solve_factored
 from sklearn_foundations._solvers.kernelised.conjugate_gradients import conjugate_gradients
-from sklearn_foundations._solvers.kernelised.design import KernelDesign
+from sklearn_foundations._solvers.kernelised.design import KernelDesign, refuse_overflow
 from sklearn_foundations._solvers.kernelised.preconditioner import Approximation
 from sklearn_foundations._solvers.primal.least_squares import LeastSquaresFit
 
@@ -72,7 +71,7 @@ def _cholesky(
 
     def remainder(span: slice, at: slice) -> Matrix:
         block = matrix.block(rows[at], rows[span])
-        require_finite(block, "The kernel")
+        refuse_overflow(block)
         block -= factor[at, : at.start] @ factor[span, : at.start].T
         return block.T
 
