@@ -14,9 +14,7 @@ diabetes = load_diabetes(scaled=False)
 names = np.array(diabetes.feature_names)
 X, X_test, y, y_test = train_test_split(diabetes.data, diabetes.target, random_state=1)
 model = make_pipeline(StandardScaler(), LeastSquaresRegressor(kernel="rbf")).fit(X, y)
-print(
-    f"Kernel ridge predicts how far diabetes advances in a year, with R² = {model.score(X_test, y_test):.2f}."
-)
+print(f"Kernel ridge predicts a year's advance of diabetes with an R2 of {model.score(X_test, y_test):.2f}.")
 
 importances = feature_importances(model, X)
 print(f"Redrawing {names[importances.argmax()]} moves its predictions most.")

@@ -14,7 +14,7 @@ from sklearn import config_context
 
 from sklearn_foundations._core.threads import ALONE, Workers
 from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Reals, Samples, Vector
-from sklearn_foundations._gram.forms import Calls, Unit
+from sklearn_foundations._gram.forms import ENTRIES_PER_CALL, Calls, Unit
 from sklearn_foundations._gram.matrix import KernelMatrix, Tiler
 from sklearn_foundations._inputs.missing import LocatedError, Place, has_missing
 from sklearn_foundations._inputs.samples import count, each_sample, is_two_dimensional, take
@@ -22,8 +22,6 @@ from sklearn_foundations._inputs.storage import is_run
 
 BlockFunction = Callable[[Samples, Samples], Any]
 
-#: A call of scikit-learn's kernels costs as much as 10⁵ of their entries on a frame. These take 8 MiB.
-ENTRIES_PER_CALL = 2**20
 #: A compiled call cannot be interrupted.
 TERMS_PER_COMPILED_CALL = 2**22
 LEAST_VIEWED_BYTES = 2**21

@@ -20,6 +20,8 @@ from sklearn_foundations._inputs.storage import centre_of, packed, shifted, squa
 from sklearn_foundations._linalg.inverted_index import InvertedIndex
 from sklearn_foundations._native.panels import GAUSSIAN
 
+#: A call of scikit-learn's kernels costs as much as 10⁵ of their entries on a frame. These take 8 MiB.
+ENTRIES_PER_CALL = 2**20
 #: The `degree` of the profile tanh.
 TANH = -2
 #: ‖x‖² + ‖z‖² − 2x·z loses as many digits as γ‖z‖², the *reach*, has. Above this, the rows are centred first.

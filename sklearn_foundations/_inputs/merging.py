@@ -177,6 +177,18 @@ class RowGroups:
             [np.bincount(self.owners, self._shares * one) for one in columns[self.order].T]
         )
 
+    def repeats(self, columns: Matrix) -> Matrix:
+        """Return for each group its number of copies, and the length of its targets about their mean."""
+        owners = np.arange(len(self.order)) if self.owners is None else self.owners
+        weights = self.row_weights[self.order]
+        # Measured from one of the group's own targets, equal targets give exactly zero.
+        moved = np.zeros(columns.shape)
+        moved[self.order] = columns[self.order] - columns[self.originals][owners]
+        unit = np.abs(moved).max() or 1.0
+        squares = (((moved[self.order] - self.means(moved)[owners]) / unit) ** 2).sum(axis=1)
+        copies = np.bincount(owners, np.maximum(np.floor(weights), 1.0))
+        return np.column_stack([copies, unit * np.sqrt(np.bincount(owners, weights * squares))])
+
     def shared_out(self, values: Vector) -> Vector:
         """Divide each group's value among its rows, by their weights."""
         shared = np.zeros(len(self.row_weights))

@@ -7,8 +7,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from sklearn_foundations._core.types import Table
-from sklearn_foundations._gram.called import ENTRIES_PER_CALL
-from sklearn_foundations._gram.forms import Distances, DotProducts, Form
+from sklearn_foundations._gram.forms import ENTRIES_PER_CALL, Distances, DotProducts, Form
 from sklearn_foundations._plan.entries import MOST_FITTED_ROWS, Costs, Entries, choose_entries, costs_of
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._plan.plan import UNLIMITED, Phase, Plan, Settings, Sizes, Storage

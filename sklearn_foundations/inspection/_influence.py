@@ -65,6 +65,7 @@ def influential_samples(model: Any, X: Samples, n: int = 5) -> InfluentialSample
             f"This {type(learner).__name__} does not know its training rows. Fit it, or a kernel SVM, with a "
             "kernel; kernel='linear' gives a linear model."
         )
+    rows = learner._dual.rows if hasattr(learner, "_dual") else learner.support_
     given = explained.parts.features(X)
     samples = explained.checked(given)
     scores = _explained_scores(explained, given)
@@ -82,7 +83,7 @@ def influential_samples(model: Any, X: Samples, n: int = 5) -> InfluentialSample
             require_finite(terms, function.kernel)
             terms *= function.coefficients.T[scores[strip]]
             greatest = _greatest(np.abs(terms), n)
-            found.indices[strip] = learner.support_[greatest]
+            found.indices[strip] = rows[greatest]
             found.contributions[strip] = np.take_along_axis(terms, greatest, axis=1)
     return found
 

@@ -60,11 +60,20 @@ class Model:
     def features(self, X: Samples, n_read: int) -> Features:
         """`n_read` is the number of columns that the learner reads."""
         table = as_container(X, "An explanation", lists_stay_lists=False)
-        owners = owners_after(self.parts.steps, table.shape[1]) if is_two_dimensional(table) else None
         first = (self.parts.steps or [self.parts.learner])[0]
-        names = getattr(table, "columns", getattr(first, "feature_names_in_", None))
+        fitted_names = getattr(first, "feature_names_in_", None)
+        given_names = getattr(table, "columns", fitted_names)
+        names = given_names if fitted_names is None else fitted_names
+        owners = None
+        if is_two_dimensional(table):
+            owners = owners_after(self.parts.steps, table.shape[1] if names is None else len(names))
         if owners is not None and len(owners) == n_read:
-            return Features(_named(names, table.shape[1]), owners, are_users=True)
+            own_names = _named(given_names, table.shape[1])
+            if fitted_names is not None and set(fitted_names[owners]) <= set(own_names):
+                # A ColumnTransformer selects by name, so X may have other columns, in another order.
+                place_of = {name: place for place, name in enumerate(own_names)}
+                owners = np.array([place_of[name] for name in fitted_names[owners]])
+            return Features(own_names, owners, are_users=True)
         for step in self.parts.steps:
             names = _names_after(step, names)
         return Features(_named(names, n_read), np.arange(n_read), are_users=False)
@@ -77,6 +86,7 @@ def model_of(estimator: Any) -> Model:
         inner = model_of(learner.regressor_)
         joined = replace(inner.parts, steps=parts.steps + inner.parts.steps)
         return _in_targets_units(replace(inner, parts=joined), learner.transformer_)
+    on_samples: Expansion | None
     if isinstance(learner, KernelSVM):
         scores, on_samples = _of_svm(learner)
     elif isinstance(learner, LinearModel):
@@ -115,7 +125,10 @@ def _of_linear_model(learner: Any) -> tuple[Expansion, Expansion | None]:
     if not hasattr(learner, "dual_coef_"):
         return _hyperplanes(learner.coef_, intercepts), None
     on_samples = Expansion(learner.kernel_, learner.support_vectors_, learner.dual_coef_.T, intercepts)
-    return _hyperplanes(learner._coef, intercepts) if hasattr(learner, "_coef") else on_samples, on_samples
+    scores = _hyperplanes(learner._coef, intercepts) if hasattr(learner, "_coef") else on_samples
+    if hasattr(learner, "_dual"):
+        on_samples = Expansion(learner.kernel_, learner._dual.samples, learner._dual.beta.T, intercepts)
+    return scores, on_samples
 
 
 def _hyperplanes(coef: Any, intercepts: Vector) -> Expansion:

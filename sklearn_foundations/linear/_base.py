@@ -4,7 +4,7 @@ Inside, a model is a matrix of *weights*: one row for each score, with the inter
 """
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,8 @@ from sklearn_foundations.kernels._expansion import Expansion
 from sklearn_foundations.kernels._features import KernelFeatures
 from sklearn_foundations.kernels._rkhs import samples_like
 from sklearn_foundations.linear._feature_space import (
+    DualSolution,
+    DualSpace,
     FeatureSpace,
     KernelChoice,
     LinearKernelSpace,
@@ -124,10 +126,18 @@ class LinearModel(VersionedEstimator):
         source = getattr(self, "_gram_source", None)
         return gram_space(kernel, samples, rows, weights, columns, int(self.cache_size * 2**20), source)
 
+    def _is_on_exact_features(self, space: FeatureSpace) -> TypeGuard[DualSpace]:
+        is_exact = isinstance(space, DualSpace) and not isinstance(self.kernel, KernelFeatures)
+        return is_exact and space.table is not None
+
     def _store(self, space: FeatureSpace, coef: Matrix, intercept: Vector | float, **others: object) -> None:
         """Replace the whole fitted state at once, so that a fit that fails changes nothing."""
         fitted = space.attributes(coef, others.pop("coef_path_", None))
-        for name in [name for name in vars(self) if name.endswith("_") or name == "_coef"]:
+        dual = others.get("_dual")
+        if isinstance(dual, DualSolution) and np.array_equal(dual.rows, fitted["support_"]):
+            # One copy of the samples serves both.
+            others["_dual"] = dual._replace(samples=fitted["support_vectors_"])
+        for name in [name for name in vars(self) if name.endswith("_") or name in ("_coef", "_dual")]:
             delattr(self, name)
         self.intercept_ = intercept
         self.__dict__.update(fitted | others)

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -27,6 +27,14 @@ MATERIAL_ERROR = 1e-3
 GREATEST_SAFE_VALUE = 1e10
 #: Relative to a typical K(x, x): far above the rounding of kernel features, and far below any real score.
 TIE_WIDTH = 1e-9
+
+
+class DualSolution(NamedTuple):
+    """The β of the dual problem. A fit on features predicts by other coefficients, for the same function."""
+
+    rows: Indices
+    samples: Samples
+    beta: Matrix
 
 
 @dataclass(frozen=True)
@@ -58,9 +66,9 @@ class DualSpace(FeatureSpace):
 
     def attributes(self, coef: Matrix, coef_path: Any = None) -> dict[str, Any]:
         """Keep the rows that ever have a β, in the user's order."""
-        beta = self._beta(np.atleast_2d(coef))
+        beta = self.beta(np.atleast_2d(coef))
         paths = [] if coef_path is None else coef_path if isinstance(coef_path, list) else [coef_path]
-        paths = [self._beta(path) for path in paths]
+        paths = [self.beta(path) for path in paths]
         is_used = np.any([one.any(axis=tuple(range(one.ndim - 1))) for one in (beta, *paths)], axis=0)
         # A model without any sample could not check the ones to predict.
         is_used[0] |= not is_used.any()
@@ -78,13 +86,18 @@ class DualSpace(FeatureSpace):
         return fitted | {"dual_coef_path_": paths if isinstance(coef_path, list) else paths[0]}
 
     def products(self, samples: Samples, coef: Matrix) -> Matrix:
-        return Expansion(self.kernel, take(self.samples, self.rows), self._beta(coef).T)(samples)
+        return Expansion(self.kernel, take(self.samples, self.rows), self.beta(coef).T)(samples)
+
+    def dual_solution(self, rows: Indices, beta: Matrix) -> DualSolution:
+        """Return what a model keeps of a β for each of these rows of the user's."""
+        order = np.argsort(rows)
+        return DualSolution(rows[order], self.kernel._copy_to_keep(self.samples, rows[order]), beta[:, order])
 
     def on(self, positions: Indices | slice = slice(None)) -> "DualSpace":
         """Return the space whose weights are the β of these rows."""
         return DualSpace(None, self.columns, self.kernel, self.samples, self.rows[positions])
 
-    def _beta(self, coef: Matrix) -> Matrix:
+    def beta(self, coef: Matrix) -> Matrix:
         return coef
 
 
@@ -99,7 +112,7 @@ class LinearKernelSpace(DualSpace):
     def products(self, samples: Samples, coef: Matrix) -> Matrix:
         return samples @ coef.T
 
-    def _beta(self, coef: Matrix) -> Matrix:
+    def beta(self, coef: Matrix) -> Matrix:
         """Return the shortest β for which Xᵀβ = w."""
         targets = coef.reshape(-1, coef.shape[-1]).T
         transposed = sparse.csr_array(self.table.T) if sparse.issparse(self.table) else self.table.T.copy()
@@ -124,7 +137,7 @@ class ProjectedSpace(DualSpace):
         starts[:, -1] = -TIE_WIDTH * rate * np.median(squared_lengths(self.table))
         return starts
 
-    def _beta(self, coef: Matrix) -> Matrix:
+    def beta(self, coef: Matrix) -> Matrix:
         return coef @ self.projection.T
 
 
@@ -166,9 +179,13 @@ def approximate_space(
 def warn_if_drowned(table: Matrix) -> None:
     largest = squared_lengths(table).max()
     if largest > GREATEST_SAFE_VALUE and table.shape[1] < len(table):
-        warnings.warn(
-            f"The kernel's values reach {largest:.2g}, and any part of it that is much smaller is lost "
-            "in their rounding, so the model may ignore some features. Centre and scale the features.",
-            UserWarning,
-            stacklevel=5,
-        )
+        warn_of_large_values(largest)
+
+
+def warn_of_large_values(largest: float) -> None:
+    warnings.warn(
+        f"The kernel's values reach {largest:.2g}, and any part of it that is much smaller is lost "
+        "in their rounding, so the model may ignore some features. Centre and scale the features.",
+        UserWarning,
+        stacklevel=6,
+    )

@@ -18,7 +18,7 @@ from sklearn_foundations._inputs.missing import renumbered
 from sklearn_foundations._inputs.samples import count, take
 from sklearn_foundations._inputs.storage import packed
 from sklearn_foundations._plan.entries import Entries
-from sklearn_foundations._plan.kernelised import plan_gram
+from sklearn_foundations._plan.kernelised import FAINT, plan_gram
 from sklearn_foundations._plan.plan import Settings
 from sklearn_foundations._solvers.kernelised.design import KernelDesign
 from sklearn_foundations.kernels import Kernel
@@ -49,6 +49,11 @@ class GramSpace(DualSpace):
     def trace(self) -> float:
         """Σ weight · K(x, x)."""
         return float(self.row_weights @ self.gram.diagonal)
+
+    @property
+    def faint_penalty(self) -> float:
+        """A smaller one is lost in the matrix's rounding, which is coarse if a function returns float32."""
+        return max(FAINT, 10.0 * self.gram.matrix.precision) * self.trace
 
     @contextmanager
     def design(self, x0: float, reads_often: bool = True) -> Iterator[KernelDesign]:

@@ -7,32 +7,40 @@ from dataclasses import replace
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from sklearn_foundations._core.types import EPSILON, Matrix
+from sklearn_foundations._core.types import EPSILON, Matrix, Table
 from sklearn_foundations._inputs.storage import squared_lengths, stored_as
 from sklearn_foundations._plan import kernelised as plan
 from sklearn_foundations._solvers.kernelised.ridge import RidgeProblem, solve_by_factor, solve_by_iteration
 from sklearn_foundations._solvers.primal.least_squares import LeastSquaresFit
-from sklearn_foundations._solvers.primal.leave_one_out import alpha_for_gram, alpha_for_table
+from sklearn_foundations._solvers.primal.leave_one_out import Observations, alpha_for_gram, alpha_for_table
 from sklearn_foundations.kernels._mercer import some_of
-from sklearn_foundations.linear._feature_space import DualSpace, FeatureSpace, ProjectedSpace
+from sklearn_foundations.linear._feature_space import DualSpace, ProjectedSpace, warn_of_large_values
 from sklearn_foundations.linear._gram_space import GramSpace
 from sklearn_foundations.linear._least_squares_task import LeastSquaresTask
 
 #: A table with more columns than this share of its rows has its spectrum found from its Gram matrix.
 WIDE_SHARE = 0.5
+#: If its columns' units differ too much for that, it may be made dense, up to so many entries.
+MOST_DENSE_ENTRIES = 2**24
+#: A penalty above this share of a feature's Σ weight · x² shrinks its weight noticeably.
+NOTICEABLE = 0.01
 
 
 def fit_under_kernel(
     space: DualSpace,
     task: LeastSquaresTask,
-    is_automatic: bool,
+    repeats: Matrix | None,
     precision: float,
     advance: Callable[..., object],
-) -> tuple[FeatureSpace, LeastSquaresFit, float]:
-    """Return the fit, after the space that its weights belong to, and then α. The rows must be distinct."""
+) -> tuple[DualSpace, LeastSquaresFit, float]:
+    """Return the fit, after the space that its weights belong to, and then α.
+
+    The rows must be distinct. If their `repeats` are given, as by `RowGroups`, α is chosen here.
+    """
+    is_automatic = repeats is not None
     features = _features_for(space, task.alpha, is_automatic) if isinstance(space, GramSpace) else space
-    if is_automatic:
-        task = replace(task, alpha=_least_left_out_error(features or space, task))
+    if repeats is not None:
+        task = replace(task, alpha=_least_left_out_error(features or space, task, repeats))
     if features is None:
         assert isinstance(space, GramSpace)
         return space, _on_gram(space, task, advance), task.alpha
@@ -40,24 +48,34 @@ def fit_under_kernel(
     if features is space or not _is_cut_by_rounding(features, task.alpha):
         return features, fit, task.alpha
     # New samples can lie along the features that were cut. w = Σ weight · residual · φ(x) / α has them.
-    residuals = task.targets - features.table @ fit.weights[:, :-1].T - fit.weights[:, -1]
-    beta = task.row_weights * residuals.T / task.alpha
+    beta = task.dual_solution(features.table, fit.weights, task.alpha)
     return space, fit._replace(weights=np.column_stack([beta, fit.weights[:, -1]])), task.alpha
 
 
 def ridge_on_every_row(space: GramSpace, targets: Matrix, fit_intercept: bool) -> Matrix:
     """Return β and b for each target, at the automatic α."""
     task = LeastSquaresTask(targets, space.row_weights, fit_intercept)
-    task = replace(task, alpha=_least_left_out_error(space, task))
-    return _on_gram(space, task, lambda: None).weights
+    repeats = np.tile([1.0, 0.0], (len(targets), 1))
+    fitted, fit, _ = fit_under_kernel(space, task, repeats, EPSILON, lambda: None)
+    order = np.argsort(space.rows)
+    places = order[np.searchsorted(space.rows, fitted.rows, sorter=order)]
+    weights = np.zeros((targets.shape[1], len(targets) + 1))
+    weights[:, places] = fitted.beta(fit.weights[:, :-1])
+    weights[:, -1] = fit.weights[:, -1]
+    return weights
 
 
 def _features_for(space: GramSpace, alpha: float, is_automatic: bool) -> ProjectedSpace | None:
     n_rows = len(space.rows)
+    # A true low rank allows a smaller α than the Gram matrix does, which matters if the units differ.
+    if is_automatic and plan.least_alpha(n_rows, space.trace) > NOTICEABLE * space.row_weights.sum():
+        features = space.features(min(n_rows, plan.MOST_FEATURES))
+        if features is None:
+            warn_of_large_values(space.gram.diagonal.max())
+        return features
     if is_automatic:
-        # A true low rank allows a smaller α than the Gram matrix does, which matters if the units differ.
         return space.features(max(plan.most_quick_features(n_rows), min(n_rows // 2, plan.FEW_FEATURES)))
-    is_faint = alpha <= plan.FAINT * space.trace
+    is_faint = alpha <= space.faint_penalty
     return space.features(min(n_rows, plan.MOST_FEATURES) if is_faint else plan.most_quick_features(n_rows))
 
 
@@ -69,25 +87,32 @@ def _is_cut_by_rounding(features: DualSpace, alpha: float) -> bool:
     return bool(is_above and features.fades and table.shape[1] < len(table) <= plan.MOST_FEATURES)
 
 
-def _least_left_out_error(space: DualSpace, task: LeastSquaresTask) -> float:
+def _least_left_out_error(space: DualSpace, task: LeastSquaresTask, repeats: Matrix) -> float:
     n_rows = len(task.row_weights)
     some = some_of(np.arange(n_rows), plan.ALPHA_ROWS)
-    given = task.targets[some], task.row_weights[some], task.fit_intercept
+    observed = Observations(task.targets[some], task.row_weights[some], task.fit_intercept, *repeats[some].T)
     if not isinstance(space, GramSpace):
         table = space.table[some]
-        if table.shape[1] <= max(WIDE_SHARE * len(some), plan.FEW_FEATURES):
-            return alpha_for_table(stored_as(table, as_sparse=False), *given)
-        return alpha_for_gram(stored_as(table @ table.T, as_sparse=False), *given, plan.LEAST_ALPHA)
+        if table.shape[1] <= max(WIDE_SHARE * len(some), plan.FEW_FEATURES) or _has_mixed_units(table):
+            return alpha_for_table(stored_as(table, as_sparse=False), observed)
+        return alpha_for_gram(stored_as(table @ table.T, as_sparse=False), observed, plan.LEAST_ALPHA)
     with space.design(0.0, reads_often=False) as design:
         gram = design.matrix.block(some, some)
-    alpha = alpha_for_gram(gram, *given, plan.LEAST_ALPHA)
-    return max(alpha, plan.least_alpha(n_rows, space.trace))
+    alpha = alpha_for_gram(gram, observed, plan.LEAST_ALPHA)
+    return max(alpha, plan.least_alpha(n_rows, space.trace), 1.01 * space.faint_penalty)
+
+
+def _has_mixed_units(table: Table) -> bool:
+    if table.shape[0] * table.shape[1] > MOST_DENSE_ENTRIES:
+        return False
+    squares = (table * table).sum(axis=0)
+    return bool(plan.LEAST_ALPHA * squares.sum() > NOTICEABLE * squares[squares > 0.0].min(initial=np.inf))
 
 
 def _on_gram(space: GramSpace, task: LeastSquaresTask, advance: Callable[..., object]) -> LeastSquaresFit:
     n_rows = len(space.rows)
     has_factor = plan.is_factor_chosen(n_rows, task.alpha * n_rows / (space.trace or 1.0), task.diagnostics)
-    is_faint = task.alpha <= plan.FAINT * space.trace
+    is_faint = task.alpha <= space.faint_penalty
     if task.diagnostics and not has_factor:
         raise ValueError(
             f"diagnostics=True needs a factor of the Gram matrix, which is made for at most "

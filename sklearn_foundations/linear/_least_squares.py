@@ -69,9 +69,8 @@ class _LeastSquares(LinearModel):
         )
         if isinstance(space, DualSpace):
             with progress_bar(self.verbose, "Least squares") as advance:
-                space, fit, alpha = fit_under_kernel(
-                    space, task, is_automatic, precision_as_given(X), advance
-                )
+                repeats = groups.repeats(columns) if is_automatic else None
+                space, fit, alpha = fit_under_kernel(space, task, repeats, precision_as_given(X), advance)
         else:
             fit = task.on_table(space.table, precision_as_given(X))
         if not np.isfinite(fit.weights).all():
@@ -79,6 +78,9 @@ class _LeastSquares(LinearModel):
         has_rank = fit.rank is not None or self.kernel is None or isinstance(space, LinearKernelSpace)
         fitted: dict[str, object] = {"rank_": fit.rank} if has_rank else {"_is_centred": task.fit_intercept}
         fitted["alpha_"] = alpha
+        if alpha > 0.0 and self._is_on_exact_features(space):
+            beta = task.dual_solution(space.table, fit.weights, alpha)
+            fitted["_dual"] = space.dual_solution(groups.originals, beta)
         if fit.leverage is not None:
             leverage = groups.shared_out(fit.leverage)
             residuals = columns - space.products(samples, fit.weights[:, :-1]) - fit.weights[:, -1]

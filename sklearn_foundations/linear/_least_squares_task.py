@@ -50,6 +50,11 @@ class LeastSquaresTask:
             )
         return fit
 
+    def dual_solution(self, table: Table, weights: Matrix, alpha: float) -> Matrix:
+        """Return the β that go with these optimal weights: weight · residual / α."""
+        residuals = self.targets - table @ weights[:, :-1].T - weights[:, -1]
+        return self.row_weights * residuals.T / alpha
+
 
 def feature_rank(kernel: Kernel, centers: Samples, is_centred: bool) -> int:
     """Return the rank of the centers' features, which is that of their Gram matrix."""

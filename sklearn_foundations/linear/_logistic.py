@@ -174,7 +174,8 @@ class LogisticClassifier(LinearClassifier):
         rows = training_rows(self._checked(X), y, sample_weight, "LogisticClassifier", merge=False)
         if task.needs_merging(rows, self.kernel is not None):
             rows = rows.merged()
-        space, examples, present = self._examples(X, rows.weighted(self.class_weight, "LogisticClassifier"))
+        rows = rows.weighted(self.class_weight, "LogisticClassifier")
+        space, examples, present = self._examples(X, rows)
         space = task.features_for(space) if isinstance(space, GramSpace) else space
         n_weights = len(examples.targets) if space.table is None else space.table.shape[1]
         start = self._start(n_scores_for(int(present.sum())), n_weights)
@@ -183,6 +184,10 @@ class LogisticClassifier(LinearClassifier):
         descent, verdict = task.fit(space, examples, start, experience, path)
         weights = with_absent_classes(descent.last.user_weights, present)
         fitted = _history(descent.losses, path, experience) | verdict
+        if math.isfinite(self.C) and verdict["converged_"] and self._is_on_exact_features(space):
+            beta = task.dual_solution(examples._replace(table=space.table), descent.last.user_weights)
+            beta = with_absent_classes(np.pad(beta, ((0, 0), (0, 1))), present)[:, :-1]
+            fitted["_dual"] = space.dual_solution(rows.originals[present[rows.labels]], beta)
         self._store_classifier(space, rows.classes, weights, **fitted)
         return self
 

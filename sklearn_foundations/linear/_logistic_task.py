@@ -18,7 +18,6 @@ from sklearn_foundations._inputs.storage import require_moderate_columns
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
 from sklearn_foundations._plan.kernelised import (
-    FAINT,
     MOST_FEATURES,
     most_quick_features,
     preconditioner_sizes,
@@ -27,7 +26,7 @@ from sklearn_foundations._plan.primal import LassoPlan, LogisticPlan, logistic_p
 from sklearn_foundations._solvers.kernelised import descent as kernel_descent
 from sklearn_foundations._solvers.kernelised.cross_entropy import KernelCrossEntropy
 from sklearn_foundations._solvers.kernelised.design import KernelDesign
-from sklearn_foundations._solvers.primal.cross_entropy import CrossEntropy
+from sklearn_foundations._solvers.primal.cross_entropy import CrossEntropy, losses_and_errors
 from sklearn_foundations._solvers.primal.descent import gradient_descent, quasi_newton
 from sklearn_foundations._solvers.primal.logistic_dual import dual_bound
 from sklearn_foundations._solvers.primal.logistic_l1 import minimise_with_l1
@@ -80,7 +79,7 @@ class LogisticTask:
     def features_for(self, space: GramSpace) -> FeatureSpace:
         """Return exact features if they are few, or if the penalty is too faint for the Gram matrix."""
         n_rows = len(space.rows)
-        is_faint = FAINT * space.trace >= 1.0 / self.C
+        is_faint = space.faint_penalty >= 1.0 / self.C
         return (
             space.features(min(n_rows, MOST_FEATURES) if is_faint else most_quick_features(n_rows)) or space
         )
@@ -120,6 +119,11 @@ class LogisticTask:
             if objective.penalty > 0.0:
                 verdict["certificate_"] = self._certificate(objective, descent.last, converged)
             return descent, verdict
+
+    def dual_solution(self, examples: Examples, weights: Matrix) -> Matrix:
+        """Return the β that go with these optimal weights: C · weight · (label − probability)."""
+        scores = weights[:, :-1] @ examples.table.T + weights[:, -1:]
+        return self.C * examples.loss_weights * losses_and_errors(scores, examples.targets)[1]
 
     @contextmanager
     def _design(self, space: FeatureSpace, n_weights: int) -> Iterator[Any]:

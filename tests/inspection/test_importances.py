@@ -13,7 +13,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import sklearn_foundations as sf
 from sklearn_foundations import kernels as k
-from sklearn_foundations.inspection import feature_importances, influential_samples
+from sklearn_foundations.inspection import feature_importances, influential_samples, shapley_values
 from tests.inspection.test_shapley import FRAME, KERNELS, LABELS, TARGETS, X, score_of
 from tests.oracles import gaussian, spectrum
 
@@ -120,3 +120,31 @@ def test_a_model_without_a_kernel_or_with_several_targets_is_refused():
         influential_samples(sf.LogisticClassifier().fit(X, LABELS), X)
     with pytest.raises(ValueError, match="several targets"):
         influential_samples(sf.LeastSquaresRegressor(kernel="rbf").fit(X, X), X)
+
+
+@pytest.mark.parametrize("kernel", [k.Linear(), k.Polynomial(degree=2, gamma=1, coef0=1)])
+def test_at_a_low_rank_the_contributions_are_those_of_the_dual_solution(kernel):
+    rows = np.random.default_rng(0).normal(size=(800, 2))
+    labels = rows.sum(axis=1) + np.random.default_rng(1).normal(size=800) > 0
+    ridge = sf.LeastSquaresRegressor(kernel=kernel, alpha=2).fit(rows, 1.0 * labels)
+    logistic = sf.LogisticClassifier(kernel=kernel, C=3).fit(rows, labels)
+    for model, beta in [
+        (ridge, (labels - ridge.predict(rows)) / 2),
+        (logistic, 3 * (labels - logistic.predict_proba(rows)[:, 1])),
+    ]:
+        terms = kernel(rows[:4], rows) * beta
+        found = influential_samples(model, rows[:4], n=3)
+        assert_array_equal(found.indices, np.argsort(-np.abs(terms))[:, :3])
+        assert_allclose(found.contributions, np.take_along_axis(terms, found.indices, axis=1), rtol=1e-6)
+
+
+def test_columns_that_are_selected_by_name_may_be_reordered_added_or_left_out():
+    frame = pd.DataFrame(X[:, :3], columns=list("abc"))
+    model = make_pipeline(make_column_transformer((StandardScaler(), ["a", "b"])), sf.KernelSVR())
+    model.fit(frame, frame["a"])
+    values = pd.DataFrame(shapley_values(model, frame).values, columns=list("abc")).assign(id=0.0)
+    importances = pd.Series([*feature_importances(model, frame), 0], list(values))
+    for names in (["c", "b", "a"], ["id", "a", "b", "c"], ["b", "a"]):
+        other = frame.assign(id=7)[names]
+        assert_allclose(shapley_values(model, other).values, values[names])
+        assert_allclose(feature_importances(model, other), importances[names])

@@ -191,7 +191,7 @@ def features_of(gram):
 @pytest.mark.parametrize("C", [1e-3, 1, 1e3])
 def test_the_softmax_is_that_of_the_explicit_features(C, fit_intercept):
     rows, labels = clusters(0, n=200)
-    weights, table = np.arange(200) % 4, features_of(rbf_kernel(rows, gamma=1))
+    weights, table = np.arange(200) % 3, features_of(rbf_kernel(rows, gamma=1))
     model = sf.LogisticClassifier(C=C, fit_intercept=fit_intercept, tol=1e-9, **ONE).fit(
         rows, labels, weights
     )
@@ -328,3 +328,56 @@ def test_a_search_over_kernels_and_penalties_equals_grid_search(scoring):
 def test_verbose_shows_progress(learner, capfd):
     clone(learner).set_params(verbose=True, **ONE).fit(X[:300], y[:300])
     assert "it/s" in capfd.readouterr().err
+
+
+def test_the_automatic_penalty_learns_from_rows_that_repeat():
+    rng = np.random.default_rng(0)
+    bits = rng.integers(0, 2, (400, 2))
+    parity = bits[:, 0] ^ bits[:, 1]
+    assert sf.LeastSquaresClassifier(kernel="rbf").fit(bits, parity).score(bits, parity) == 1
+    days = np.arange(700) % 7
+    sales = rng.normal(size=7)[days] + rng.normal(0, 0.1, 700)
+    for rows in (days[:, None], np.eye(7)[days]):
+        assert sf.LeastSquaresRegressor(kernel="rbf").fit(rows, sales).score(rows, sales) > 0.95
+
+
+@pytest.mark.parametrize("weight", [2, 1000])
+def test_large_weights_do_not_make_the_automatic_penalty_follow_the_noise(weight):
+    noisy = np.sin(X[:400, 0]) + np.random.default_rng(0).normal(0, 0.3, 400)
+    model = sf.LeastSquaresRegressor(kernel="rbf")
+    plain = model.fit(X[:400], noisy).score(X[400:], np.sin(X[400:, 0]))
+    assert model.fit(X[:400], noisy, np.full(400, weight)).score(X[400:], np.sin(X[400:, 0])) > plain - 0.06
+
+
+def test_the_automatic_penalty_keeps_the_columns_in_small_units():
+    rng = np.random.default_rng(0)
+    wide = rng.normal(size=(200, 120)) * np.append(1e6, np.ones(119))
+    sums = wide[:, 1:4].sum(axis=1)
+    assert sf.LeastSquaresRegressor(kernel="linear").fit(wide, sums).score(wide, sums) > 0.999
+    rows = rng.normal(size=(500, 15))
+    rows[:, 0] = 500 + 200 * rows[:, 0]
+    targets = rows[:, 1] + rows[:, 2] * rows[:, 3]
+    with pytest.warns(UserWarning, match="values reach"):
+        model = sf.LeastSquaresRegressor(kernel="poly", degree=2, gamma=1, coef0=1).fit(rows, targets)
+    assert model.score(rows, targets) > 0.999
+
+
+def test_the_pockets_start_keeps_the_columns_in_small_units():
+    plain = np.random.default_rng(0).normal(size=(300, 3))
+    rows, labels = plain * [1.5e4, 10, 1] + [4e4, 40, 0], plain @ [1, 1, 2] > 0
+    model = sf.PocketClassifier(kernel="linear", init="least_squares", random_state=0)
+    assert model.fit(rows, labels).score(rows, labels) > 0.97
+
+
+def test_a_function_that_returns_float32_is_not_refused_for_its_rounding():
+    rows = np.random.default_rng(0).normal(size=(900, 3)).astype(np.float32)
+    targets = np.sin(rows[:, 0])
+    assert sf.LeastSquaresRegressor(kernel=rbf_kernel).fit(rows, targets).score(rows, targets) > 0.999
+    model = sf.LogisticClassifier(kernel=lambda A, B: rbf_kernel(A, B, gamma=0.1), C=1e4)
+    assert model.fit(rows, targets > 0).score(rows, targets > 0) > 0.99
+
+
+def test_the_iteration_fits_a_constant_target_at_once(monkeypatch):
+    monkeypatch.setattr(plan, "MOST_QUICK_FACTOR_ROWS", 10)
+    model = sf.LeastSquaresRegressor(alpha=1, **ONE).fit(X[:610], np.full(610, 0.1))
+    assert_array_equal(model.predict(NEW), 0.1)

@@ -37,7 +37,9 @@ class RidgeProblem(NamedTuple):
 
     @property
     def means(self) -> Vector:
-        return self.design.x0 * (self.targets @ self.row_weights) / self.row_weights.sum()
+        """They are measured from the first row, so that a constant target has exactly its own mean."""
+        rest = (self.targets - self.targets[:, :1]) @ self.row_weights / self.row_weights.sum()
+        return self.design.x0 * (self.targets[:, 0] + rest)
 
 
 def solve_by_factor(

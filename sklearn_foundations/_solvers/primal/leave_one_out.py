@@ -1,6 +1,7 @@
 """The ridge penalty of least leave-one-out error. One spectrum gives that error for every penalty."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,39 +12,58 @@ PENALTIES_PER_DECADE = 8
 BEYOND = 100.0
 #: A row whose leverage is this near 1 alone decides its own fit, so nothing predicts it once it is left out.
 FULL_LEVERAGE = 1.0 - 1e-10
+#: Copies with equal targets may come from resampling or from weights, and then new samples will not repeat
+#: them. So at least this share of their weight is left out all at once.
+LEAST_NEW_SHARE = 0.4
 
 
-def alpha_for_gram(
-    gram: Matrix, targets: Matrix, row_weights: Vector, has_intercept: bool, least_share: float
-) -> float:
-    """The penalty is at least this share of the trace. `targets` has a column for each."""
+class Observations(NamedTuple):
+    """Distinct rows, each of which stands for one or more copies."""
+
+    #: The means over the copies, with a column for each target.
+    targets: Matrix
+    row_weights: Vector
+    has_intercept: bool
+    copies: Vector
+    #: The root of Σ weight · (target − mean)² over the copies.
+    spreads: Vector
+
+
+def alpha_for_gram(gram: Matrix, observed: Observations, least_share: float) -> float:
+    """The penalty is at least this share of the trace."""
+    row_weights = observed.row_weights
     roots = np.sqrt(row_weights)
     least = least_share * float(row_weights @ gram.diagonal())
-    if has_intercept:
+    if observed.has_intercept:
         means = gram @ row_weights / row_weights.sum()
         gram = gram - means[:, None] - (means - means @ row_weights / row_weights.sum())
     values, vectors = np.linalg.eigh(roots[:, None] * gram * roots)
     is_real = values > 16.0 * EPSILON * least / least_share
-    return _best(values[is_real], vectors[:, is_real], targets, row_weights, has_intercept, least)
+    return _best(values[is_real], vectors[:, is_real], observed, least)
 
 
-def alpha_for_table(table: Matrix, targets: Matrix, row_weights: Vector, has_intercept: bool) -> float:
+def alpha_for_table(table: Matrix, observed: Observations) -> float:
     """Singular values keep the columns in small units, which a Gram matrix would lose."""
-    centred = table - has_intercept * (row_weights @ table) / row_weights.sum()
+    row_weights = observed.row_weights
+    centred = table - observed.has_intercept * (row_weights @ table) / row_weights.sum()
     vectors, singular_values, _ = np.linalg.svd(np.sqrt(row_weights)[:, None] * centred, full_matrices=False)
     is_real = singular_values > max(table.shape) * EPSILON * singular_values[0]
-    return _best(singular_values[is_real] ** 2, vectors[:, is_real], targets, row_weights, has_intercept, 0.0)
+    return _best(singular_values[is_real] ** 2, vectors[:, is_real], observed, 0.0)
 
 
-def _best(
-    values: Vector, vectors: Matrix, targets: Matrix, row_weights: Vector, has_intercept: bool, least: float
-) -> float:
-    """The residual of a row that is left out is rᵢ / (1 − Hᵢᵢ), for H = U diag(λ / (λ + α)) Uᵀ."""
+def _best(values: Vector, vectors: Matrix, observed: Observations, least: float) -> float:
+    """The residual of a row that is left out is rᵢ / (1 − Hᵢᵢ), for H = U diag(λ / (λ + α)) Uᵀ.
+
+    The first of a row's c copies is new, and is predicted without any of them. Each further one is predicted
+    with the others, and has the leverage Hᵢᵢ / c.
+    """
+    targets, row_weights, has_intercept, copies, spreads = observed
     if len(values) == 0:
         return max(least, 1.0)
     shares = has_intercept * row_weights / row_weights.sum()
     centred = np.sqrt(row_weights)[:, None] * (targets - shares @ targets)
-    centred /= np.abs(centred).max() or 1.0
+    unit = max(np.abs(centred).max(), spreads.max()) or 1.0
+    centred /= unit
     projections = vectors.T @ centred
     least = max(least, values.min() / BEYOND)
     greatest = max(least, values.max() * BEYOND)
@@ -52,9 +72,12 @@ def _best(
     alphas = 10.0 ** (np.arange(last, first - 1, -1) / PENALTIES_PER_DECADE)
     shrinkages = values / (values + alphas[:, None])
     leverages = np.minimum(shares + shrinkages @ (vectors**2).T, FULL_LEVERAGE)
-    errors = np.zeros(len(alphas))
+    squares = np.zeros(leverages.shape)
     for target, projection in zip(centred.T, projections.T, strict=True):
-        residuals = target - (shrinkages * projection) @ vectors.T
-        errors += ((residuals / (1.0 - leverages)) ** 2).sum(axis=1)
+        squares += (target - (shrinkages * projection) @ vectors.T) ** 2
+    new_shares = np.maximum(1.0 / copies, np.where(spreads > 0.0, 0.0, LEAST_NEW_SHARE))
+    of_new = new_shares * squares / (1.0 - leverages) ** 2
+    of_repeats = ((1.0 - new_shares) * squares + (spreads / unit) ** 2) / (1.0 - leverages / copies) ** 2
+    errors = (of_new + of_repeats).sum(axis=1)
     # Of penalties that tie but for rounding, the least fits best.
     return float(alphas[np.flatnonzero(errors <= (1.0 + 1e-9) * errors.min())[-1]])
