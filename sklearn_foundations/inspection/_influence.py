@@ -65,7 +65,7 @@ def influential_samples(model: Any, X: Samples, n: int = 5) -> InfluentialSample
             f"This {type(learner).__name__} does not know its training rows. Fit it, or a kernel SVM, with a "
             "kernel; kernel='linear' gives a linear model."
         )
-    rows = learner._dual.rows if hasattr(learner, "_dual") else learner.support_
+    rows = learner._dual[0] if hasattr(learner, "_dual") else learner.support_
     given = explained.parts.features(X)
     samples = explained.checked(given)
     scores = _explained_scores(explained, given)

@@ -127,7 +127,8 @@ def _of_linear_model(learner: Any) -> tuple[Expansion, Expansion | None]:
     on_samples = Expansion(learner.kernel_, learner.support_vectors_, learner.dual_coef_.T, intercepts)
     scores = _hyperplanes(learner._coef, intercepts) if hasattr(learner, "_coef") else on_samples
     if hasattr(learner, "_dual"):
-        on_samples = Expansion(learner.kernel_, learner._dual.samples, learner._dual.beta.T, intercepts)
+        _, samples, beta = learner._dual
+        on_samples = Expansion(learner.kernel_, samples, beta.T, intercepts)
     return scores, on_samples
 
 

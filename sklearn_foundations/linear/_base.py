@@ -29,7 +29,6 @@ from sklearn_foundations.kernels._expansion import Expansion
 from sklearn_foundations.kernels._features import KernelFeatures
 from sklearn_foundations.kernels._rkhs import samples_like
 from sklearn_foundations.linear._feature_space import (
-    DualSolution,
     DualSpace,
     FeatureSpace,
     KernelChoice,
@@ -124,7 +123,9 @@ class LinearModel(VersionedEstimator):
             return LinearKernelSpace(table, columns, Linear(), samples, rows)
         # A search lends its matrix for the length of one fit.
         source = getattr(self, "_gram_source", None)
-        return gram_space(kernel, samples, rows, weights, columns, int(self.cache_size * 2**20), source)
+        return gram_space(
+            kernel, samples, rows, weights, columns, int(float(self.cache_size) * 2**20), source
+        )
 
     def _is_on_exact_features(self, space: FeatureSpace) -> TypeGuard[DualSpace]:
         is_exact = isinstance(space, DualSpace) and not isinstance(self.kernel, KernelFeatures)
@@ -134,9 +135,9 @@ class LinearModel(VersionedEstimator):
         """Replace the whole fitted state at once, so that a fit that fails changes nothing."""
         fitted = space.attributes(coef, others.pop("coef_path_", None))
         dual = others.get("_dual")
-        if isinstance(dual, DualSolution) and np.array_equal(dual.rows, fitted["support_"]):
+        if isinstance(dual, tuple) and np.array_equal(dual[0], fitted["support_"]):
             # One copy of the samples serves both.
-            others["_dual"] = dual._replace(samples=fitted["support_vectors_"])
+            others["_dual"] = dual[0], fitted["support_vectors_"], dual[2]
         for name in [name for name in vars(self) if name.endswith("_") or name in ("_coef", "_dual")]:
             delattr(self, name)
         self.intercept_ = intercept

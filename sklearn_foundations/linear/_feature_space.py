@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -20,6 +20,8 @@ from sklearn_foundations.kernels._features import KernelFeatures
 from sklearn_foundations.linear._least_squares_task import LeastSquaresTask
 
 KernelChoice = KernelLike | KernelFeatures | None
+#: Rows, their samples, and the dual problem's β. A fit on features predicts by other coefficients.
+DualSolution = tuple[Indices, Samples, Matrix]
 
 #: A rank cap that leaves more than this share of the kernel unexplained is reported.
 MATERIAL_ERROR = 1e-3
@@ -27,14 +29,6 @@ MATERIAL_ERROR = 1e-3
 GREATEST_SAFE_VALUE = 1e10
 #: Relative to a typical K(x, x): far above the rounding of kernel features, and far below any real score.
 TIE_WIDTH = 1e-9
-
-
-class DualSolution(NamedTuple):
-    """The β of the dual problem. A fit on features predicts by other coefficients, for the same function."""
-
-    rows: Indices
-    samples: Samples
-    beta: Matrix
 
 
 @dataclass(frozen=True)
@@ -91,7 +85,7 @@ class DualSpace(FeatureSpace):
     def dual_solution(self, rows: Indices, beta: Matrix) -> DualSolution:
         """Return what a model keeps of a β for each of these rows of the user's."""
         order = np.argsort(rows)
-        return DualSolution(rows[order], self.kernel._copy_to_keep(self.samples, rows[order]), beta[:, order])
+        return rows[order], self.kernel._copy_to_keep(self.samples, rows[order]), beta[:, order]
 
     def on(self, positions: Indices | slice = slice(None)) -> "DualSpace":
         """Return the space whose weights are the β of these rows."""

@@ -173,7 +173,7 @@ def test_an_asymmetric_kernel_gives_the_optimum_of_its_symmetric_part():
         (lambda rows: RBF(gamma=1)(rows, rows), "KernelSVC or KernelFeatures"),
         (lambda rows: Pointwise(np.dot)(rows, rows), "KernelSVC or KernelFeatures"),
         (lambda rows: kernel_distance(gaussian, rows, rows), "in parts"),
-        (lambda rows: KernelFeatures(max_rank=10**5).fit(rows), "use KernelSVC"),
+        (lambda rows: KernelFeatures(max_rank=10**5).fit(rows), "give the kernel itself"),
         (lambda rows: LogisticClassifier(solver="newton").fit(rows.T, [0, 1]), "solver='lbfgs'"),
     ],
 )

@@ -41,14 +41,20 @@ MODELS = [
     KernelSVC(C=100, kernel="poly", gamma=0.5, coef0=1.0, max_iter=127, tol=TOL, cache_size=100),
     KernelSVC(kernel=0.5 * Polynomial(degree=2, gamma=1, coef0=1), tol=TOL, cache_size=0.5),
     KernelSVCCV(Cs=2, cv=2, n_jobs=2, max_iter=127, tol=TOL, cache_size=100),
-    PLAClassifier(max_updates=127, learning_rate=0.5, order="random", random_state=1, kernel="rbf"),
+    PLAClassifier(
+        max_updates=127, learning_rate=0.5, order="random", random_state=1, kernel="rbf", cache_size=100
+    ),
     LinearSVMClassifier(C=2, intercept_scaling=0.5, max_iter=127, tol=TOL),
     LinearSVMRegressor(C=2, epsilon=0.25, max_iter=127, tol=TOL),
-    LogisticClassifier(l1_ratio=0.5, max_iter=127, tol=TOL),
-    PocketClassifier(max_updates=127, random_state=1),
-    LogisticClassifier(C=2, max_iter=127, tol=TOL),
-    LogisticClassifier(solver="sgd", learning_rate=2.0**-6, max_iter=127, tol=TOL, random_state=1),
-    LeastSquaresRegressor(alpha=0.5, kernel=KernelFeatures(RBF(gamma=0.125), max_rank=127, tol=TOL)),
+    LogisticClassifier(l1_ratio=0.5, max_iter=127, tol=TOL, cache_size=100),
+    PocketClassifier(max_updates=127, random_state=1, cache_size=100),
+    LogisticClassifier(C=2, max_iter=127, tol=TOL, cache_size=100),
+    LogisticClassifier(
+        solver="sgd", learning_rate=2.0**-6, max_iter=127, tol=TOL, random_state=1, cache_size=100
+    ),
+    LeastSquaresRegressor(
+        alpha=0.5, kernel=KernelFeatures(RBF(gamma=0.125), max_rank=127, tol=TOL), cache_size=100
+    ),
     KernelFeatures("sigmoid", max_rank=127, tol=TOL, negative="clip"),
     KernelFeatures(Spectrum(k=2), max_rank=127, tol=TOL),
 ]

@@ -19,7 +19,7 @@ from tests.oracles import blobs, output
 pytestmark = pytest.mark.filterwarnings("ignore:PLA still makes mistakes")
 
 X, y = blobs(0, n=400, shift=4.0)
-LINEAR = "_expansion _format_version intercept_ n_features_in_"
+LINEAR = "_format_version intercept_ n_features_in_"
 FUNCTION = (
     "_coef _format_version certificate_ dual_coef_ fit_status_ intercept_ kernel_ n_features_in_ n_iter_ "
     "n_support_ shape_fit_ support_ support_vectors_"
@@ -37,9 +37,9 @@ LAYOUT = {
     "LinearSVMRegressor": f"{LINEAR} _betas certificate_ n_iter_",
     "PLAClassifier": f"{LINEAR} classes_ converged_ n_updates_",
     "PocketClassifier": f"{LINEAR} classes_ n_updates_ training_error_",
-    "LogisticClassifier": f"{LINEAR} _experience classes_ converged_ loss_curve_ n_iter_",
-    "LeastSquaresClassifier": f"{LINEAR} classes_ rank_",
-    "LeastSquaresRegressor": f"{LINEAR} rank_",
+    "LogisticClassifier": f"{LINEAR} _experience certificate_ classes_ converged_ loss_curve_ n_iter_",
+    "LeastSquaresClassifier": f"{LINEAR} alpha_ classes_ rank_",
+    "LeastSquaresRegressor": f"{LINEAR} alpha_ rank_",
     "KernelFeatures": "_format_version _kernel _landmarks _projection approximation_error_ "
     "n_features_in_ rank_",
 }
@@ -103,6 +103,10 @@ def test_the_fitted_attributes_are_those_of_the_current_format(estimator):
     fitted = estimator.fit(X, y).__getstate__().keys() - estimator.get_params().keys() - {"coef_"}
     if getattr(estimator, "probability", False):
         fitted.remove("_sigmoids")
+    if type(estimator).__name__ == "LogisticClassifier" and estimator.kernel is not None:
+        own = {"dual_coef_", "kernel_", "support_", "support_vectors_"}
+        assert own <= fitted
+        fitted -= own
     assert (estimator._format_version, fitted) == (2, set(LAYOUT[type(estimator).__name__].split()))
 
 

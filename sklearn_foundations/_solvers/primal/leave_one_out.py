@@ -12,6 +12,7 @@ PENALTIES_PER_DECADE = 8
 BEYOND = 100.0
 #: A row whose leverage is this near 1 alone decides its own fit, so nothing predicts it once it is left out.
 FULL_LEVERAGE = 1.0 - 1e-10
+EXACT = 1e-10
 #: Copies with equal targets may come from resampling or from weights, and then new samples will not repeat
 #: them. So at least this share of their weight is left out all at once.
 LEAST_NEW_SHARE = 0.4
@@ -65,6 +66,10 @@ def _best(values: Vector, vectors: Matrix, observed: Observations, least: float)
     unit = max(np.abs(centred).max(), spreads.max()) or 1.0
     centred /= unit
     projections = vectors.T @ centred
+    misses = np.abs(centred - vectors @ projections).max() + spreads.max() / unit
+    if 2 * len(values) < len(targets) and misses < EXACT:
+        # A few features give the targets exactly, so any penalty could only do harm.
+        return max(least, float(values.min()) * EPSILON)
     least = max(least, values.min() / BEYOND)
     greatest = max(least, values.max() * BEYOND)
     # Whole steps from 1 give the same penalties whatever the rounding of the eigenvalues.
