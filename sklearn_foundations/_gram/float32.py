@@ -1,4 +1,4 @@
-"""A Gaussian Gram matrix in float32, whose entries cost about half as much, with a bound on their errors."""
+"""A Gaussian or Laplacian Gram matrix in float32, at half the cost, with a bound on its errors."""
 
 import math
 from dataclasses import dataclass, replace
@@ -30,7 +30,9 @@ def panels_in_float32(form: DotProducts, workers: Workers) -> Float32Gram:
     """Panels round the table as they read it, so it is not copied."""
     offsets = form.x_offsets.astype(np.float32)
     precision = FLOAT32_ROUNDOFF * (1.0 - float(form.x_offsets.mean()))
-    rounded = replace(form, x_offsets=offsets, y_offsets=offsets, precision=precision)
+    rounded = replace(
+        form, x_offsets=offsets, y_offsets=form.y_offsets.astype(np.float32), precision=precision
+    )
     n_terms = np.diff(form.X.indptr).max() if issparse(form.X) else form.X.shape[1]
     return Float32Gram(Panels(rounded, workers), _errors(offsets, n_terms))
 

@@ -18,7 +18,7 @@ from sklearn_foundations._core.types import EPSILON, Indices, Matrix, Reals, Sam
 from sklearn_foundations._gram.matrix import KernelMatrix
 from sklearn_foundations._inputs.storage import centre_of, packed, shifted, squared_lengths, stored_as
 from sklearn_foundations._linalg.inverted_index import InvertedIndex
-from sklearn_foundations._native.panels import GAUSSIAN
+from sklearn_foundations._native.panels import GAUSSIAN, MANHATTAN
 
 #: A call of scikit-learn's kernels costs as much as 10⁵ of their entries on a frame. These take 8 MiB.
 ENTRIES_PER_CALL = 2**20
@@ -72,7 +72,7 @@ class DotProducts:
     scale: float
     x_offsets: Reals
     y_offsets: Reals
-    #: The profile is this whole power; or 2ˣ for `GAUSSIAN`, and tanh for `TANH`.
+    #: The profile is this whole power; or 2ˣ for `GAUSSIAN`, and tanh for `TANH`. See also `MANHATTAN`.
     degree: int
     #: The rounding error of an entry, relative to the diagonal.
     precision: float = EPSILON
@@ -113,6 +113,8 @@ class Distances:
         Only the centres' reach counts: a sample that lies much farther out has a value of zero anyway.
         """
         gamma = self.gamma or 0.0
+        if self.metric == "cityblock":
+            return self._for_manhattan_panels(gamma / math.log(2.0))
         X = self.X
         centres = self.centres
         # A few outlying rows are no reason to move the others.
@@ -124,6 +126,13 @@ class Distances:
         x_offsets = y_offsets if self.is_gram else -scale * squared_lengths(X)
         precision = EPSILON * max(float(gamma * centres.squared_lengths.max()), 1.0)
         return DotProducts(X, centres, self.is_gram, 2.0 * scale, x_offsets, y_offsets, GAUSSIAN, precision)
+
+    def _for_manhattan_panels(self, scale: float) -> DotProducts:
+        """Panels do not read the rows' offsets here. They hold the reaches, which bound the rounding."""
+        Z = stored_as(self.centres.table, as_sparse=False)
+        X = Z if self.is_gram else stored_as(self.X, as_sparse=False)
+        x_offsets = -scale * np.abs(X).sum(axis=1)
+        return DotProducts(X, Centres(Z), self.is_gram, 1.0, x_offsets, np.full(len(Z), -scale), MANHATTAN)
 
 
 class Unit(Enum):

@@ -102,6 +102,18 @@ def total(typing: Any, lanes: Any) -> Definition:
 
 
 @intrinsic
+def absolute(typing: Any, lanes: Any) -> Definition:
+    """Clear each lane's sign bit."""
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        integers = ir.VectorType(ir.IntType(lanes.dtype.bitwidth), lanes.width)
+        mask = integers([2 ** (lanes.dtype.bitwidth - 1) - 1] * lanes.width)
+        return builder.bitcast(builder.and_(builder.bitcast(values[0], integers), mask), values[0].type)
+
+    return lanes(lanes), write
+
+
+@intrinsic
 def times_power_of_two(typing: Any, lanes: Any, exponents: Any) -> Definition:
     """Add to each lane's exponent the whole number in the lowest bits of `exponents`."""
 

@@ -11,12 +11,14 @@ import numpy as np
 
 from sklearn_foundations._native.compilation import compiled_with_fma, implements, inlined
 from sklearn_foundations._native.exp2 import exp2
-from sklearn_foundations._native.lanes import Lanes, lane_count, load, prefetch, store, total
+from sklearn_foundations._native.lanes import Lanes, absolute, lane_count, load, prefetch, store, total
 from sklearn_foundations._native.row_source import add_scores, restricted, write_row
 from sklearn_foundations._native.types import Indices, Matrix, Reals, Vector
 
 #: The profile is a whole power, given by its `degree`; or for this one, 2ˣ.
 GAUSSIAN = -1
+#: For this one it is 2ˣ too, but of offset(z) · Σ |x − z|. The rows must be dense.
+MANHATTAN = -3
 #: The arguments of so many rows are computed before the profile is applied to them all.
 ROWS_AT_ONCE = 16
 
@@ -86,9 +88,9 @@ def add_product(
     for strip in range(len(panel)):
         for first in range(0, len(rows), ROWS_AT_ONCE):
             some = rows[first : first + ROWS_AT_ONCE]
-            _write_arguments(table, panel[strip], some, values)
+            _write_arguments(table, panel[strip], some, degree, values)
             # With the test inside the loop, the lanes would not stay in registers.
-            if degree == GAUSSIAN:
+            if degree <= GAUSSIAN:
                 for i in range(len(some)):
                     sums[first + i] += total(exp2(load(values, i * width)) * load(factors, strip * width))
                 continue
@@ -109,10 +111,10 @@ def write_tile(
         for strip in range(len(panel)):
             left = start + strip * width
             some = rows[first : first + ROWS_AT_ONCE]
-            _write_arguments(table, panel[strip], some, values)
+            _write_arguments(table, panel[strip], some, degree, values)
             for i in range(len(some)):
                 arguments = load(values, i * width)
-                lanes = exp2(arguments) if degree == GAUSSIAN else _power(arguments, degree)
+                lanes = exp2(arguments) if degree <= GAUSSIAN else _power(arguments, degree)
                 prefetch(block, (first + i) * block.shape[1] + left + width, lanes)
                 if left + width <= stop:
                     store(block, (first + i) * block.shape[1] + left, lanes)
@@ -129,11 +131,13 @@ def _write_row(block: PanelRows, position: int, row: Reals) -> None:
     own = block.rows[position]
     for strip in range(len(panel)):
         columns = panel[strip]
-        if len(slot_of) == 0:
+        if block.degree == MANHATTAN:
+            arguments = _manhattan_arguments(data, starts, columns, own)
+        elif len(slot_of) == 0:
             arguments = _dense_arguments(data, starts, offsets, columns, own)
         else:
             arguments = _sparse_arguments(data, indices, starts, offsets, slot_of, columns, own)
-        lanes = exp2(arguments) if block.degree == GAUSSIAN else _power(arguments, block.degree)
+        lanes = exp2(arguments) if block.degree <= GAUSSIAN else _power(arguments, block.degree)
         store(row, strip * lane_count(panel), lanes)
 
 
@@ -153,11 +157,14 @@ def _power(x: Lanes, degree: int) -> Lanes:
 
 
 @inlined
-def _write_arguments(table: Operand, strip: Matrix, rows: Indices, values: Vector) -> None:
+def _write_arguments(table: Operand, strip: Matrix, rows: Indices, degree: int, values: Vector) -> None:
     """Write what the profile is applied to, for each row against a strip."""
     data, indices, starts, offsets, slot_of = table
     width = lane_count(strip)
-    if len(slot_of) == 0:
+    if degree == MANHATTAN:
+        for i in range(len(rows)):
+            store(values, i * width, _manhattan_arguments(data, starts, strip, rows[i]))
+    elif len(slot_of) == 0:
         for i in range(len(rows)):
             store(values, i * width, _dense_arguments(data, starts, offsets, strip, rows[i]))
     else:
@@ -167,7 +174,7 @@ def _write_arguments(table: Operand, strip: Matrix, rows: Indices, values: Vecto
             )
 
 
-# These two stay apart, because Numba counts the references to a function's arrays if it has a branch. Their
+# These stay apart, because Numba counts the references to a function's arrays if it has a branch. Their
 # positions are unsigned, which spares each access the test for a negative index.
 @inlined
 def _dense_arguments(data: Vector, starts: Indices, offsets: Reals, strip: Matrix, row: int) -> Lanes:
@@ -176,6 +183,15 @@ def _dense_arguments(data: Vector, starts: Indices, offsets: Reals, strip: Matri
     for k in range(len(strip) - 1):
         lanes = lanes + data[np.uint64(first + k)] * load(strip, (k + 1) * lane_count(strip))
     return lanes
+
+
+@inlined
+def _manhattan_arguments(data: Vector, starts: Indices, strip: Matrix, row: int) -> Lanes:
+    first = starts[np.uint64(row)]
+    lanes = absolute(load(strip, lane_count(strip)) - data[np.uint64(first)])
+    for k in range(1, len(strip) - 1):
+        lanes = lanes + absolute(load(strip, (k + 1) * lane_count(strip)) - data[np.uint64(first + k)])
+    return lanes * load(strip, 0)
 
 
 @inlined

@@ -21,7 +21,7 @@ from sklearn_foundations._gram.forms import (
 from sklearn_foundations._gram.gauss_transform import Grid
 from sklearn_foundations._gram.matrix import FEW_ROWS
 from sklearn_foundations._inputs.storage import stored_as
-from sklearn_foundations._native.panels import GAUSSIAN
+from sklearn_foundations._native.panels import GAUSSIAN, MANHATTAN
 
 #: Up to this many rows, NumPy computes the entries, so that a new process need not compile. That depends on
 #: sizes only, because compiled code rounds differently, and a result must not depend on what is compiled.
@@ -94,6 +94,8 @@ def choose_entries(form: Form, cache_bytes: int = 0) -> Entries:
         case Calls():
             return Entries.MEMOISED if form.on_pairs and 8 * form.n_pairs <= cache_bytes else Entries.CALLS
     is_few = form.X.shape[0] <= (MOST_FITTED_ROWS if form.is_gram else MOST_PREDICTED_ROWS)
+    if isinstance(form, Distances) and not is_few and _suits_manhattan_panels(form):
+        return Entries.PANELS
     if isinstance(form, Distances) and not _suits_dot_products(form):
         return Entries.COORDINATES_IN_NUMPY if is_few else Entries.COORDINATES
     if is_few:
@@ -103,6 +105,12 @@ def choose_entries(form: Form, cache_bytes: int = 0) -> Entries:
         return Entries.PRODUCTS
     is_narrow = form.X.shape[1] <= MAX_TRANSFORM_FEATURES and not issparse(form.X)
     return Entries.GAUSS_TRANSFORM if is_narrow and products.degree == GAUSSIAN else Entries.PANELS
+
+
+def _suits_manhattan_panels(form: Distances) -> bool:
+    if form.metric != "cityblock" or form.gamma is None or issparse(form.centres.for_differences):
+        return False
+    return form.X.shape[1] <= MAX_ROW_SOURCE_FEATURES and (form.is_gram or not issparse(form.X))
 
 
 def _suits_dot_products(form: Distances) -> bool:
@@ -139,9 +147,12 @@ def costs_of(form: Form, entries: Entries) -> Costs:
         return Costs()
     products = form.dot_products
     n_rows, n_features = form.X.shape
-    n_terms = max(form.X.size // n_rows, 1)
+    n_terms = max(products.X.size // n_rows, 1)
     is_panels = entries in (Entries.PANELS, Entries.GAUSS_TRANSFORM)
-    if is_panels:
+    if products.degree == MANHATTAN:
+        reach = -float(products.x_offsets.min())
+        suits_float32 = reach <= GREATEST_FLOAT32_REACH and 1e-20 < -products.y_offsets[0] < 1e20
+    elif is_panels:
         # Panels round the user's own numbers, which must lie well within float32's range.
         suits_float32 = 1e-20 < products.scale < 1e20
     else:
@@ -150,7 +161,7 @@ def costs_of(form: Form, entries: Entries) -> Costs:
         entry=n_terms,
         transform=_transform_cost(Grid(products)) if entries is Entries.GAUSS_TRANSFORM else math.inf,
         has_rows=is_panels and n_features <= MAX_ROW_SOURCE_FEATURES and n_terms <= MAX_PANEL_FEATURES,
-        has_float32=products.degree == GAUSSIAN and suits_float32,
+        has_float32=products.degree in (GAUSSIAN, MANHATTAN) and suits_float32,
         n_features=n_features if products.is_linear else None,
     )
 

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 import numpy as np
+from scipy.sparse import issparse
 
 from sklearn_foundations._core.types import Table, Vector
 from sklearn_foundations._gram.forms import Centres, Distances, Form, FormOf
@@ -117,4 +118,7 @@ class Laplacian(DistanceKernel):
         check_choice(self.metric, "metric", SCIPY_METRICS)
 
     def _form(self, X: Table, centres: Centres, is_gram: bool) -> Form:
-        return Distances(X, centres, is_gram, SCIPY_METRICS[self.metric], self._fixed_gamma())
+        # Between zeros and ones |x − z| = (x − z)², whose dot products skip the zeros.
+        is_binary = all(issparse(table) and (table.data == 1.0).all() for table in (X, centres.table))
+        metric = "sqeuclidean" if is_binary and self.metric == "manhattan" else SCIPY_METRICS[self.metric]
+        return Distances(X, centres, is_gram, metric, self._fixed_gamma())

@@ -68,7 +68,7 @@ def test_the_trial_ends_a_tall_linear_problem_with_few_support_vectors(n, d, dis
 @pytest.mark.parametrize(
     ("X", "kernel", "name"),
     [
-        (np.eye(4), "laplacian", "sums over coordinates in NumPy, stored"),
+        (2 * np.eye(4), "laplacian", "sums over coordinates in NumPy, stored"),
         (np.eye(8) + 1, "rbf", "matrix products in NumPy, stored"),
         (np.arange(1.0, 300.0)[:, None], "rbf", "panels and Gauss transforms"),
         (np.arange(1200.0).reshape(300, 4) / 999, "poly", "panels"),
