@@ -1,18 +1,31 @@
 """Kernel support vector regression."""
 
+import warnings
 from typing import Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from sklearn_foundations._core.types import Samples, Vector
+from sklearn_foundations._inputs.samples import take
+from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations.kernels._adapters import KernelLike
 from sklearn_foundations.svm._base import KernelSVM
 from sklearn_foundations.svm._fit import fit_model
 from sklearn_foundations.svm._svr_task import SVRTask
 
+#: Targets that span less than the first, or more than the second, are in units that the defaults do not suit.
+SMALL_SPREAD = 0.2
+LARGE_SPREAD = 100.0
+#: A fit is nearly constant if, on so many rows, it spans less than this share of the targets' middle half.
+N_PROBES = 100
+FLAT_SHARE = 0.5
+
 
 class KernelRegressor(RegressorMixin, KernelSVM):
+    C: float
+
     def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Find the flattest function, at the price C for each error beyond the tube.
 
@@ -26,8 +39,30 @@ class KernelRegressor(RegressorMixin, KernelSVM):
             Multiplies C for each row. A weight of k equals k repeats.
         """
         task = self._task()
-        fit_model(self, task, X, task.training_rows(X, y, sample_weight))
+        rows = task.training_rows(X, y, sample_weight)
+        fit_model(self, task, X, rows)
+        self._check_units(rows)
         return self
+
+    def _check_units(self, rows: TrainingRows) -> None:
+        """C and ε are in the units of y, and their defaults suit a spread near 1."""
+        targets = np.asarray(rows.targets)
+        lower, upper = np.sort(targets)[[len(targets) // 4, 3 * len(targets) // 4]]
+        if len(self.support_) == 0:
+            is_flat = 0.0 < np.ptp(targets) < SMALL_SPREAD
+        elif upper - lower > LARGE_SPREAD * max(self.C, 1.0):
+            some = rows.originals[:: len(targets) // N_PROBES + 1]
+            is_flat = np.ptp(self.predict(take(rows.samples, some))) < FLAT_SHARE * (upper - lower)
+        else:
+            return
+        if is_flat:
+            warnings.warn(
+                f"{type(self).__name__} is nearly constant, because C and epsilon are in the units of y, "
+                f"whose middle half spans {upper - lower:.3g}. Use AutoSVR, or scale y with "
+                "TransformedTargetRegressor.",
+                UserWarning,
+                stacklevel=3,
+            )
 
     def predict(self, X: Samples) -> Vector:
         """Return w·φ(x) + b.
@@ -49,6 +84,9 @@ class KernelSVR(KernelRegressor):
     ----------
     epsilon : float, default=0.1
         ε, the tube's half-width: an error up to this costs nothing.
+    quantile : float, default=0.5
+        τ: an error above the tube costs 2τC, and one below it 2(1 − τ)C. At ``epsilon=0`` this fits that
+        quantile of y. A wider tube pulls the fit towards the median.
     C : float, default=1.0
         The price of an error beyond the tube. ``np.inf`` keeps every target inside it.
     tol : float, default=1e-3
@@ -109,6 +147,7 @@ class KernelSVR(KernelRegressor):
         self,
         *,
         epsilon: float = 0.1,
+        quantile: float = 0.5,
         C: float = 1.0,
         kernel: KernelLike = "rbf",
         degree: int = 3,
@@ -125,6 +164,7 @@ class KernelSVR(KernelRegressor):
         n_jobs: int | None = None,
     ) -> None:
         self.epsilon = epsilon
+        self.quantile = quantile
         self.C = C
         self.kernel = kernel
         self.degree = degree

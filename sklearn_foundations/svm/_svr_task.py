@@ -28,6 +28,7 @@ class SVRTask(FunctionTask):
     C: float
     epsilon: float = 0.0
     nu: float | None = None
+    quantile: float = 0.5
     remedy: ClassVar[str] = (
         "lower C. tol is in the units of y, so scale large targets with TransformedTargetRegressor"
     )
@@ -36,7 +37,11 @@ class SVRTask(FunctionTask):
     def of(cls, model: Any) -> "SVRTask":
         check_positive(model.C, "C", allow_infinity=True)
         check_finite(model.epsilon, "epsilon", least=0.0)
-        return cls(*shared_parameters(model), float(model.C), epsilon=float(model.epsilon))
+        check_finite(model.quantile, "quantile")
+        if not 0.0 < model.quantile < 1.0:
+            raise ValueError(f"quantile must lie strictly between 0 and 1; got {model.quantile!r}.")
+        own = float(model.C), float(model.epsilon), None, float(model.quantile)
+        return cls(*shared_parameters(model), *own)
 
     @classmethod
     def with_nu(cls, model: Any) -> "SVRTask":
@@ -105,8 +110,8 @@ class SVRTask(FunctionTask):
         return gram.problem(
             np.tile(np.arange(len(targets)), 2),
             linear_term=np.append(targets - self.epsilon, targets + self.epsilon),
-            lower=np.append(zeros, -bounds),
-            upper=np.append(bounds, zeros),
+            lower=np.append(zeros, -2.0 * (1.0 - self.quantile) * bounds),
+            upper=np.append(2.0 * self.quantile * bounds, zeros),
             groups=np.repeat(np.array([0, self.nu is not None], dtype=np.int8), len(targets)),
             is_hard_margin=inf == self.C,
             shares_rows=True,
