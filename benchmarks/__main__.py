@@ -17,6 +17,7 @@ from benchmarks import (
     shapes_suite,
     startup_suite,
     strings_suite,
+    tables_suite,
     tune_suite,
     wide_suite,
     workers_suite,
@@ -51,6 +52,7 @@ SUITES = {
     "learners": learners_suite.learners,
     "kernel-learners": kernel_learners_suite.kernel_learners,
     "explanations": explanations_suite.explanations,
+    "tables": tables_suite.tables,
     "spectrum": strings_suite.spectrum,
 }
 

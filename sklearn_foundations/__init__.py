@@ -7,6 +7,7 @@ from typing import Any as _Any
 
 from sklearn_foundations import kernels
 from sklearn_foundations._core.persistence import register_old_modules as _register_old_modules
+from sklearn_foundations.auto import AutoSVC, AutoSVR
 from sklearn_foundations.kernels._adapters import Symmetrised as _Symmetrised
 from sklearn_foundations.kernels._features import KernelFeatures
 from sklearn_foundations.linear import (
@@ -31,6 +32,8 @@ from sklearn_foundations.svm import (
 __version__ = "0.1.0"
 
 __all__ = [
+    "AutoSVC",
+    "AutoSVR",
     "Certificate",
     "KernelFeatures",
     "KernelNuSVC",

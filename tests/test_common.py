@@ -29,6 +29,8 @@ from sklearn_foundations import (
 )
 
 ESTIMATORS = [
+    sklearn_foundations.AutoSVC(),
+    sklearn_foundations.AutoSVR(),
     KernelSVC(),
     KernelSVC(solver="qp"),
     KernelSVC(kernel="linear"),

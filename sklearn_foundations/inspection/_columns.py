@@ -42,6 +42,8 @@ def _owners(step: Any, n_columns: int) -> Indices | None:
     """Only these very classes count, since a subclass may do anything."""
     columns = np.arange(n_columns)
     kind = type(step)
+    if hasattr(step, "column_of_feature_"):
+        return step.column_of_feature_
     if kind in EVEN_STEPS:
         return columns.repeat(len(step.get_feature_names_out()) // n_columns)
     if kind is preprocessing.OneHotEncoder:

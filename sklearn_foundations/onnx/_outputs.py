@@ -35,7 +35,7 @@ class Outputs:
 class Regressor(Outputs):
     def types(self, n_rows: int | None, real: Any) -> list[Any]:
         # A wrapper does not tell its number of targets, and the runtime infers it.
-        n_targets = np.size(self.model.intercept_) if isinstance(self.model, OURS) else None
+        n_targets = np.size(getattr(self.model, "intercept_", 0.0)) if isinstance(self.model, OURS) else None
         return [real([n_rows, n_targets])]
 
     def values(self, inputs: Inputs) -> list[Tensor]:

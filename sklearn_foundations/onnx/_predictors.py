@@ -15,7 +15,7 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils.validation import check_is_fitted
 
 import sklearn_foundations as sf
-from sklearn_foundations.onnx import _ensembles, _models, _multiclass
+from sklearn_foundations.onnx import _auto, _ensembles, _models, _multiclass
 from sklearn_foundations.onnx._calibration import Calibrated
 from sklearn_foundations.onnx._foreign import Foreign
 from sklearn_foundations.onnx._inputs import Inputs
@@ -57,6 +57,8 @@ def _kind_of(model: Any) -> type[Predictor]:
     if type(model) not in OURS:
         return WRAPPERS.get(type(model), Foreign)
     check_is_fitted(model)
+    if isinstance(model, sf.AutoSVC | sf.AutoSVR):
+        return _auto.AutoSVC if isinstance(model, sf.AutoSVC) else _auto.AutoSVR
     if isinstance(model, sf.KernelFeatures):
         return _models.Features
     if isinstance(model, sf.KernelOneClassSVM):

@@ -1,6 +1,6 @@
 """The learner at the end of a fitted Pipeline or search, and the steps that lead to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,8 @@ def unwrap(estimator: Any) -> Unwrapped:
         inner = unwrap(estimator[-1])
         steps = [step for _, part in estimator.steps[:-1] for step in flattened(part)]
         return Unwrapped(steps + inner.steps, inner.learner, inner.was_searched)
+    if hasattr(estimator, "pipeline_"):
+        return replace(unwrap(estimator.pipeline_), was_searched=True)
     if not is_search(estimator):
         return Unwrapped([], estimator, was_searched=False)
     if not hasattr(estimator, "best_estimator_"):

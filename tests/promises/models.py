@@ -11,6 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sklearn_foundations import (
+    AutoSVC,
+    AutoSVR,
     KernelFeatures,
     KernelNuSVC,
     KernelNuSVR,
@@ -111,6 +113,8 @@ def cases():
     search = {"Cs": [1.0, 10.0], "cv": 2, "tol": 1e-8}
     repaired = KernelFeatures("sigmoid", negative="flip")
     listed |= {
+        "automatic classifier": (AutoSVC(), "dense", three),
+        "automatic regressor": (AutoSVR(), "dense", X[:24, 0]),
         "svm, weighted": (KernelSVC(tol=1e-8, class_weight="balanced"), "dense", two, weights),
         "svm, qp": (KernelSVC(tol=1e-8, solver="qp", kernel="poly"), "dense", two),
         "svm, hard margin": (KernelSVC(tol=1e-8, C=np.inf, warm_start=True), "dense", two),

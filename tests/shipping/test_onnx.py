@@ -58,6 +58,7 @@ ESTIMATORS = [
     sf.PathSearchCV(sf.KernelSVR(), {"C": [1, 9]}, cv=2),
     sf.PathSearchCV(LogisticRegression(), {"tol": [0.1, 0.01]}, cv=2),
 ]
+AUTOMATIC = [sf.AutoSVC(), sf.AutoSVR()]
 KERNELS = [
     k.Linear(),
     k.Polynomial(degree=2, coef0=1.0),
@@ -118,7 +119,7 @@ def assert_agrees(model, new, given=None, tolerance=2e-7, **settings):
 
 def test_every_estimator_is_listed():
     public = {getattr(sf, name) for name in sf.__all__}
-    assert {type(model) for model in ESTIMATORS} == {
+    assert {type(model) for model in ESTIMATORS + AUTOMATIC} == {
         kind for kind in public if issubclass(kind, BaseEstimator)
     }
 
@@ -293,3 +294,19 @@ def test_other_refusals_name_their_cause():
         to_onnx(sf.KernelSVC().fit(X, Y).set_params(probability=True), X[:1])
     with pytest.raises(AttributeError, match="refit"):
         to_onnx(sf.PathSearchCV(sf.KernelSVC(), {"C": [1]}, refit=False).fit(X, Y), X[:1])
+
+
+@pytest.mark.parametrize("is_skewed", [False, True])
+@pytest.mark.parametrize("model", AUTOMATIC, ids=repr)
+def test_an_automatic_model_of_numbers(model, is_skewed):
+    rows = np.exp(2 * ALL) if is_skewed else ALL
+    real = np.exp(ALL[:120, 0]) if is_skewed else ALL[:120, 0]
+    model = clone(model).fit(rows[:120], Y if is_classifier(model) else real)
+    # skl2onnx's steps work in float32.
+    assert_agrees(model, rows[120:], tolerance=1e-4)
+
+
+def test_an_automatic_model_of_a_frame_is_refused():
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    with pytest.raises(ValueError, match="Fit it on an array"):
+        to_onnx(sf.AutoSVC().fit(frame, Y), frame[:1])

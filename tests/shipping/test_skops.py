@@ -9,6 +9,7 @@ CASES = cases()
 #: The types that the manual says to trust.
 PUBLIC = [vars(module)[name] for module in (sf, sf.kernels) for name in module.__all__ if name[0].isupper()]
 OTHERS = [
+    "numpy.dtype",
     "scipy.sparse._csr.csr_matrix",
     "scipy.sparse._csr.csr_array",
     "sklearn.metrics._scorer._PassthroughScorer",
