@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import sklearn_foundations as sf
 from benchmarks import data
+from benchmarks.measure import measure
 
 FILES = ("ames", "attrition", "churn", "credit", "hotels", "jobs")
 ARCHIVES = ("spam", "magic", "letter", "cal_housing", "diamonds")
@@ -95,6 +97,16 @@ def tables(chosen: tuple[str, ...]) -> None:
             error = np.exp(np.mean([np.log(row[label][0] / row["boosting"][0]) for row in rows]))
             seconds = np.mean([row[label][1] for row in rows])
             print(f"{title}, {label}: {error:.3f} of boosting's error, {seconds:.1f} s")
+    if data.folder() and not chosen:
+        all_of_diamonds()
+
+
+def all_of_diamonds() -> None:
+    X, y = load("diamonds")
+    for label, model, table in contenders(X, is_regression=True):
+        if label in ("ours", "CatBoost"):
+            took = measure(partial(model.fit, table, y))
+            print(f"all of diamonds, {label}: {took.seconds:.1f} s and {took.peak_mib:.0f} MiB", flush=True)
 
 
 def _on_table(name: str) -> dict[str, Any]:

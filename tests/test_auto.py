@@ -76,6 +76,11 @@ def test_a_column_that_cannot_be_used_is_named():
         AutoSVC().fit(FRAME.assign(tags=[[1]] * 300), Y > 11)
 
 
+def test_numbers_whose_squares_overflow_are_refused():
+    with pytest.raises(ValueError, match="Scale them down"):
+        AutoSVR().fit(1e200 * Y[:, None], Y)
+
+
 def test_the_label_is_the_likeliest_class_even_if_one_has_a_single_row(monkeypatch):
     monkeypatch.setattr(_estimators, "MOST_TUNING_ROWS", 200)
     labels = np.where(Y > 11, "high", "low")

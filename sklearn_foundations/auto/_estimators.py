@@ -31,6 +31,7 @@ MOST_TUNING_ROWS = 4000
 #: The folds whose errors give the intervals, unless `cv` is a splitter. Their models are near the last one.
 INTERVAL_FOLDS = 6
 TOL = 1e-3
+GREATEST_SIZE = 1e150
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,8 @@ class AutoSVM(VersionedEstimator):
             steps.append(("read", reader))
             table = reader.transform(X)
             is_code = (np.array(reader.kinds_) == "category")[reader.column_of_feature_]
+        if (abs(table) > GREATEST_SIZE).sum():
+            raise ValueError(f"X has values past {GREATEST_SIZE:g}, whose squares overflow. Scale them down.")
         sample = with_every_class(np.sort(rng.permutation(len(y))[:MOST_TUNING_ROWS]), y)
         splits = within(splits_of(self.cv, table, y, groups, rng), sample, y)
         with progress_bar(self.verbose, "Candidates") as advance:
