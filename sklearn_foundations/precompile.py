@@ -68,7 +68,7 @@ def _other_kernels() -> None:
     _fit(sf.KernelSVC(), *_problem(2600, 1100, is_sparse=True, density=0.02))
     words = [f"{number:010b}" for number in range(600)]
     _fit(sf.KernelSVC(kernel=sf.kernels.WeightedDegree()), words, np.arange(600) % 2)
-    for kernel in ("sigmoid", "laplacian"):
+    for kernel in ("sigmoid", sf.kernels.Laplacian(metric="euclidean")):
         _fit(sf.KernelSVC(kernel=kernel), *_problem(600, 5))
         _fit(sf.KernelSVC(kernel=kernel), sparse.eye_array(600, format="csr"), np.arange(600) % 2)
 

@@ -71,6 +71,8 @@ def verdict(seed):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("error")
         warnings.simplefilter("always", ConvergenceWarning)
+        # The targets are drawn in any units, and the optimum must be found all the same.
+        warnings.filterwarnings("ignore", ".* is nearly constant")
         try:
             if seed % 4 == 0:
                 model.set_params(warm_start=True).fit(

@@ -49,7 +49,7 @@ class KernelRegressor(RegressorMixin, KernelSVM):
         targets = np.asarray(rows.targets)
         lower, upper = np.sort(targets)[[len(targets) // 4, 3 * len(targets) // 4]]
         if len(self.support_) == 0:
-            is_flat = 0.0 < np.ptp(targets) < SMALL_SPREAD
+            is_flat = 0.0 < np.ptp(targets) < min(SMALL_SPREAD, 2.0 * getattr(self, "epsilon", 0.0))
         elif upper - lower > LARGE_SPREAD * max(self.C, 1.0):
             some = rows.originals[:: len(targets) // N_PROBES + 1]
             is_flat = np.ptp(self.predict(take(rows.samples, some))) < FLAT_SHARE * (upper - lower)

@@ -308,7 +308,7 @@ def test_long_rows_are_compared_in_tiles_short_enough_for_ctrl_c(kernel, store, 
         terms.append(A.shape[0] * B.shape[0] * 1000)
         return np.zeros((A.shape[0], B.shape[0]))
 
-    terms, X = [], store(np.tile([1.0, 0.0, 0.0, 0.0], (600, 1000)))
+    terms, X = [], store(np.tile([2.0, 0.0, 0.0, 0.0], (600, 1000)))
     monkeypatch.setattr(CoordinateSums, "_sums", count_terms)
     kernel(X, X)
     assert sum(terms) == 600 * 600 * 1000

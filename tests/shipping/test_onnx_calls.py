@@ -218,6 +218,7 @@ def wide_table(n_rows, width):
     ],
     ids=["kernels", "members"],
 )
+@pytest.mark.filterwarnings("ignore:KernelSVR is nearly constant")
 def test_parts_that_exceed_2_gib_together_are_refused_before_they_are_built(model):
     # These kernels store the zeros too, which takes less than 1 GB for each.
     table = wide_table(400, 300_000)

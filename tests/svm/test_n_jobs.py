@@ -34,7 +34,8 @@ def is_remote(model):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
-    ("kernel", "n", "d"), [(gaussian, 700, 3), ("laplacian", 700, 3), ("rbf", 3500, 200)]
+    ("kernel", "n", "d"),
+    [(gaussian, 700, 3), (sf.kernels.Laplacian(metric="euclidean"), 700, 3), ("rbf", 3500, 200)],
 )
 def test_processes_find_the_same_model(eager, kind, kernel, n, d):
     X, y = blobs(0, n=n, d=d, shift=2.0 / d**0.5)
