@@ -66,7 +66,7 @@ class LinearModel(VersionedEstimator):
     coef0: float
     cache_size: float
     coef_: Matrix
-    _sample_attributes = ("support_vectors_",)
+    _sample_attributes = ("support_vectors_", "_dual")
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Format 1 holds a kernel model as one tuple, and does not know which rows its centres were."""

@@ -208,3 +208,17 @@ def test_a_function_may_rely_on_the_codes_of_a_categorical_column():
     frame = pd.DataFrame({"word": WORDS, "a": X[:, 0] + 3.0 * y}).astype({"word": "category"})
     model = sf.KernelSVC(kernel=OnColumns(same_code, ["word"]) + OnColumns("linear", ["a"])).fit(frame, y)
     assert_array_equal(model.support_vectors_["word"].cat.codes, frame["word"].cat.codes[model.support_])
+
+
+@pytest.mark.parametrize("kind", [sf.LogisticClassifier, sf.LeastSquaresClassifier])
+def test_a_learner_on_exact_features_stores_no_pandas_object(kind):
+    def of_rank_one(A, B):
+        return np.outer(A["a"], B["a"])
+
+    generator = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": generator.normal(size=2500), "word": "any"})
+    model = kind(kernel=of_rank_one).fit(frame, frame["a"] > 0.3)
+    state = model.__getstate__()
+    assert "_dual" in state
+    del state["kernel"], state["kernel_"]
+    assert b"DataFrame" not in pickle.dumps(state)
