@@ -149,7 +149,7 @@ class LogisticTask:
         objective = replace(objective, design=last.design)
         primal = last.loss / objective.penalty
         with np.errstate(over="ignore", invalid="ignore"):
-            dual = dual_bound(objective, last.weights, self.l1_ratio) / objective.penalty
+            dual = dual_bound(objective, last, self.l1_ratio) / objective.penalty
         slope = last.slope if math.isfinite(last.slope) else _slope_at(objective, last.weights)
         return Certificate(primal, dual, max(primal - dual, 0.0), slope, converged)
 

@@ -88,7 +88,7 @@ def _with_restarts(
                 shares = error_shares(objective, here)
                 if standardised.misleads(shares):
                     break
-            yield Iterate(design, here.weights, here.loss, slope)
+            yield Iterate(design, here.weights, here.loss, slope, here.errors if slope <= tol else None)
         start = design.to_user(here.weights)
 
 

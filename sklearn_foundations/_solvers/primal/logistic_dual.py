@@ -9,22 +9,25 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Matrix, Vector
 from sklearn_foundations._solvers.primal.cross_entropy import CrossEntropy, losses_and_errors
+from sklearn_foundations._solvers.primal.stopping import Iterate
 
 #: Its logarithm is finite, and its product with that is nothing.
 TINY = 1e-300
+#: The entropies take several temporary arrays, which for so many rows stay in the processor's cache.
+ENTROPY_ROWS = 2**13
 
 
-def dual_bound(objective: CrossEntropy, weights: Matrix, l1_ratio: float) -> float:
-    """The weights are those of the objective's design matrix."""
+def dual_bound(objective: CrossEntropy, iterate: Iterate, l1_ratio: float) -> float:
+    """The iterate must have the objective's design matrix."""
     design = objective.design
-    strips = design.strips(len(weights))
-    # One score for each row is little to keep. Those of many classes are computed again, strip by strip.
-    kept = list(_errors(objective, weights)) if len(weights) == 1 or len(strips) == 1 else []
 
     def each_strip() -> Iterator[tuple[slice, Matrix]]:
-        return zip(strips, kept or _errors(objective, weights), strict=True)
+        """The errors are not kept, since those of many classes take much memory."""
+        for strip in design.strips(len(iterate.weights)):
+            yield strip, _errors(objective, iterate, strip)
 
     factors = _balancing_factors(objective, each_strip()) if design.x0 else np.ones(objective.n_classes)
     v = sum(
@@ -40,18 +43,20 @@ def dual_bound(objective: CrossEntropy, weights: Matrix, l1_ratio: float) -> flo
     else:
         beyond = np.maximum(np.abs(v) - l1, 0.0) if l1 else v
         conjugate = objective.squared_norm(beyond) / (2.0 * (objective.penalty - l1))
-    entropy = sum(
-        objective.shares[strip]
-        @ _entropies(errors * factors[objective.labels[strip]], objective.labels[strip])
-        for strip, errors in each_strip()
-    )
+    entropy = 0.0
+    for strip, errors in each_strip():
+        for span in spans(errors.shape[1], ENTROPY_ROWS):
+            labels = objective.labels[strip][span]
+            entropy += objective.shares[strip][span] @ _entropies(errors[:, span] * factors[labels], labels)
     # The objective is never negative.
     return max(float(entropy) - conjugate, 0.0)
 
 
-def _errors(objective: CrossEntropy, weights: Matrix) -> Iterator[Matrix]:
-    for strip in objective.design.strips(len(weights)):
-        yield losses_and_errors(objective.design.take(strip).times(weights), objective.labels[strip])[1]
+def _errors(objective: CrossEntropy, iterate: Iterate, strip: slice) -> Matrix:
+    labels = objective.labels[strip]
+    if iterate.errors is not None and objective.n_classes == 2:
+        return np.copysign(iterate.errors[strip], labels - 0.5)[None]
+    return losses_and_errors(objective.design.take(strip).times(iterate.weights), labels)[1]
 
 
 def _balancing_factors(objective: CrossEntropy, strips: Iterator[tuple[slice, Matrix]]) -> Vector:

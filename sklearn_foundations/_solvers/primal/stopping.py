@@ -75,6 +75,8 @@ class Iterate:
     loss: float
     #: The largest entry of the gradient for standardised features. SGD has none.
     slope: float = math.nan
+    #: The size of each row's greatest error. Only the last iterate keeps them, for its certificate.
+    errors: Vector | None = None
 
     @property
     def user_weights(self) -> Matrix:
