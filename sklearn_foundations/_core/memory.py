@@ -7,6 +7,9 @@ from numpy.typing import DTypeLike
 
 from sklearn_foundations._core.types import Reals
 
+#: A line of the processor's cache, in bytes. A load that spans two takes twice as long.
+ALIGNMENT = 64
+
 
 class Scratch(threading.local):
     """Serves one array after another. Each thread has its own."""
@@ -19,5 +22,6 @@ class Scratch(threading.local):
         n_bytes = height * width * np.dtype(dtype).itemsize
         if len(self._bytes) < n_bytes:
             del self._bytes
-            self._bytes = np.empty(n_bytes, np.uint8)
+            memory = np.empty(n_bytes + ALIGNMENT, np.uint8)
+            self._bytes = memory[-memory.ctypes.data % ALIGNMENT :]
         return self._bytes[:n_bytes].view(dtype).reshape(height, width)

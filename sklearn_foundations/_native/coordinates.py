@@ -11,10 +11,9 @@ ABSOLUTE, SQUARE, CHI2, MINIMUM, PRODUCT = range(5)
 
 @compiled
 def _term(x: float, z: float, term: int) -> float:
+    """With one more case, the compiler would leave the tests inside `dense_sums`, and not vectorise it."""
     if term == MINIMUM:
         return x if x < z else z
-    if term == PRODUCT:
-        return x * z
     difference = x - z
     if term == CHI2:
         return difference * (difference / (x + z)) if x + z > 0.0 else 0.0
@@ -43,6 +42,10 @@ def group_sums(
         for k in range(starts[group], starts[group + 1]):
             x = rows[row, k]
             weight = weights[k]
+            if term == PRODUCT:
+                for j in range(sums.shape[1] if weight else 0):
+                    sums[cell, j] += weight * (x * features_of_B[k, j])
+                continue
             for j in range(sums.shape[1] if weight else 0):
                 sums[cell, j] += weight * _term(x, features_of_B[k, j], term)
     return sums

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_foundations._native.compilation import compiled_with_fma, implements, inlined
+from sklearn_foundations._native.compilation import compiled_with_fma, implements, inlined, subroutine
 from sklearn_foundations._native.exp2 import exp2
 from sklearn_foundations._native.lanes import Lanes, absolute, lane_count, load, prefetch, store, total
+from sklearn_foundations._native.prefetch import CACHE_LINE_BYTES
 from sklearn_foundations._native.row_source import add_scores, restricted, write_row
 from sklearn_foundations._native.types import Indices, Matrix, Reals, Vector
 
@@ -60,7 +61,8 @@ def _restricted(source: PanelRows, columns: Indices) -> PanelRows:
                 slot_of[indices[entry]] = n_slots - 1
                 n_slots += 1
     width = lane_count(offsets)
-    panel = np.zeros((-(-len(columns) // width), n_slots, width), offsets.dtype)
+    n_strips = -(-len(columns) // width)
+    panel = _aligned_zeros(n_strips * n_slots * width, offsets).reshape(n_strips, n_slots, width)
     for j in range(len(columns)):
         first = starts[columns[j]]
         panel[j // width, 0, j % width] = offsets[columns[j]]
@@ -68,6 +70,14 @@ def _restricted(source: PanelRows, columns: Indices) -> PanelRows:
             slot = entry - first if is_dense else slot_of[indices[entry]]
             panel[j // width, slot + 1, j % width] = source.scale * data[entry]
     return PanelRows(source.table, offsets, source.scale, source.degree, columns, panel)
+
+
+@subroutine
+def _aligned_zeros(length: int, like: Reals) -> Reals:
+    """Start at a line of the processor's cache. A load that spans two lines takes twice as long."""
+    memory = np.zeros(length + CACHE_LINE_BYTES // like.itemsize, like.dtype)
+    first = -np.intp(memory.ctypes.data) % CACHE_LINE_BYTES // like.itemsize
+    return memory[first : first + length]
 
 
 @compiled_with_fma
@@ -81,7 +91,7 @@ def add_product(
 ) -> None:
     """Add the tile @ coefficients to `sums`."""
     width = lane_count(panel)
-    values = np.zeros(ROWS_AT_ONCE * width, panel.dtype)
+    values = _aligned_zeros(ROWS_AT_ONCE * width, table.offsets)
     factors = np.zeros(len(panel) * width, panel.dtype)
     for j in range(len(coefficients)):
         factors[j] = coefficients[j]
@@ -105,7 +115,7 @@ def write_tile(
 ) -> None:
     """Write the tile to `block[:, start:stop]`."""
     width = lane_count(panel)
-    values = np.zeros(ROWS_AT_ONCE * width, panel.dtype)
+    values = _aligned_zeros(ROWS_AT_ONCE * width, table.offsets)
     # Along the rows, since writing down a column of a large block is twice as slow as computing it.
     for first in range(0, len(rows), ROWS_AT_ONCE):
         for strip in range(len(panel)):
