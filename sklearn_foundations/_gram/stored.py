@@ -18,6 +18,8 @@ from sklearn_foundations._native.stores import add_stored_rows, write_mirrored
 ENTRIES_PER_SUM = 2048
 CHUNK_BAND_WIDTH = 512
 ROWS_PER_PRODUCT = 128
+#: So few are quicker one by one, since each then reads only the rows that have a coefficient.
+FEW_VECTORS = 3
 
 
 class StoredMatrix(KernelMatrix):
@@ -71,8 +73,10 @@ class StoredGram(StoredMatrix):
     """A symmetric one in C order, whose columns are read as rows, as they lie in memory."""
 
     def matvec(self, rows: Indices, columns: Indices, coefficients: Matrix) -> Matrix:
-        if coefficients.ndim > 1:
+        if coefficients.ndim > 1 and coefficients.shape[1] > FEW_VECTORS:
             return self._times_several(rows, columns, coefficients)
+        if coefficients.ndim > 1:
+            return np.column_stack([self.matvec(rows, columns, one.copy()) for one in coefficients.T])
         total = np.zeros(self._size)
         add_rows(self._values, columns, coefficients, total, self.workers)
         return total[rows]

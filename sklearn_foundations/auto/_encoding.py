@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.compose import ColumnTransformer
-from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import (
     Normalizer,
@@ -40,6 +38,10 @@ class CategoryMeans(TargetEncoder):
 
 def encoder_for(table: Table, y: NDArray[Any], is_code: Mask, numbers: str, categories: str) -> Any:
     """Return it unfitted. Classes come as integers, and real targets as floats."""
+    # These load much of scikit-learn, which would slow every import of the package by a fifth.
+    from sklearn.compose import ColumnTransformer
+    from sklearn.impute import SimpleImputer
+
     if numbers == "unit length":
         return Normalizer()
     if numbers == "as given":

@@ -24,8 +24,7 @@ from sklearn_foundations.auto._folds import splits_of, with_every_class, within
 from sklearn_foundations.auto._intervals import calibrate, half_widths
 from sklearn_foundations.auto._reader import TableReader
 from sklearn_foundations.auto._targets import Classes, RealTargets
-from sklearn_foundations.auto._tuning import IMPORTANCE_ROWS, Tuning
-from sklearn_foundations.inspection import feature_importances
+from sklearn_foundations.auto._tuning import IMPORTANCE_ROWS, Tuning, importances_of
 
 MOST_TUNING_ROWS = 4000
 #: The folds whose errors give the intervals, unless `cv` is a splitter. Their models are near the last one.
@@ -104,7 +103,7 @@ class AutoSVM(VersionedEstimator):
         """Replace the whole fitted state at once, so that a fit that fails changes nothing."""
         pipeline = Pipeline([*choices.steps, ("svm", choices.model)])
         every = slice(None, None, table.shape[0] // IMPORTANCE_ROWS + 1)
-        importances = feature_importances(pipeline, getattr(table, "iloc", table)[every])
+        importances = importances_of(pipeline, getattr(table, "iloc", table)[every])
         remember_columns(self, describe_columns(X if hasattr(X, "columns") else table, table))
         self.__dict__.update(
             choices.attributes | others, pipeline_=pipeline, feature_importances_=importances

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
@@ -66,6 +65,8 @@ class RealTargets:
         }
 
     def model(self, kernel: Kernel, parameters: dict[str, Any], tol: float = LOOSE_TOL) -> Any:
+        from sklearn.compose import TransformedTargetRegressor
+
         scaler = StandardScaler()
         if parameters["target"] == "log":
             logarithm = FunctionTransformer(np.log, np.exp, check_inverse=False)

@@ -11,7 +11,6 @@ from sklearn_foundations._core.types import Indices, Mask, Table, Vector
 from sklearn_foundations.auto._encoding import encoder_for
 from sklearn_foundations.auto._folds import Split
 from sklearn_foundations.auto._targets import Classes, RealTargets
-from sklearn_foundations.inspection import feature_importances
 from sklearn_foundations.kernels import RBF, Kernel, Laplacian
 
 #: A feature's γ follows one of these powers of its importance. The higher suits few relevant features.
@@ -121,7 +120,7 @@ class Tuning:
             features = self._features(candidate, fold)[1]
             some = features[:: len(features) // IMPORTANCE_ROWS + 1]
             model = self._fitted(candidate, fold)
-            importances.append(feature_importances(model, some) if len(some) > 1 else np.ones(some.shape[1]))
+            importances.append(importances_of(model, some) if len(some) > 1 else np.ones(some.shape[1]))
         return Candidate(
             candidate.but(reweightings=candidate.parameters["reweightings"] + 1).parameters, importances
         )
@@ -176,6 +175,13 @@ class Tuning:
         weights = candidate.importances[fold] ** candidate.parameters["power"]
         weights /= np.where(spreads > LEAST_SPREAD, spreads, np.inf) ** power
         return kind(gamma=candidate.parameters["gamma"] * weights / (distances @ weights or 1.0))
+
+
+def importances_of(model: Any, rows: Any) -> Vector:
+    # This loads much of scikit-learn, which would slow every import of the package by a fifth.
+    from sklearn_foundations.inspection import feature_importances
+
+    return feature_importances(model, rows)
 
 
 def _stepped(candidate: Candidate, step: tuple[float, float], sign: float) -> Candidate | None:

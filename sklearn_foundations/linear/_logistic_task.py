@@ -148,10 +148,10 @@ class LogisticTask:
         """Its objective is E times CN, which is ``LogisticRegression``'s."""
         objective = replace(objective, design=last.design)
         primal = last.loss / objective.penalty
+        last = _with_slope(objective, last)
         with np.errstate(over="ignore", invalid="ignore"):
             dual = dual_bound(objective, last, self.l1_ratio) / objective.penalty
-        slope = last.slope if math.isfinite(last.slope) else _slope_at(objective, last.weights)
-        return Certificate(primal, dual, max(primal - dual, 0.0), slope, converged)
+        return Certificate(primal, dual, max(primal - dual, 0.0), last.slope, converged)
 
     def one_pass(self, examples: Examples, start: Matrix, experience: Experience) -> Iterate:
         """Take a step of SGD on each row in turn. If that overflows, stay at the start."""
@@ -222,7 +222,7 @@ class LogisticTask:
         elif objective.has_no_minimum(descent.last.user_weights, descent.previous.user_weights):
             warnings.warn(SEPARATION, ConvergenceWarning, stacklevel=4)
         elif descent.settled and not (
-            is_sgd and _slope_at(objective, descent.last.weights) > GREATEST_SGD_SLOPE
+            is_sgd and _with_slope(objective, descent.last).slope > GREATEST_SGD_SLOPE
         ):
             return True
         elif self.tol > 0.0:
@@ -236,9 +236,13 @@ class LogisticTask:
         return False
 
 
-def _slope_at(objective: CrossEntropy, weights: Matrix) -> float:
-    """On badly scaled features SGD's loss also stops falling, but this stays large."""
-    here = objective.at(weights)
+def _with_slope(objective: CrossEntropy, iterate: Iterate) -> Iterate:
+    """On badly scaled features SGD's loss also stops falling, but its slope stays large."""
+    if math.isfinite(iterate.slope):
+        return iterate
+    here = objective.at(iterate.weights)
     if isinstance(objective, KernelCrossEntropy):
-        return objective.slope(here)
-    return Standardised(objective, error_shares(objective, here), far=math.inf).slope(here.gradient)
+        slope = objective.slope(here)
+    else:
+        slope = Standardised(objective, error_shares(objective, here), far=math.inf).slope(here.gradient)
+    return replace(iterate, slope=slope, errors=here.errors)

@@ -68,8 +68,8 @@ def final_step(estimator: Any) -> Any:
 
 
 def is_search(estimator: object) -> bool:
-    # RFECV has cv_results_ too, but no candidates.
-    return "params" in getattr(estimator, "cv_results_", ())
+    # RFECV has cv_results_ too, but no candidates. Those of AutoSVC are no estimator's parameters.
+    return "params" in getattr(estimator, "cv_results_", ()) and not hasattr(estimator, "pipeline_")
 
 
 def all_results(search: Any) -> dict[str, Any]:

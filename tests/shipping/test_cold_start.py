@@ -99,3 +99,9 @@ def test_precompile_says_so_if_it_cannot_store_its_work(tmp_path):
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert result.returncode == 1
     assert "NUMBA_CACHE_DIR" in result.stderr
+
+
+def test_importing_the_package_loads_no_other_learner_of_scikit_learn():
+    code = "import sys, sklearn_foundations; print([name in sys.modules for name in sys.argv[1:]])"
+    command = [sys.executable, "-c", code, "sklearn.base", "sklearn.svm", "sklearn.compose"]
+    assert subprocess.check_output(command, text=True).strip() == "[True, False, False]"
