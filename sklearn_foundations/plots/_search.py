@@ -1,8 +1,6 @@
-"""The scores of a search, as a heat map."""
+"""The scores of a search: a heat map for a grid, and points for random draws."""
 
-import textwrap
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -11,24 +9,21 @@ from matplotlib.patches import Rectangle
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_foundations._core.types import Indices, Vector
+from sklearn_foundations._core.types import Vector
 from sklearn_foundations._inputs.parameters import check_choice
-from sklearn_foundations.plots._axes import Display, literal
+from sklearn_foundations.plots._axes import Display, legend_on_top, literal
+from sklearn_foundations.plots._parameters import MAX_LABELLED, Parameter, chosen_parameters
 from sklearn_foundations.theory._wrapped import all_results, final_step, is_search
-
-#: With more cells along a side, the scores are not written in them, and only some get a label.
-MAX_LABELLED = 12
-#: Labels that need more room than this side by side are turned upright.
-LETTERS_ALONG_X = 32
-#: Stands for a parameter that a candidate does not set.
-UNSET = "–"
 
 
 class SearchDisplay(Display):
-    """The mean validation score of a search over two of its parameters, with the best cell framed.
+    """The mean validation score of a search over two of its parameters, with the best marked in red.
 
-    Make it with :meth:`from_estimator`. If further parameters vary, a cell shows the best of its candidates.
-    A cell is blank if no candidate in it has a score.
+    Make it with :meth:`from_estimator`. A grid is drawn as a heat map. If further parameters vary, a cell
+    shows the best of its candidates, and it is blank if none of them has a score.
+
+    A random search is drawn as a point for each candidate, coloured by its score. A parameter gets a log
+    scale if that spreads its values more evenly. If only one parameter varies, the y axis is the score.
 
     Examples
     --------
@@ -42,8 +37,8 @@ class SearchDisplay(Display):
     ('C', 'gamma', (2, 3))
     """
 
-    def __init__(self, *, _scores: Vector, _columns: "_Side", _rows: "_Side", _score_name: str) -> None:
-        self._scores, self._columns, self._rows, self._score_name = _scores, _columns, _rows, _score_name
+    def __init__(self, *, _picture: "_HeatMap | _Points") -> None:
+        self._picture = _picture
 
     @classmethod
     def from_estimator(
@@ -60,91 +55,104 @@ class SearchDisplay(Display):
         Parameters
         ----------
         estimator : fitted search
-            ``KernelSVCCV``, ``GridSearchCV`` or the like. It may end a Pipeline. Of a search by halving, the
+            ``PathSearchCV``, ``GridSearchCV`` or the like. It may end a Pipeline. Of a search by halving, the
             first round is drawn, since only that scores every candidate.
         x : str, default=None
-            The parameter along the x axis. None takes the first that varies.
+            The parameter along the x axis. None takes one that varies: C and gamma come first, under any
+            prefix such as ``svm__``, and then the others by name.
         y : str, default=None
-            The parameter along the y axis. None takes the next that varies, if any does.
+            The parameter along the y axis. None takes another in the same way, if any other varies.
         score : str, default=None
             Which of several scorers to draw. None takes the one that ``refit`` names, or else the first.
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
         """
         check_is_fitted(estimator)
-        if not is_search(search := final_step(estimator)):
+        search = final_step(estimator)
+        if not is_search(search):
             raise ValueError(f"estimator must be a search, with cv_results_; got {type(search).__name__}.")
         results = all_results(search)
         kept = np.flatnonzero(np.equal(results.get("iter", np.zeros(len(results["params"]))), 0))
-        columns, rows = _sides([results["params"][position] for position in kept], x, y)
+        along_x, along_y = chosen_parameters([results["params"][position] for position in kept], x, y)
         score = _chosen_score(search, score)
         scores = np.asarray(results[f"mean_test_{score}"], dtype=np.float64)[kept]
         if not np.isfinite(scores).any():
             raise ValueError(
                 "No candidate of estimator has a score. Fit it with error_score='raise' to see why."
             )
-        is_pooled = len(set(zip(rows.cells, columns.cells, strict=True))) < len(kept)
-        name = f"mean validation {score}{', the best in each cell' if is_pooled else ''}"
-        return cls(_scores=scores, _columns=columns, _rows=rows, _score_name=name).plot(ax)
+        kind = _Points if _is_random(search) else _HeatMap
+        return cls(_picture=kind(along_x, along_y, scores, literal(f"mean validation {score}"))).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
-        table = np.full((len(self._rows.labels), len(self._columns.labels)), np.nan)
-        np.fmax.at(table, (self._rows.cells, self._columns.cells), self._scores)
+        self._picture.draw(ax)
+
+
+@dataclass(frozen=True)
+class _HeatMap:
+    x: Parameter
+    y: Parameter
+    scores: Vector
+    score_name: str
+
+    def draw(self, ax: Axes) -> None:
+        table = np.full((len(self.y.values), len(self.x.values)), np.nan)
+        np.fmax.at(table, (self.y.positions, self.x.positions), self.scores)
         image = ax.imshow(table, origin="lower", aspect="auto", cmap="viridis")
-        ax.figure.colorbar(image, ax=ax, label=literal(self._score_name))
-        for axis, side in ((ax.xaxis, self._columns), (ax.yaxis, self._rows)):
-            stride = -(-len(side.labels) // MAX_LABELLED)
-            axis.set_ticks(range(0, len(side.labels), stride), map(literal, side.labels[::stride]))
-            axis.set_label_text(literal(side.name))
-        if len(self._columns.labels) * max(map(len, self._columns.labels)) > LETTERS_ALONG_X:
-            ax.tick_params("x", labelrotation=90)
+        n_cells = len(set(zip(self.y.positions, self.x.positions, strict=True)))
+        remark = ", the best in each cell" if n_cells < len(self.scores) else ""
+        ax.figure.colorbar(image, ax=ax, label=self.score_name + remark)
+        self.x.label_positions(ax.xaxis)
+        self.y.label_positions(ax.yaxis)
+        ax.set(xlabel=literal(self.x.name), ylabel=literal(self.y.name))
         if max(table.shape) <= MAX_LABELLED:
-            size = "medium" if len(self._columns.labels) <= 8 else "x-small"
+            size = "medium" if len(self.x.values) <= 8 else "x-small"
             for row, column in np.argwhere(np.isfinite(table)):
                 value = table[row, column]
                 colour = "black" if value > np.mean(image.get_clim()) else "white"
                 ax.text(column, row, f"{value:#.3g}", color=colour, size=size, ha="center", va="center")
-        best = np.nanargmax(self._scores)
-        column, row = self._columns.cells[best], self._rows.cells[best]
-        ax.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, color="red", lw=2, clip_on=False))
+        best = np.nanargmax(self.scores)
+        corner = (self.x.positions[best] - 0.5, self.y.positions[best] - 0.5)
+        ax.add_patch(Rectangle(corner, 1, 1, fill=False, color="red", lw=2, clip_on=False))
 
 
 @dataclass(frozen=True)
-class _Side:
-    """One parameter: a label for each of its values, and each candidate's position among them."""
+class _Points:
+    x: Parameter
+    y: Parameter
+    scores: Vector
+    score_name: str
 
-    name: str
-    labels: list[str]
-    cells: Indices
+    def draw(self, ax: Axes) -> None:
+        x = self.x.coordinates
+        y = self.y.coordinates if self.y.name else self.scores
+        has_score = np.isfinite(self.scores)
+        # Where points coincide, the better one is drawn last, and so on top.
+        order = np.flatnonzero(has_score)[np.argsort(self.scores[has_score])]
+        style: dict[str, Any] = {"cmap": "viridis", "edgecolors": "black", "linewidths": 0.5, "zorder": 2}
+        points = ax.scatter(x[order], y[order], s=60, c=self.scores[order], **style)
+        best = np.nanargmax(self.scores)
+        label = f"best: {self.scores[best]:#.3g}"
+        ax.scatter(x[best], y[best], s=200, facecolors="none", edgecolors="red", linewidths=2, label=label)
+        if self.y.name:
+            ax.figure.colorbar(points, ax=ax, label=self.score_name)
+        if self.y.name and not has_score.all():
+            ax.scatter(x[~has_score], y[~has_score], marker="x", color="gray", label="no score")
+        self._label_axes(ax)
+        legend_on_top(ax)
 
-    @classmethod
-    def of(cls, name: str, candidates: list[dict[str, Any]]) -> Self:
-        # Values may be unhashable, and equal kernels are not ==, so all but numbers go by their text.
-        values = [candidate.get(name, UNSET) for candidate in candidates]
-        keys = [value if isinstance(value, Real) else " ".join(str(value).split()) for value in values]
-        distinct = list(dict.fromkeys(keys))
-        ordered = sorted(key for key in distinct if isinstance(key, Real))
-        ordered += [key for key in distinct if not isinstance(key, Real)]  # type: ignore[misc]
-        cell_of: dict[object, int] = {key: cell for cell, key in enumerate(ordered)}
-        return cls(name, list(map(_label, ordered)), np.array([cell_of[key] for key in keys]))
+    def _label_axes(self, ax: Axes) -> None:
+        ax.set(xscale=self.x.scale, yscale=self.y.scale)
+        ax.set(xlabel=literal(self.x.name), ylabel=literal(self.y.name) or self.score_name)
+        if not self.x.is_numeric:
+            self.x.label_positions(ax.xaxis)
+        if self.y.name and not self.y.is_numeric:
+            self.y.label_positions(ax.yaxis)
+        # This keeps the top free for the legend.
+        ax.margins(x=0.06, y=0.16)
 
 
-def _label(value: object) -> str:
-    if isinstance(value, Real) and not isinstance(value, Integral):
-        return f"{value:.4g}"
-    return textwrap.fill(str(value), 18, max_lines=3, placeholder="…", break_long_words=False)
-
-
-def _sides(candidates: list[dict[str, Any]], x: str | None, y: str | None) -> tuple[_Side, _Side]:
-    sides = {name: _Side.of(name, candidates) for name in sorted(set().union(*candidates))}
-    for argument, name in (("x", x), ("y", y)):
-        if name is not None:
-            check_choice(name, argument, sides)
-    if x is not None and x == y:
-        raise ValueError(f"x and y must be different parameters; both are {x!r}.")
-    others = (side for side in sides.values() if len(side.labels) > 1 and side.name not in (x, y))
-    blank = _Side("", [""], np.zeros(len(candidates), dtype=np.intp))
-    return sides[x] if x else next(others, blank), sides[y] if y else next(others, blank)
+def _is_random(search: Any) -> bool:
+    return hasattr(search, "param_distributions") or getattr(search, "n_iter", None) is not None
 
 
 def _chosen_score(search: Any, score: str | None) -> str:
