@@ -157,6 +157,8 @@ def _is_random(search: Any) -> bool:
 
 def _chosen_score(search: Any, score: str | None) -> str:
     names = [key.removeprefix("mean_test_") for key in search.cv_results_ if key.startswith("mean_test_")]
+    if not names:
+        raise ValueError(f"{type(search).__name__} keeps no validation scores, so there are none to draw.")
     if score is None:
         return search.refit if getattr(search, "refit", None) in names else names[0]
     check_choice(score, "score", names)

@@ -10,7 +10,7 @@ from sklearn.model_selection import HalvingRandomSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sklearn_foundations import KernelSVC, PathSearchCV
+from sklearn_foundations import AutoSVC, KernelSVC, PathSearchCV
 from sklearn_foundations.kernels import RBF
 from sklearn_foundations.plots import SearchDisplay
 from tests.oracles import blobs
@@ -122,3 +122,8 @@ def test_a_random_draw_that_failed_is_a_cross():
     Cs = np.array(search.cv_results_["param_C"])
     assert_array_equal(crosses.get_offsets()[:, 0], Cs[Cs < 0])
     assert sorted(point[0] for point in drawn_points(ax)) == sorted(Cs[Cs > 0])
+
+
+def test_an_auto_model_is_refused_since_it_keeps_no_scores():
+    with pytest.raises(ValueError, match="AutoSVC keeps no validation scores"):
+        SearchDisplay.from_estimator(AutoSVC().fit(X, y))
