@@ -31,5 +31,6 @@ for (name, chance), (bound_name, bound) in zip(chances.items(), bounds.items(), 
     (line,) = ax.plot(epsilons, chance, "o", label=name)
     ax.plot(epsilons, bound, color=line.get_color(), label=bound_name)
 ax.set(xlabel="ε", ylabel="P[|E_in − E_out| > ε]", yscale="log", ylim=(5e-5, 3))
+ax.set_title("The luckiest coin breaks Hoeffding's bound")
 ax.legend()
 plt.show()

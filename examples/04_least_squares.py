@@ -39,6 +39,6 @@ for name, errors, sign, symbol in (("E_out", e_out, 1, "+"), ("E_in", e_in, -1, 
     (line,) = ax.plot(N, SIGMA**2 * (1 + sign * (D + 1) / N), label=f"σ²(1 {symbol} (d + 1)/N)")
     ax.plot(sizes, errors, "o", color=line.get_color(), label=f"{name}, measured")
 ax.axhline(SIGMA**2, color="gray", linestyle="dashed", label="σ²")
-ax.set(xlabel="rows N", ylabel="mean squared error")
+ax.set(title="The learning curve of least squares", xlabel="rows N", ylabel="mean squared error")
 ax.legend()
 plt.show()

@@ -27,6 +27,7 @@ print(generalization_report(models[2], X, y, X_test, y_test))
 _, (left, middle, right) = plt.subplots(1, 3, figsize=(13, 4.3), layout="constrained")
 for ax, degree in ((left, 2), (middle, 10)):
     MarginDisplay.from_estimator(models[degree], X, y, ax=ax)
-    ax.set_title(f"degree {degree}")
+    ax.set(title=f"degree {degree}", aspect="equal")
 plot_complexity(models.values(), X, y, X_test, y_test, ax=right)
+right.set(title="degrees 1 to 10")
 plt.show()

@@ -37,6 +37,6 @@ for name, rows, claim, holds in (
 _, (left, right) = plt.subplots(1, 2, figsize=(11, 5), layout="constrained")
 MarginDisplay.from_estimator(hard, X, y, ax=left)
 MarginDisplay.from_estimator(soft, X, noisy, ax=right)
-left.set_title("hard margin")
-right.set_title(f"soft margin, C = {C:g}")
+left.set(title="hard margin", aspect="equal")
+right.set(title=f"soft margin, C = {C:g}", aspect="equal")
 plt.show()

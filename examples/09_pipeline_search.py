@@ -19,7 +19,8 @@ searches = {}
 for svm, grid in ((KernelSVC(), Cs | {"svm__gamma": [0.01, 0.1, 1, 10, 100]}), (LinearSVC(), Cs)):
     # Inside the Pipeline, the scaler never sees a fold's validation rows.
     search = PathSearchCV(Pipeline([("scale", StandardScaler()), ("svm", svm)]), grid, cv=3).fit(X, y)
-    searches[name := type(svm).__name__] = search
+    name = type(svm).__name__
+    searches[name] = search
     print(f"{name}: test accuracy {search.score(X_test, y_test):.3f} at {search.best_params_}")
 
 print()
@@ -27,6 +28,7 @@ print(generalization_report(searches["KernelSVC"], X, y, X_test, y_test))
 
 _, (left, *others) = plt.subplots(1, 3, figsize=(14, 4.5), layout="constrained")
 SearchDisplay.from_estimator(searches["KernelSVC"], ax=left)
+left.set_title("The search for KernelSVC")
 for ax, (name, search) in zip(others, searches.items(), strict=True):
     MarginDisplay.from_estimator(search, X, y, ax=ax)
     ax.set_title(name)

@@ -23,5 +23,6 @@ for ax, (title, model) in zip(axes, models.items(), strict=True):
         f"{title}: the tube is +-{epsilon:.3f}, {np.mean(errors > epsilon + model.tol):.0%} of the rows lie "
         f"outside it, and {len(model.support_) / len(y):.0%} are support vectors"
     )
-    MarginDisplay.from_estimator(model, X, y, ax=ax).ax_.set(title=title)
+    MarginDisplay.from_estimator(model, X, y, ax=ax)
+    ax.set_title(title.replace("epsilon", "ε").replace("nu", "ν"))
 plt.show()

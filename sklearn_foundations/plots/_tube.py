@@ -15,6 +15,9 @@ from sklearn_foundations.plots._axes import literal
 from sklearn_foundations.plots._plane import BINARY_COLOURS, GRID_RESOLUTION
 from sklearn_foundations.theory._wrapped import unwrap
 
+#: The axes reach this share of the picture's height above it.
+LEGEND_ROOM = 0.15
+
 
 @dataclass(frozen=True)
 class Tube:
@@ -45,3 +48,6 @@ class Tube:
         x, y = self.points.T
         ax.scatter(x, y, 24, color=BINARY_COLOURS[0], edgecolors="white", lw=0.5, zorder=3)
         ax.set(xlabel=self.name, ylabel="y")
+        # This keeps the top free for the legend.
+        low, high = ax.dataLim.intervaly
+        ax.update_datalim([(self.grid[0], high + LEGEND_ROOM * (high - low))])

@@ -44,3 +44,12 @@ def test_the_one_class_boundary_is_where_the_decision_is_zero():
     assert_array_equal(drawn["outlier"].get_offsets(), X[model.predict(X) == -1])
     (curve,) = [one for one in ax.collections if getattr(one, "filled", None) is False]
     assert_allclose(model.decision_function(curve.get_paths()[0].vertices), 0.0, atol=0.01)
+
+
+def test_the_legend_of_a_tube_covers_no_row():
+    x = np.linspace(-3, 3, 61)
+    peak = np.exp(-(x**2))
+    ax = MarginDisplay.from_estimator(KernelSVR(C=10, gamma=1).fit(x[:, None], peak), x[:, None], peak).ax_
+    ax.figure.draw_without_rendering()
+    highest_row = ax.transData.transform((0.0, 1.0))[1]
+    assert highest_row < ax.get_legend().get_window_extent().y0
