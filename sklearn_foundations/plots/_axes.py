@@ -38,10 +38,10 @@ def whole_ticks() -> MaxNLocator:
     return MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True)
 
 
-def legend_on_top(ax: Axes, n_columns: int = 3) -> None:
+def legend_on_top(ax: Axes, n_columns: int = 3, marker_scale: float = 1.0) -> None:
     """Put the legend in a strip along the top, which the caller keeps free."""
     spacing = {"columnspacing": 0.9, "handlelength": 1.5, "handletextpad": 0.4}
-    ax.legend(loc="upper center", ncols=n_columns, fontsize="small", **spacing)
+    ax.legend(loc="upper center", ncols=n_columns, fontsize="small", markerscale=marker_scale, **spacing)
 
 
 def literal(value: object) -> str:

@@ -138,7 +138,7 @@ class _Points:
         if self.y.name and not has_score.all():
             ax.scatter(x[~has_score], y[~has_score], marker="x", color="gray", label="no score")
         self._label_axes(ax)
-        legend_on_top(ax)
+        legend_on_top(ax, marker_scale=0.6)
 
     def _label_axes(self, ax: Axes) -> None:
         ax.set(xscale=self.x.scale, yscale=self.y.scale)
