@@ -29,7 +29,7 @@ from sklearn_foundations.svm import (
     KernelSVR,
 )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AutoSVC",
