@@ -118,6 +118,13 @@ def for_pipelines() -> dict[str, dict[str, Task]]:
     }
 
 
+def for_long_fit() -> tuple[str, Task]:
+    if root := folder():
+        return "a9a", _archive(root / "a9a.npz")
+    X, y = datasets.make_classification(30_000, 20, flip_y=0.2, random_state=0)
+    return "clusters", Task(X[:20_000], y[:20_000], X[20_000:], y[20_000:])
+
+
 def fashion_mnist() -> Task | None:
     """Return it over 255 and in float32, if Debian's dataset-fashion-mnist is installed."""
     if not FASHION.exists():

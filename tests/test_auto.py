@@ -16,6 +16,7 @@ from sklearn.model_selection import TimeSeriesSplit
 from sklearn_foundations import AutoSVC, AutoSVR
 from sklearn_foundations.auto import _estimators
 from sklearn_foundations.inspection import shapley_values
+from sklearn_foundations.theory import generalization_report
 
 
 def columns(n, seed):
@@ -118,3 +119,9 @@ def test_sparse_rows_stay_sparse():
     model = AutoSVC().fit(X[:200], y[:200])
     assert sparse.issparse(model.pipeline_[-1].support_vectors_)
     assert model.score(X[200:], y[200:]) > 0.95
+
+
+def test_a_generalization_report_says_that_the_parameters_were_chosen():
+    X, y = make_friedman1(60, random_state=0)
+    report = generalization_report(AutoSVC().fit(X, y > 14), X, y > 14)
+    assert "the search picked" in " ".join(str(report).split())

@@ -114,8 +114,26 @@ def _bits(values: NDArray[Any]) -> Hashes:
     return bits ^ (bits >> np.uint64(32))
 
 
+def keys_of(samples: Samples) -> Hashes | None:
+    """Return a number for each sample, which in this process is the same for an equal one anywhere."""
+    table = _comparable_table(samples)
+    if table is not None:
+        return _hashes(table)
+    texts = _texts(samples)
+    return None if texts is None else np.array([hash(text) for text in texts], np.int64).view(np.uint64)
+
+
 def _text_ranks(samples: Samples) -> Hashes | None:
-    """Rank single strings or numbers, or rows that mix them, by how they are written."""
+    texts = _texts(samples)
+    if texts is None:
+        return None
+    rank_of = {text: rank for rank, text in enumerate(sorted(set(texts)))}
+    # In the high bits, where the sort key has room for them.
+    return np.array([rank_of[text] << 32 for text in texts], dtype=np.uint64)
+
+
+def _texts(samples: Samples) -> list[str] | None:
+    """Write out single strings or numbers, or rows that mix them."""
     if is_two_dimensional(samples) and not sparse.issparse(samples):
         # Column by column, a frame's integers are not rounded to join its floats.
         is_frame = hasattr(samples, "columns") and len(set(samples.columns)) == samples.shape[1]
@@ -130,13 +148,10 @@ def _text_ranks(samples: Samples) -> Hashes | None:
         return None
     if not (columns and all(isinstance(value, PLAIN_TYPES) for column in columns for value in column)):
         return None
-    texts = [
+    return [
         repr([value.item() if isinstance(value, np.generic) else value for value in row])
         for row in zip(*columns, strict=True)
     ]
-    rank_of = {text: rank for rank, text in enumerate(sorted(set(texts)))}
-    # In the high bits, where the sort key has room for them.
-    return np.array([rank_of[text] << 32 for text in texts], dtype=np.uint64)
 
 
 @dataclass(frozen=True)

@@ -139,6 +139,11 @@ def is_worth_caching(costs: Costs) -> bool:
     return costs.entry > STORING_COST and costs.n_features is None
 
 
+def has_costly_products(plan: Plan, n_variables: int) -> bool:
+    """Say whether a fit with a limit of time must set some aside for a product with K."""
+    return plan.costs.entry > 0.0 and plan.costs.n_features is None and n_variables > MOST_SMO_VARIABLES
+
+
 def hard_margin_samples(n_rows: int) -> list[int]:
     """Return the rows of each class on which to try a hard margin first: a few show an overlap far sooner."""
     return [size for size in (100, 400) if 4 * size <= n_rows]

@@ -24,6 +24,7 @@ class Method(StrEnum):
     WHOLE_BLOCK = "whole blocks"
     SET_INTERIOR_POINT = "interior points on a working set"
     WARM_START = "a warm start"
+    SAMPLE = "a sample of the rows, for lack of time"
     NEWTON_BY_COLUMNS = "Newton steps by the Hessian"
     NEWTON_BY_ROWS = "Newton steps by the rows' Gram matrix"
     NEWTON_BY_ITERATION = "Newton steps by conjugate gradients"

@@ -1,5 +1,6 @@
 """AutoSVC and AutoSVR."""
 
+import warnings
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
@@ -9,17 +10,22 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from sklearn import config_context
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_foundations._core.callbacks import CallbackSupport
+from sklearn_foundations._core.deadlines import Deadline, OutOfTime
+from sklearn_foundations._core.monitor import Monitor
 from sklearn_foundations._core.persistence import FORMAT_VERSION, VersionedEstimator
 from sklearn_foundations._core.progress import progress_bar
 from sklearn_foundations._core.types import Matrix, Table, Vector
 from sklearn_foundations._inputs.columns import checked_like_training, describe_columns, remember_columns
 from sklearn_foundations._inputs.labels import as_single_target, encode_labels, require_two_classes
 from sklearn_foundations._inputs.missing import refuse_lazy
-from sklearn_foundations._inputs.parameters import check_flags, check_share
+from sklearn_foundations._inputs.monitoring import max_time_until, monitored
+from sklearn_foundations._inputs.parameters import check_share
 from sklearn_foundations.auto._folds import splits_of, with_every_class, within
 from sklearn_foundations.auto._intervals import calibrate, half_widths
 from sklearn_foundations.auto._reader import TableReader
@@ -31,6 +37,12 @@ MOST_TUNING_ROWS = 4000
 INTERVAL_FOLDS = 6
 TOL = 1e-3
 GREATEST_SIZE = 1e150
+#: Of ``max_time``; and of what is then left.
+TUNING_SHARE = 0.4
+LAST_FIT_SHARE = 0.85
+#: With less time left, the importances are those of fewer rows.
+AMPLE_SECONDS = 5.0
+FEW_IMPORTANCE_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -43,7 +55,7 @@ class _Choices:
     attributes: dict[str, Any]
 
 
-class AutoSVM(VersionedEstimator):
+class AutoSVM(CallbackSupport, VersionedEstimator):
     cv: Any
     random_state: Any
     verbose: bool
@@ -69,8 +81,9 @@ class AutoSVM(VersionedEstimator):
             table, accept_sparse="csr", dtype=np.float64, ensure_all_finite=finite, estimator=self
         )
 
-    def _choose(self, X: Any, targets: Classes | RealTargets, groups: Any, rng: Any) -> _Choices:
-        check_flags(self, "verbose")
+    def _choose(
+        self, X: Any, targets: Classes | RealTargets, groups: Any, rng: Any, monitor: Monitor
+    ) -> _Choices:
         y = targets.y
         if len(y) < 2:
             raise ValueError(f"{type(self).__name__} needs more than 1 sample to compare its candidates.")
@@ -86,23 +99,41 @@ class AutoSVM(VersionedEstimator):
             raise ValueError(f"X has values past {GREATEST_SIZE:g}, whose squares overflow. Scale them down.")
         sample = with_every_class(np.sort(rng.permutation(len(y))[:MOST_TUNING_ROWS]), y)
         splits = within(splits_of(self.cv, table, y, groups, rng), sample, y)
+
+        def on_candidate() -> None:
+            advance()
+            monitor.report(None)
+            if monitor.is_halted:
+                raise OutOfTime
+
         with progress_bar(self.verbose, "Candidates") as advance:
-            tuning = Tuning(table, is_code, targets, splits, sample, advance)
-            best = tuning.best()
+            tuning = Tuning(table, is_code, targets, splits, sample, on_candidate)
+            best = tuning.best(monitor.deadline.share(TUNING_SHARE))
+        if not (tuning.is_finished or monitor.is_halted):
+            warnings.warn(
+                f"{type(self).__name__} ran out of its share of max_time after {len(tuning.tried)} "
+                "candidates, and goes on with the best of those. Raise max_time for a better model.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
         encoder, kernel = tuning.parts(best)
         model = targets.model(kernel, best.parameters, TOL)
-        least = next((loss for parameters, loss in tuning.tried if parameters == best.parameters), 0.0)
+        least = tuning.known_loss(best)
         results = {
-            "params": [parameters for parameters, _ in tuning.tried],
+            "params": [candidate.parameters for candidate, _ in tuning.tried],
             "relative_loss": np.array([loss for _, loss in tuning.tried]) / (least or 1.0),
         }
         attributes = {"best_params_": best.parameters, "cv_results_": results}
         return _Choices([*steps, ("encode", encoder)], encoder.transform(table), model, attributes)
 
-    def _store(self, X: Any, table: Any, choices: _Choices, **others: Any) -> None:
+    def _store(self, X: Any, table: Any, choices: _Choices, deadline: Deadline, **others: Any) -> None:
         """Replace the whole fitted state at once, so that a fit that fails changes nothing."""
+        # The limit was for this fit alone, and must not pass to a clone of the pipeline.
+        for name in ("regressor", "regressor_"):
+            getattr(choices.model, name, choices.model).set_params(max_time=None)
         pipeline = Pipeline([*choices.steps, ("svm", choices.model)])
-        every = slice(None, None, table.shape[0] // IMPORTANCE_ROWS + 1)
+        n_rows = IMPORTANCE_ROWS if deadline.seconds_left > AMPLE_SECONDS else FEW_IMPORTANCE_ROWS
+        every = slice(None, None, table.shape[0] // n_rows + 1)
         importances = importances_of(pipeline, getattr(table, "iloc", table)[every])
         remember_columns(self, describe_columns(X if hasattr(X, "columns") else table, table))
         self.__dict__.update(
@@ -134,6 +165,8 @@ class AutoSVC(ClassifierMixin, AutoSVM):
     ----------
     cv : int or splitter, default=3
         The folds on which candidates are compared.
+    max_time : float or None, default=None
+        The seconds for the whole fit. At most 40% of them go to comparing candidates. See :doc:`/large`.
     random_state : int, RandomState or None, default=0
         Draws the folds, and the sample of a large table.
     verbose : bool, default=False
@@ -164,8 +197,11 @@ class AutoSVC(ClassifierMixin, AutoSVM):
     [True, False, False]
     """
 
-    def __init__(self, *, cv: Any = 3, random_state: Any = 0, verbose: bool = False) -> None:
+    def __init__(
+        self, *, cv: Any = 3, max_time: float | None = None, random_state: Any = 0, verbose: bool = False
+    ) -> None:
         self.cv = cv
+        self.max_time = max_time
         self.random_state = random_state
         self.verbose = verbose
 
@@ -185,14 +221,15 @@ class AutoSVC(ClassifierMixin, AutoSVM):
         classes, labels = encode_labels(y, table.shape[0], "AutoSVC")
         require_two_classes(classes, np.bincount(labels).astype(np.float64), "AutoSVC")
         rng = check_random_state(self.random_state)
-        with config_context(transform_output="default"):
-            choices = self._choose(table, Classes(labels), groups, rng)
+        with monitored(self, X, y, {}, has_bar=False) as monitor, config_context(transform_output="default"):
+            choices = self._choose(table, Classes(labels), groups, rng, monitor)
             seed = rng.randint(2**31 - 1)
             choices.model.set_params(
                 probability=True, decision_function_shape="ovr", random_state=seed, verbose=self.verbose
             )
+            choices.model.set_params(max_time=max_time_until(monitor.deadline.share(LAST_FIT_SHARE)))
             choices.model.fit(choices.features, classes[labels])
-            self._store(X, table, choices, classes_=classes)
+            self._store(X, table, choices, monitor.deadline, classes_=classes)
         return self
 
     def predict_proba(self, X: Any) -> Matrix:
@@ -225,6 +262,8 @@ class AutoSVR(RegressorMixin, AutoSVM):
     ----------
     cv : int or splitter, default=3
         The folds on which candidates are compared.
+    max_time : float or None, default=None
+        The seconds for the whole fit. At most 40% of them go to comparing candidates. See :doc:`/large`.
     random_state : int, RandomState or None, default=0
         Draws the folds, and the sample of a large table.
     verbose : bool, default=False
@@ -253,8 +292,11 @@ class AutoSVR(RegressorMixin, AutoSVM):
     array([15000.])
     """
 
-    def __init__(self, *, cv: Any = 3, random_state: Any = 0, verbose: bool = False) -> None:
+    def __init__(
+        self, *, cv: Any = 3, max_time: float | None = None, random_state: Any = 0, verbose: bool = False
+    ) -> None:
         self.cv = cv
+        self.max_time = max_time
         self.random_state = random_state
         self.verbose = verbose
 
@@ -273,13 +315,16 @@ class AutoSVR(RegressorMixin, AutoSVM):
         table = self._checked(X)
         targets = as_single_target(y, table.shape[0], "AutoSVR")
         rng = check_random_state(self.random_state)
-        with config_context(transform_output="default"):
-            choices = self._choose(table, RealTargets(targets), groups, rng)
-            model = choices.model.set_params(regressor__verbose=self.verbose).fit(choices.features, targets)
+        with monitored(self, X, y, {}, has_bar=False) as monitor, config_context(transform_output="default"):
+            choices = self._choose(table, RealTargets(targets), groups, rng, monitor)
+            # The fits behind the intervals get as long as this one, so that their errors are alike.
+            max_time = max_time_until(monitor.deadline.share(0.5 * LAST_FIT_SHARE))
+            model = choices.model.set_params(regressor__verbose=self.verbose, regressor__max_time=max_time)
+            model.fit(choices.features, targets)
             cv = INTERVAL_FOLDS if isinstance(self.cv, Integral) else self.cv
             splits = splits_of(cv, choices.features, targets, groups, rng)
-            spread, ratios = calibrate(model, choices.features, targets, splits, rng)
-            self._store(X, table, choices, _spread=spread, _ratios=ratios)
+            spread, ratios = calibrate(model, choices.features, targets, splits, rng, monitor.deadline)
+            self._store(X, table, choices, monitor.deadline, _spread=spread, _ratios=ratios)
         return self
 
     def predict(self, X: Any) -> Vector:

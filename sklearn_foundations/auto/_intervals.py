@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import KFold, cross_val_predict
 
+from sklearn_foundations._core.deadlines import Deadline
 from sklearn_foundations._core.types import Table, Vector
 from sklearn_foundations.auto._folds import Split
 from sklearn_foundations.svm import KernelSVR
@@ -20,7 +21,12 @@ LEAST_SPREAD = 0.3
 
 
 def calibrate(
-    model: Any, features: Table, y: Vector, splits: list[Split], rng: np.random.RandomState
+    model: Any,
+    features: Table,
+    y: Vector,
+    splits: list[Split],
+    rng: np.random.RandomState,
+    deadline: Deadline,
 ) -> tuple[KernelSVR, Vector]:
     """Return a model of the spread, and the held-out errors over it in rising order, in the SVM's units."""
     svm = model.regressor
@@ -28,7 +34,8 @@ def calibrate(
     rows = np.arange(0)
     errors = np.zeros(0)
     for train, test in splits:
-        if len(rows) < MOST_ERRORS:
+        has_time = len(rows) == 0 or deadline.seconds_left > (svm.max_time or 0.0)
+        if len(rows) < MOST_ERRORS and has_time:
             predicted = clone(svm).fit(features[train], targets[train]).predict(features[test])
             rows = np.append(rows, test)
             errors = np.append(errors, np.abs(predicted - targets[test]))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
+from sklearn_foundations._core.deadlines import Deadline, cancelled_at, until_cancelled
 from sklearn_foundations._core.types import Indices, Mask, Table, Vector
 from sklearn_foundations.auto._encoding import encoder_for
 from sklearn_foundations.auto._folds import Split
@@ -48,16 +49,26 @@ class Tuning:
     splits: list[Split]
     sample: Indices
     advance: Callable[..., object]
-    #: The parameters and the loss of each candidate that was tried.
-    tried: list[tuple[dict[str, Any], float]] = field(default_factory=list)
+    #: Each candidate that was tried, and its loss.
+    tried: list[tuple[Candidate, float]] = field(default_factory=list)
+    is_finished: bool = False
     _encoded: dict[tuple[str, str, int], tuple[Any, Table, Table]] = field(default_factory=dict)
 
-    def best(self) -> Candidate:
+    def best(self, deadline: Deadline) -> Candidate:
+        """At the deadline, return the best that has been tried, or else the start."""
         options = self._options()
-        start = {name: values[0] for name, values in options.items()}
-        best = Candidate(start | {"gamma": 1.0, "C": 3.0, "reweightings": 0, "power": IMPORTANCE_POWERS[0]})
-        if not self.splits:
+        firsts = {name: values[0] for name, values in options.items()}
+        start = Candidate(firsts | {"gamma": 1.0, "C": 3.0, "reweightings": 0, "power": IMPORTANCE_POWERS[0]})
+        with until_cancelled(), cancelled_at(deadline):
+            best = self._searched(start, options) if self.splits else start
+            self.is_finished = True
             return best
+        return min(self.tried, key=lambda one: one[1], default=(start, 0.0))[0]
+
+    def known_loss(self, candidate: Candidate) -> float | None:
+        return next((loss for one, loss in self.tried if one.parameters == candidate.parameters), None)
+
+    def _searched(self, best: Candidate, options: dict[str, list[Any]]) -> Candidate:
         for name in [name for name in options if name != "kernel"]:
             best = self._best_of(best, name, options[name])
         best = self._descended(best)
@@ -130,15 +141,15 @@ class Tuning:
         return self._loss(candidate) < (1.0 - LEAST_GAIN) * to_beat
 
     def _loss(self, candidate: Candidate) -> float:
-        for parameters, loss in self.tried:
-            if parameters == candidate.parameters:
-                return loss
+        known = self.known_loss(candidate)
+        if known is not None:
+            return known
         scores = [
             self.targets.scores(self._fitted(candidate, fold), self._features(candidate, fold)[2])
             for fold in range(len(self.splits))
         ]
         loss = self.targets.loss(np.concatenate(scores), np.concatenate([test for _, test in self.splits]))
-        self.tried.append((candidate.parameters, loss))
+        self.tried.append((candidate, loss))
         self.advance()
         return loss
 

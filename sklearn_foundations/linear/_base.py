@@ -3,8 +3,9 @@
 Inside, a model is a matrix of *weights*: one row for each score, with the intercept in the last column.
 """
 
+import copy
 from functools import partial
-from typing import Any, NamedTuple, TypeGuard
+from typing import Any, NamedTuple, Self, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_foundations._core import frames
+from sklearn_foundations._core.callbacks import CallbackSupport
 from sklearn_foundations._core.persistence import FORMAT_VERSION, VersionedEstimator
 from sklearn_foundations._core.types import Indices, Mask, Matrix, Samples, Table, Vector
 from sklearn_foundations._inputs.columns import checked_like_training, describe_columns, remember_columns
@@ -44,6 +46,8 @@ from sklearn_foundations.svm._kernel_choice import chosen_kernel
 
 #: The score of a class that had no weight. It is finite, so that arithmetic on scores stays valid.
 NEVER = -1e100
+#: The private attributes that only some fits set.
+OPTIONAL = ("_coef", "_dual", "_checkpoints")
 
 
 class Examples(NamedTuple):
@@ -138,7 +142,7 @@ class LinearModel(VersionedEstimator):
         if isinstance(dual, tuple) and np.array_equal(dual[0], fitted["support_"]):
             # One copy of the samples serves both.
             others["_dual"] = dual[0], fitted["support_vectors_"], dual[2]
-        for name in [name for name in vars(self) if name.endswith("_") or name in ("_coef", "_dual")]:
+        for name in [name for name in vars(self) if name.endswith("_") or name in OPTIONAL]:
             delattr(self, name)
         self.intercept_ = intercept
         self.__dict__.update(fitted | others)
@@ -213,8 +217,14 @@ class LinearClassifier(ClassifierMixin, LinearModel):
     ) -> None:
         self._store(space, weights[:, :-1].copy(), weights[:, -1].copy(), classes_=classes, **others)
 
+    def _snapshot(self, space: FeatureSpace, classes: NDArray[Any], weights: Matrix) -> Self:
+        """Return a copy that predicts by these weights."""
+        copied = copy.copy(self)
+        copied._store_classifier(space, classes, weights)
+        return copied
 
-class PerceptronClassifier(LinearClassifier):
+
+class PerceptronClassifier(CallbackSupport, LinearClassifier):
     """Predicts by the sums that it trained by, so that a row found right in training stays right."""
 
     def _products(self, table: Table) -> Matrix:

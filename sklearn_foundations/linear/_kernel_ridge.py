@@ -1,12 +1,12 @@
 """Least squares under a kernel: the choice of α, and the way to an exact fit, or to a refusal."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from sklearn_foundations._core.monitor import Monitor
 from sklearn_foundations._core.types import EPSILON, Matrix, Table
 from sklearn_foundations._inputs.storage import squared_lengths, stored_as
 from sklearn_foundations._plan import kernelised as plan
@@ -31,7 +31,7 @@ def fit_under_kernel(
     task: LeastSquaresTask,
     repeats: Matrix | None,
     precision: float,
-    advance: Callable[..., object],
+    monitor: Monitor,
 ) -> tuple[DualSpace, LeastSquaresFit, float]:
     """Return the fit, after the space that its weights belong to, and then α.
 
@@ -43,7 +43,7 @@ def fit_under_kernel(
         task = replace(task, alpha=_least_left_out_error(features or space, task, repeats))
     if features is None:
         assert isinstance(space, GramSpace)
-        return space, _on_gram(space, task, advance), task.alpha
+        return space, _on_gram(space, task, monitor), task.alpha
     fit = task.on_table(features.table, EPSILON if isinstance(features, ProjectedSpace) else precision)
     if features is space or not _is_cut_by_rounding(features, task.alpha):
         return features, fit, task.alpha
@@ -56,7 +56,7 @@ def ridge_on_every_row(space: GramSpace, targets: Matrix, fit_intercept: bool) -
     """Return β and b for each target, at the automatic α."""
     task = LeastSquaresTask(targets, space.row_weights, fit_intercept)
     repeats = np.tile([1.0, 0.0], (len(targets), 1))
-    fitted, fit, _ = fit_under_kernel(space, task, repeats, EPSILON, lambda: None)
+    fitted, fit, _ = fit_under_kernel(space, task, repeats, EPSILON, Monitor())
     order = np.argsort(space.rows)
     places = order[np.searchsorted(space.rows, fitted.rows, sorter=order)]
     weights = np.zeros((targets.shape[1], len(targets) + 1))
@@ -109,7 +109,7 @@ def _has_mixed_units(table: Table) -> bool:
     return bool(plan.LEAST_ALPHA * squares.sum() > NOTICEABLE * squares[squares > 0.0].min(initial=np.inf))
 
 
-def _on_gram(space: GramSpace, task: LeastSquaresTask, advance: Callable[..., object]) -> LeastSquaresFit:
+def _on_gram(space: GramSpace, task: LeastSquaresTask, monitor: Monitor) -> LeastSquaresFit:
     n_rows = len(space.rows)
     has_factor = plan.is_factor_chosen(n_rows, task.alpha * n_rows / (space.trace or 1.0), task.diagnostics)
     is_faint = task.alpha <= space.faint_penalty
@@ -125,8 +125,8 @@ def _on_gram(space: GramSpace, task: LeastSquaresTask, advance: Callable[..., ob
         problem = RidgeProblem(design, task.targets.T, task.row_weights, task.alpha)
         try:
             if has_factor:
-                return solve_by_factor(problem, task.diagnostics, advance)
-            fit = solve_by_iteration(problem, plan.preconditioner_sizes(n_rows, 1, is_remade=False), advance)
+                return solve_by_factor(problem, task.diagnostics, monitor)
+            fit = solve_by_iteration(problem, plan.preconditioner_sizes(n_rows, 1, is_remade=False), monitor)
         except np.linalg.LinAlgError as error:
             is_rounding = is_faint or task.alpha <= 100.0 * design.matrix.precision * space.trace
             raise (_unstable(space, task.alpha) if is_rounding else space.indefinite()) from error

@@ -9,10 +9,10 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_foundations._core.progress import progress_bar
 from sklearn_foundations._core.types import Matrix, Samples, Vector
 from sklearn_foundations._inputs.labels import as_targets, as_weights, encode_labels, require_two_classes
 from sklearn_foundations._inputs.merging import RowGroups
+from sklearn_foundations._inputs.monitoring import monitored
 from sklearn_foundations._inputs.parameters import check_finite, check_flags
 from sklearn_foundations._inputs.samples import count
 from sklearn_foundations._inputs.tables import precision_as_given
@@ -68,9 +68,10 @@ class _LeastSquares(LinearModel):
             groups.means(columns), groups.weights, bool(self.fit_intercept), alpha, bool(self.diagnostics)
         )
         if isinstance(space, DualSpace):
-            with progress_bar(self.verbose, "Least squares") as advance:
+            with monitored(self, X, targets, {}) as monitor:
                 repeats = groups.repeats(columns) if is_automatic else None
-                space, fit, alpha = fit_under_kernel(space, task, repeats, precision_as_given(X), advance)
+                space, fit, alpha = fit_under_kernel(space, task, repeats, precision_as_given(X), monitor)
+                monitor.conclude(lambda: f"alpha {alpha:.3g}")
         else:
             fit = task.on_table(space.table, precision_as_given(X))
         if not np.isfinite(fit.weights).all():

@@ -1,7 +1,6 @@
 """Logistic regression."""
 
 import math
-from dataclasses import astuple
 from typing import Any, Self
 
 import numpy as np
@@ -9,8 +8,10 @@ from numpy.typing import ArrayLike
 from scipy.special import log_expit, log_softmax
 from sklearn.utils.metaestimators import available_if
 
+from sklearn_foundations._core.callbacks import CallbackSupport
 from sklearn_foundations._core.types import Matrix, Samples
 from sklearn_foundations._inputs.labels import ClassWeight, as_weights, class_weights
+from sklearn_foundations._inputs.monitoring import monitored
 from sklearn_foundations._inputs.parameters import (
     check_choice,
     check_count,
@@ -28,7 +29,7 @@ from sklearn_foundations.linear._paths import PathRecorder, joined, path_attribu
 from sklearn_foundations.linear._streaming import can_stream, streamed_rows
 
 
-class LogisticClassifier(LinearClassifier):
+class LogisticClassifier(CallbackSupport, LinearClassifier):
     """Logistic regression, by the textbook's gradient descent and SGD or by faster methods.
 
     It minimises E(w) = (1/N) Σ ln(1 + exp(−y w·x)) + ‖w‖² / (2CN) from w = 0, where N is the total weight and
@@ -80,7 +81,10 @@ class LogisticClassifier(LinearClassifier):
     verbose : bool, default=False
         Whether to show a progress bar.
     warm_start : bool, default=False
-        Whether ``fit`` starts from the last weights, if they do better than zero. A kernel starts afresh.
+        Whether ``fit`` starts from the last weights, if they do better than zero. With a kernel, it goes
+        on only from a fit that time or Ctrl-C stopped.
+    max_time : float or None, default=None
+        The seconds after which ``fit`` warns, and keeps the best model so far. See :doc:`/large`.
 
     Attributes
     ----------
@@ -138,6 +142,7 @@ class LogisticClassifier(LinearClassifier):
         random_state: Any = None,
         verbose: bool = False,
         warm_start: bool = False,
+        max_time: float | None = None,
     ) -> None:
         self.C = C
         self.l1_ratio = l1_ratio
@@ -157,8 +162,9 @@ class LogisticClassifier(LinearClassifier):
         self.random_state = random_state
         self.verbose = verbose
         self.warm_start = warm_start
+        self.max_time = max_time
 
-    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any) -> Self:
         """Minimise the cross-entropy, or warn with the reason that it could not be.
 
         Parameters
@@ -169,26 +175,37 @@ class LogisticClassifier(LinearClassifier):
             The labels.
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of k equals k repeats.
+        **params : dict
+            Under metadata routing, whatever the callbacks ask for.
         """
         task = self._task()
-        rows = training_rows(self._checked(X), y, sample_weight, "LogisticClassifier", merge=False)
-        if task.needs_merging(rows, self.kernel is not None):
-            rows = rows.merged()
-        rows = rows.weighted(self.class_weight, "LogisticClassifier")
-        space, examples, present = self._examples(X, rows)
-        space = task.features_for(space) if isinstance(space, GramSpace) else space
-        n_weights = len(examples.targets) if space.table is None else space.table.shape[1]
-        start = self._start(n_scores_for(int(present.sum())), n_weights)
-        experience = Experience()
-        path = PathRecorder(self.keep_path)
-        descent, verdict = task.fit(space, examples, start, experience, path)
-        weights = with_absent_classes(descent.last.user_weights, present)
-        fitted = _history(descent.losses, path, experience) | verdict
-        if math.isfinite(self.C) and verdict["converged_"] and self._is_on_exact_features(space):
-            beta = task.dual_solution(examples._replace(table=space.table), descent.last.user_weights)
-            beta = with_absent_classes(np.pad(beta, ((0, 0), (0, 1))), present)[:, :-1]
-            fitted["_dual"] = space.dual_solution(rows.originals[present[rows.labels]], beta)
-        self._store_classifier(space, rows.classes, weights, **fitted)
+        with monitored(self, X, y, params, sample_weight=sample_weight) as monitor:
+            rows = training_rows(self._checked(X), y, sample_weight, "LogisticClassifier", merge=False)
+            if task.needs_merging(rows, self.kernel is not None):
+                rows = rows.merged()
+            rows = rows.weighted(self.class_weight, "LogisticClassifier")
+            space, examples, present = self._examples(X, rows)
+            space = task.features_for(space) if isinstance(space, GramSpace) else space
+            n_weights = len(examples.targets) if space.table is None else space.table.shape[1]
+            start, experience = self._start_or_checkpoint(n_scores_for(int(present.sum())), n_weights)
+            path = PathRecorder(self.keep_path)
+
+            def snapshot(weights: Matrix) -> Any:
+                return self._snapshot(space, rows.classes, with_absent_classes(weights, present))
+
+            descent, verdict = task.fit(space, examples, start, experience, path, monitor, snapshot)
+            weights = descent.last.user_weights
+            fitted = _history(descent.losses, path, experience) | verdict
+            if descent.stopped and self.warm_start:
+                fitted["_checkpoints"] = (
+                    weights,
+                    (experience.n_steps, experience.rate_share, experience.last_loss),
+                )
+            if math.isfinite(self.C) and verdict["converged_"] and self._is_on_exact_features(space):
+                beta = task.dual_solution(examples._replace(table=space.table), weights)
+                beta = with_absent_classes(np.pad(beta, ((0, 0), (0, 1))), present)[:, :-1]
+                fitted["_dual"] = space.dual_solution(rows.originals[present[rows.labels]], beta)
+            self._store_classifier(space, rows.classes, with_absent_classes(weights, present), **fitted)
         return self
 
     @available_if(can_stream)
@@ -280,13 +297,18 @@ class LogisticClassifier(LinearClassifier):
             is_cyclic=self.order == "cyclic",
             x0=float(bool(self.fit_intercept)),
             random_state=self.random_state,
-            verbose=bool(self.verbose),
         )
 
     @property
     def penalty(self) -> str:
         """The penalty's name. Under "l1", ``SelectFromModel`` keeps each weight that is not zero."""
         return "l1" if self.l1_ratio == 1.0 else "elasticnet" if self.l1_ratio else "l2"
+
+    def _start_or_checkpoint(self, n_scores: int, n_weights: int) -> tuple[Matrix, Experience]:
+        weights, schedule = getattr(self, "_checkpoints", (np.zeros(0), ()))
+        if self.warm_start and weights.shape == (n_scores, n_weights + 1):
+            return weights.copy(), Experience(0.0, 0.0, *schedule)
+        return self._start(n_scores, n_weights), Experience()
 
     def _path_so_far(self, start: Matrix) -> PathRecorder:
         if hasattr(self, "coef_path_"):
@@ -302,4 +324,8 @@ class LogisticClassifier(LinearClassifier):
 def _history(losses: ArrayLike, path: PathRecorder, experience: Experience) -> dict[str, Any]:
     curve = np.asarray(losses)
     fitted = {"n_iter_": len(curve) - 1, "loss_curve_": curve}
-    return fitted | {"_experience": astuple(experience)} | path_attributes([path])
+    return (
+        fitted
+        | {"_experience": (experience.weight, experience.squares, experience.n_steps)}
+        | path_attributes([path])
+    )

@@ -2,18 +2,22 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from sklearn_foundations._core.progress import progress_bar
+from sklearn_foundations._core.deadlines import Deadline
+from sklearn_foundations._core.monitor import Monitor
+from sklearn_foundations._core.progress import Status, relative, share_of_way
 from sklearn_foundations._core.threads import borrow_blas_threads
 from sklearn_foundations._core.types import Matrix, Vector
+from sklearn_foundations._inputs.monitoring import out_of_time
 from sklearn_foundations._inputs.storage import require_moderate_columns
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
@@ -64,7 +68,6 @@ class LogisticTask:
     is_cyclic: bool
     x0: float
     random_state: Any
-    verbose: bool
 
     def needs_merging(self, rows: TrainingRows, has_kernel: bool) -> bool:
         """Newton and gradient descent take the same steps for weights as for repeats without it."""
@@ -91,19 +94,27 @@ class LogisticTask:
         start: Matrix,
         experience: Experience,
         path: PathRecorder,
+        monitor: Monitor,
+        snapshot: Callable[[Matrix], Any],
     ) -> tuple[Descent, dict[str, Any]]:
         """Minimise from the better of `start` and zero. Return the verdict too, and warn if that is bad."""
+        slopes = []
+
+        def status(iterate: Iterate) -> Status:
+            slopes.append(iterate.slope)
+            greatest = max([slope for slope in slopes if math.isfinite(slope)], default=0.0)
+            done = max(share_of_way(greatest, iterate.slope, self.tol), monitor.n_steps / self.max_iter)
+            gradient = f", gradient {iterate.slope:.2g}" if math.isfinite(iterate.slope) else ""
+            return done, f"{monitor.n_steps:,} iterations, loss {iterate.loss:.6g}{gradient}"
 
         def record(iterate: Iterate) -> None:
             if path.kept:
                 path.append(iterate.user_weights)
-            advance()
+            monitor.count()
+            monitor.snapshot = lambda: snapshot(iterate.user_weights)
+            monitor.report(partial(status, iterate))
 
-        title = f"Logistic {self.solver}"
-        with (
-            self._design(space, start.size) as design,
-            progress_bar(self.verbose, title, self.max_iter) as advance,
-        ):
+        with self._design(space, start.size) as design:
             objective = self._objective(design, examples, len(start), experience)
             if self.solver != "sgd" and isinstance(design, DesignMatrix):
                 require_moderate_columns(design.table, objective.moments[1, :-1])
@@ -112,12 +123,17 @@ class LogisticTask:
                 weights.fill(0.0)
             start = design.to_user(weights)
             path.append(start)
-            iterates = self._iterates(objective, examples, start, experience)
-            descent = follow(iterates, self.max_iter, self.tol, record)
-            converged = self._check_convergence(descent, objective)
+            iterates = self._iterates(objective, examples, start, experience, monitor.deadline)
+            descent = follow(iterates, self.max_iter, self.tol, record, monitor)
+            converged = not descent.stopped and self._check_convergence(descent, objective)
             verdict: dict[str, Any] = {"converged_": converged}
+            proof: tuple[float, ...] = ()
             if objective.penalty > 0.0:
-                verdict["certificate_"] = self._certificate(objective, descent.last, converged)
+                verdict["certificate_"] = found = self._certificate(objective, descent.last, converged)
+                proof = found.gap, found.primal
+            if descent.stopped and not monitor.is_halted:
+                warnings.warn(out_of_time("LogisticClassifier", *proof), stacklevel=3)
+            monitor.conclude(lambda: status(descent.last)[1] + (f", gap {relative(*proof)}" if proof else ""))
             return descent, verdict
 
     def dual_solution(self, examples: Examples, weights: Matrix) -> Matrix:
@@ -184,10 +200,17 @@ class LogisticTask:
         return LogisticPlan(1 if self.solver == "newton" else math.inf)
 
     def _iterates(
-        self, objective: CrossEntropy, examples: Examples, start: Matrix, experience: Experience
+        self,
+        objective: CrossEntropy,
+        examples: Examples,
+        start: Matrix,
+        experience: Experience,
+        deadline: Deadline,
     ) -> Iterator[Iterate]:
         if self.solver == "sgd":
             rng = generator_from(self.random_state)
+            # A fit that goes on from another must not repeat its draws.
+            rng.bit_generator.advance(int(experience.n_steps))  # type: ignore[attr-defined]
             draws = None if self.is_cyclic else RandomDraws(examples.loss_weights, rng)
             loss = objective.at(start).loss if start.any() else math.log(objective.n_classes)
             epochs = sgd(objective, start, self.rate, experience, examples.loss_weights, draws)
@@ -195,7 +218,7 @@ class LogisticTask:
         # SGD that goes on from an optimum must not start at its highest rate.
         experience.n_steps = experience.weight
         if isinstance(objective, KernelCrossEntropy):
-            return self._kernel_iterates(objective, start)
+            return self._kernel_iterates(objective, start, deadline)
         if self.l1_ratio > 0.0 and objective.penalty > 0.0:
             return minimise_with_l1(objective, start, LassoPlan(), self.l1_ratio)
         if self.solver == "gd":
@@ -203,14 +226,16 @@ class LogisticTask:
         plan = self._plan(objective.design, examples.sample_weights, len(start))
         return quasi_newton(objective, start, plan, self.tol)
 
-    def _kernel_iterates(self, objective: KernelCrossEntropy, start: Matrix) -> Iterator[Iterate]:
+    def _kernel_iterates(
+        self, objective: KernelCrossEntropy, start: Matrix, deadline: Deadline
+    ) -> Iterator[Iterate]:
         if self.solver == "gd":
             return kernel_descent.gradient_descent(objective, start, self.rate, self.tol)
         # Without a penalty, Newton's system is singular.
         if self.solver == "lbfgs" or (self.solver == "auto" and objective.penalty == 0.0):
             return kernel_descent.quasi_newton(objective, start, self.tol)
         sizes = preconditioner_sizes(objective.design.n_rows, len(start), is_remade=True)
-        return kernel_descent.newton(objective, start, sizes, self.tol)
+        return kernel_descent.newton(objective, start, sizes, self.tol, deadline)
 
     def _check_convergence(self, descent: Descent, objective: CrossEntropy) -> bool:
         """If the descent has not converged, warn with the cause, unless `tol=0` asked for every step."""

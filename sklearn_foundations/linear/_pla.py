@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from sklearn_foundations._core.progress import progress_bar
-from sklearn_foundations._core.types import Indices, Matrix, Samples, Table, Vector
+from sklearn_foundations._core.monitor import Monitor
+from sklearn_foundations._core.types import Indices, Matrix, Samples, Vector
+from sklearn_foundations._inputs.monitoring import monitored
 from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flags, check_positive
 from sklearn_foundations._inputs.tables import is_plain_array
 from sklearn_foundations._inputs.training import training_rows
@@ -21,7 +22,13 @@ from sklearn_foundations._plan.kernelised import most_quick_features
 from sklearn_foundations._solvers.kernelised.perceptron import KernelPerceptron, Mistakes
 from sklearn_foundations._solvers.primal.perceptron import MistakeDriven, Perceptron
 from sklearn_foundations._solvers.primal.visits import Cycle, RandomDraws
-from sklearn_foundations.linear._base import PerceptronClassifier, generator_from, n_scores_for, signs_for
+from sklearn_foundations.linear._base import (
+    PerceptronClassifier,
+    generator_from,
+    n_scores_for,
+    scored_classes,
+    signs_for,
+)
 from sklearn_foundations.linear._feature_space import FeatureSpace, KernelChoice, LinearKernelSpace
 from sklearn_foundations.linear._gram_space import GramSpace
 from sklearn_foundations.linear._mistakes import on_support
@@ -127,7 +134,7 @@ class PLAClassifier(PerceptronClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Samples, y: ArrayLike) -> Self:
+    def fit(self, X: Samples, y: ArrayLike, **params: Any) -> Self:
         """Correct mistakes until none is left, or warn when the budget ends first.
 
         Parameters
@@ -136,15 +143,10 @@ class PLAClassifier(PerceptronClassifier):
             The samples; or with a kernel, whatever it reads.
         y : array-like of shape (n_samples,)
             The labels.
+        **params : dict
+            Under metadata routing, whatever the callbacks ask for.
         """
         self._check_parameters()
-        samples = self._checked(X)
-        rows = training_rows(samples, y, None, "PLAClassifier", merge=False)
-        space = self._feature_space(X, samples, rows.originals, rows.weights)
-        n_scores = n_scores_for(len(rows.classes))
-        n_rows = len(rows.labels)
-        rng = generator_from(self.random_state)
-        order = rng.permutation(n_rows) if self.order == "shuffled" else np.arange(n_rows)
 
         def run(perceptron: MistakeDriven) -> Iterator[Indices]:
             visits = RandomDraws(rows.weights, rng) if self.order == "random" else Cycle(order)
@@ -153,20 +155,31 @@ class PLAClassifier(PerceptronClassifier):
             max_visits = max(AUTOMATIC_PASSES * n_rows, LEAST_AUTOMATIC_VISITS)
             return perceptron.run(visits, AUTOMATIC_UPDATES, max_visits)
 
-        if isinstance(space, GramSpace | LinearKernelSpace):
-            space, weights, fitted = self._learn_mistakes(space, rows.labels, n_scores, run)
-        else:
-            starts = space.perceptron_starts(n_scores, float(self.learning_rate))
-            weights, fitted = self._learn(space.table, rows.labels, starts, list(starts[:, None]), run)
-        if not fitted["converged_"]:
-            warnings.warn(
-                f"PLA still makes mistakes after {fitted['n_updates_']:,} updates, so its last weights are "
-                "arbitrary. If the classes are not linearly separable, use PocketClassifier; if they are, "
-                "scale the features or raise max_updates.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
-        self._store_classifier(space, rows.classes, weights, **fitted)
+        with monitored(self, X, y, params) as monitor:
+            samples = self._checked(X)
+            rows = training_rows(samples, y, None, "PLAClassifier", merge=False)
+            space = self._feature_space(X, samples, rows.originals, rows.weights)
+            n_scores = n_scores_for(len(rows.classes))
+            n_rows = len(rows.labels)
+            rng = generator_from(self.random_state)
+            order = rng.permutation(n_rows) if self.order == "shuffled" else np.arange(n_rows)
+            monitor.expect(n_scores)
+            if isinstance(space, GramSpace | LinearKernelSpace):
+                space, weights, fitted = self._learn_mistakes(space, rows.classes, rows.labels, run, monitor)
+            else:
+                starts = space.perceptron_starts(n_scores, float(self.learning_rate))
+                paths = list(starts[:, None])
+                weights, fitted = self._learn(space, rows.classes, rows.labels, starts, paths, run, monitor)
+            if not (fitted["converged_"] or monitor.is_halted):
+                warnings.warn(
+                    f"PLA still makes mistakes after {fitted['n_updates_']:,} updates, so its last weights "
+                    "are arbitrary. If the classes are not linearly separable, use PocketClassifier; if they "
+                    "are, scale the features or raise max_updates.",
+                    ConvergenceWarning,
+                    stacklevel=2,
+                )
+            self._store_classifier(space, rows.classes, weights, **fitted)
+            monitor.conclude(lambda: f"{fitted['n_updates_']:,} updates")
         return self
 
     @available_if(can_stream)
@@ -187,7 +200,7 @@ class PLAClassifier(PerceptronClassifier):
         batch = streamed_rows(self, X, y, classes, lambda X: X if is_plain_array(X) else self._checked(X))
         earlier = self._paths_so_far(batch.start)
         weights, fitted = self._learn(
-            batch.space.table, batch.labels, batch.start, earlier, Perceptron.one_pass
+            batch.space, batch.classes, batch.labels, batch.start, earlier, Perceptron.one_pass, Monitor()
         )
         fitted["n_updates_"] += getattr(self, "n_updates_", 0)
         self._store_classifier(batch.space, batch.classes, weights, **fitted)
@@ -208,52 +221,72 @@ class PLAClassifier(PerceptronClassifier):
 
     def _learn(
         self,
-        table: Table,
+        space: FeatureSpace,
+        classes: NDArray[Any],
         labels: Indices,
         starts: Matrix,
         earlier_paths: list[Matrix],
         run: Callable[[Perceptron], Iterator[Indices]],
+        monitor: Monitor,
     ) -> tuple[Matrix, dict[str, Any]]:
         """Run a perceptron for each score. Return the weights, and the other fitted attributes."""
-        design = DesignMatrix(table, x0=float(bool(self.fit_intercept)))
+
+        def weights() -> Matrix:
+            return np.array(
+                [perceptron.weights for perceptron in perceptrons] + [*starts[len(perceptrons) :]]
+            )
+
+        design = DesignMatrix(space.table, x0=float(bool(self.fit_intercept)))
         paths = [PathRecorder(self.keep_path, earlier) for earlier in earlier_paths]
-        perceptrons = []
-        with progress_bar(self.verbose, "PLA updates") as advance:
-            for score, path in enumerate(paths):
-                signs = signs_for(labels, 1 if len(starts) == 1 else score)
-                perceptron = Perceptron(design, signs, starts[score], float(self.learning_rate))
-                perceptrons.append(perceptron)
-                for corrected in run(perceptron):
-                    advance(len(corrected))
-                    for iterates in perceptron.replay(corrected) if path.kept else ():
-                        path.extend(iterates)
-        weights = np.array([perceptron.weights for perceptron in perceptrons])
-        return weights, path_attributes(paths) | _outcome(perceptrons)
+        perceptrons: list[Perceptron] = []
+        monitor.snapshot = lambda: self._snapshot(space, classes, weights())
+        for score, path in enumerate(paths):
+            signs = signs_for(labels, 1 if len(starts) == 1 else score)
+            perceptron = Perceptron(design, signs, starts[score], float(self.learning_rate))
+            perceptrons.append(perceptron)
+            for corrected in perceptron.watched(run(perceptron), monitor, score, self._most_updates):
+                for iterates in perceptron.replay(corrected) if path.kept else ():
+                    path.extend(iterates)
+        return weights(), path_attributes(paths) | _outcome(perceptrons)
 
     def _learn_mistakes(
         self,
         space: GramSpace | LinearKernelSpace,
+        classes: NDArray[Any],
         labels: Indices,
-        n_scores: int,
         run: Callable[[MistakeDriven], Iterator[Indices]],
+        monitor: Monitor,
     ) -> tuple[FeatureSpace, Matrix, dict[str, Any]]:
         """Under a kernel, the model is the count of each row's mistakes, however they are found."""
+
+        def model(keeps_path: bool) -> tuple[FeatureSpace, Matrix, dict[str, Any]]:
+            return on_support(space, np.array([record.weights for record in records]), records, keeps_path)
+
+        def snapshot() -> Any:
+            support, weights, _ = model(keeps_path=False)
+            return self._snapshot(support, classes, weights)
+
         rate = float(self.learning_rate)
         x0 = float(bool(self.fit_intercept))
         zeros = np.zeros(len(labels) + 1)
+        signs = [
+            signs_for(labels, positive) for positive in scored_classes(np.ones(len(classes), dtype=bool))
+        ]
+        records = [Mistakes(zeros, rate * own, x0, bool(self.keep_path)) for own in signs]
         perceptrons = []
-        records = []
-        with _perceptrons_in(space, rate, x0) as new, progress_bar(self.verbose, "PLA updates") as advance:
-            for score in range(n_scores):
-                signs = signs_for(labels, 1 if n_scores == 1 else score)
-                perceptrons.append(new(signs))
-                records.append(Mistakes(zeros, rate * signs, x0, bool(self.keep_path)))
-                for corrected in run(perceptrons[-1]):
-                    advance(len(corrected))
-                    records[-1].add(corrected)
-        weights = np.array([record.weights for record in records])
-        support, weights, paths = on_support(space, weights, records, bool(self.keep_path))
+        monitor.snapshot = snapshot
+        with _perceptrons_in(space, rate, x0) as new:
+            for score, record in enumerate(records):
+                perceptron = new(signs[score])
+                perceptrons.append(perceptron)
+                for corrected in perceptron.watched(run(perceptron), monitor, score, self._most_updates):
+                    record.add(corrected)
+        support, weights, paths = model(bool(self.keep_path))
         return support, weights, paths | _outcome(perceptrons)
+
+    @property
+    def _most_updates(self) -> int:
+        return int(self.max_updates or AUTOMATIC_UPDATES)
 
     def _paths_so_far(self, start: Matrix) -> list[Matrix]:
         if not hasattr(self, "coef_path_"):

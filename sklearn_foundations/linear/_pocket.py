@@ -6,8 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sklearn_foundations._core.progress import progress_bar
+from sklearn_foundations._core.monitor import Monitor
 from sklearn_foundations._core.types import Matrix, Samples, Vector
+from sklearn_foundations._inputs.monitoring import monitored
 from sklearn_foundations._inputs.parameters import check_choice, check_count, check_flags
 from sklearn_foundations._inputs.training import training_rows
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
@@ -28,6 +29,9 @@ from sklearn_foundations.linear._kernel_ridge import ridge_on_every_row
 from sklearn_foundations.linear._least_squares_task import LeastSquaresTask
 from sklearn_foundations.linear._mistakes import on_support
 from sklearn_foundations.linear._paths import PathRecorder, path_attributes
+
+#: Returns a copy of the estimator that predicts by some weights, in some space.
+Snapshot = Callable[[FeatureSpace, Matrix], Any]
 
 
 class PocketClassifier(PerceptronClassifier):
@@ -119,7 +123,7 @@ class PocketClassifier(PerceptronClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any) -> Self:
         """Run PLA, and keep the weights with the least training error.
 
         Parameters
@@ -130,24 +134,32 @@ class PocketClassifier(PerceptronClassifier):
             The labels.
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of k equals k repeats.
+        **params : dict
+            Under metadata routing, whatever the callbacks ask for.
         """
         check_count(self.max_updates, "max_updates", least=0)
         check_choice(self.init, "init", ("zeros", "least_squares"))
         check_flags(self, "fit_intercept", "keep_path", "verbose")
-        samples = self._checked(X)
-        rows = training_rows(samples, y, sample_weight, "PocketClassifier")
-        space = self._feature_space(X, samples, rows.originals, rows.weights, needs_gram=True)
-        present = rows.class_totals > 0.0
-        signs = np.array([signs_for(rows.labels, positive) for positive in scored_classes(present)])
-        draws = RandomDraws(rows.weights, generator_from(self.random_state))
-        with progress_bar(self.verbose, "Pocket updates", len(signs) * int(self.max_updates)) as advance:
+
+        def snapshot(space: FeatureSpace, best: Matrix) -> Any:
+            return self._snapshot(space, rows.classes, with_absent_classes(best, present))
+
+        with monitored(self, X, y, params, sample_weight=sample_weight) as monitor:
+            samples = self._checked(X)
+            rows = training_rows(samples, y, sample_weight, "PocketClassifier")
+            space = self._feature_space(X, samples, rows.originals, rows.weights, needs_gram=True)
+            present = rows.class_totals > 0.0
+            signs = np.array([signs_for(rows.labels, positive) for positive in scored_classes(present)])
+            draws = RandomDraws(rows.weights, generator_from(self.random_state))
+            monitor.expect(len(signs))
             if isinstance(space, GramSpace):
-                space, best, scores, fitted = self._on_gram(space, signs, draws, advance)
+                space, best, scores, fitted = self._on_gram(space, signs, draws, monitor, snapshot)
             else:
-                best, scores, fitted = self._on_table(space, signs, rows.weights, draws, advance)
-        chosen = np.flatnonzero(present)[winners(scores)]
-        fitted["training_error_"] = float(np.average(chosen != rows.labels, weights=rows.weights))
-        self._store_classifier(space, rows.classes, with_absent_classes(best, present), **fitted)
+                best, scores, fitted = self._on_table(space, signs, rows.weights, draws, monitor, snapshot)
+            chosen = np.flatnonzero(present)[winners(scores)]
+            fitted["training_error_"] = error = float(np.average(chosen != rows.labels, weights=rows.weights))
+            self._store_classifier(space, rows.classes, with_absent_classes(best, present), **fitted)
+            monitor.conclude(lambda: f"{fitted['n_updates_']:,} updates, training error {error:.3g}")
         return self
 
     def _on_table(
@@ -156,7 +168,8 @@ class PocketClassifier(PerceptronClassifier):
         signs: Matrix,
         row_weights: Vector,
         draws: RandomDraws,
-        advance: Callable[..., object],
+        monitor: Monitor,
+        snapshot: Snapshot,
     ) -> tuple[Matrix, Matrix, dict[str, Any]]:
         """Return the pocketed weights, their scores on the rows, and the other fitted attributes."""
         if self.init == "zeros":
@@ -169,17 +182,19 @@ class PocketClassifier(PerceptronClassifier):
         perceptrons = [Perceptron(design, own, start, 1.0) for own, start in zip(signs, starts, strict=True)]
         pockets = [Pocket(perceptron, row_weights) for perceptron in perceptrons]
         paths = [PathRecorder(self.keep_path, start[None]) for start in starts]
-        for perceptron, pocket, path in zip(perceptrons, pockets, paths, strict=True):
-            for corrected in perceptron.run(draws, int(self.max_updates)):
+        monitor.snapshot = lambda: snapshot(space, np.array([pocket.best for pocket in pockets]))
+        most = int(self.max_updates)
+        for task, (perceptron, pocket, path) in enumerate(zip(perceptrons, pockets, paths, strict=True)):
+            for corrected in perceptron.watched(perceptron.run(draws, most), monitor, task, most):
                 for iterates in perceptron.replay(corrected):
-                    pocket.offer(iterates, advance)
+                    pocket.offer(iterates)
                     path.extend(iterates)
         best = np.array([pocket.best for pocket in pockets])
         fitted = path_attributes(paths) | {"n_updates_": sum(one.n_updates for one in perceptrons)}
         return best, perceptron_products(space.table, best) + best[:, -1], fitted
 
     def _on_gram(
-        self, space: GramSpace, signs: Matrix, draws: RandomDraws, advance: Callable[..., object]
+        self, space: GramSpace, signs: Matrix, draws: RandomDraws, monitor: Monitor, snapshot: Snapshot
     ) -> tuple[FeatureSpace, Matrix, Matrix, dict[str, Any]]:
         """Likewise, after the space of the rows that the weights belong to."""
         x0 = float(bool(self.fit_intercept))
@@ -189,14 +204,15 @@ class PocketClassifier(PerceptronClassifier):
             starts = ridge_on_every_row(space, signs.T, bool(self.fit_intercept))
         records = [Mistakes(*given, x0, bool(self.keep_path)) for given in zip(starts, signs, strict=True)]
         best = starts.copy()
+        monitor.snapshot = lambda: snapshot(*on_support(space, best, records, keeps_path=False)[:2])
+        most = int(self.max_updates)
         with space.columns_of_gram() as matrix:
             for task, record in enumerate(records):
                 perceptron = KernelPerceptron(
                     matrix, places, signs[task], starts[task], 1.0, x0, space.row_weights
                 )
                 least_error = perceptron.errors[0]
-                for corrected in perceptron.run(draws, int(self.max_updates)):
-                    advance(len(corrected))
+                for corrected in perceptron.watched(perceptron.run(draws, most), monitor, task, most):
                     n_better = 0
                     if perceptron.errors.min(initial=np.inf) < least_error:
                         least_error = perceptron.errors.min()

@@ -8,8 +8,10 @@ from scipy import sparse
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_foundations._core.callbacks import CallbackSupport
 from sklearn_foundations._core.types import Matrix, Samples, Table, Vector
 from sklearn_foundations._inputs.labels import ClassWeight, as_single_target, as_weights
+from sklearn_foundations._inputs.monitoring import monitored
 from sklearn_foundations._inputs.parameters import (
     check_choice,
     check_count,
@@ -32,7 +34,7 @@ from sklearn_foundations.linear._svm_task import LinearTask
 AUTOMATIC_BUDGET = 1000
 
 
-class _LinearSVM(LinearModel):
+class _LinearSVM(CallbackSupport, LinearModel):
     kernel = None
     C: float
     dual: bool | str
@@ -67,12 +69,11 @@ class _LinearSVM(LinearModel):
             x0=scaling if self.fit_intercept else 0.0,
             tol=float(self.tol),
             max_iter=int(self.max_iter) if is_limited else AUTOMATIC_BUDGET,
-            verbose=bool(self.verbose),
             keeps_betas=bool(self.warm_start) and not is_squared,
         )
 
 
-class LinearSVMClassifier(LinearClassifier, _LinearSVM):
+class LinearSVMClassifier(_LinearSVM, LinearClassifier):
     """A linear SVM that certifies its optimum. It takes the parameters of ``LinearSVC``.
 
     It minimises ½‖w‖² + C Σ loss(y (w·x + b)), or the same with ‖w‖₁. Many classes are each told from the
@@ -108,6 +109,8 @@ class LinearSVMClassifier(LinearClassifier, _LinearSVM):
     warm_start : bool, default=False
         Whether to start from the last fit's weights, if they have the right shape. Unless the loss is
         squared, the model then also keeps a multiplier for each row.
+    max_time : float or None, default=None
+        The seconds after which ``fit`` warns, and keeps the best model so far. See :doc:`/large`.
 
     Attributes
     ----------
@@ -147,6 +150,7 @@ class LinearSVMClassifier(LinearClassifier, _LinearSVM):
         random_state: Any = None,
         max_iter: int | None = None,
         warm_start: bool = False,
+        max_time: float | None = None,
     ) -> None:
         self.penalty = penalty
         self.loss = loss
@@ -161,8 +165,9 @@ class LinearSVMClassifier(LinearClassifier, _LinearSVM):
         self.random_state = random_state
         self.max_iter = max_iter
         self.warm_start = warm_start
+        self.max_time = max_time
 
-    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any) -> Self:
         """Solve each class's problem to within ``tol``, or warn with the reason that it could not be.
 
         Parameters
@@ -173,17 +178,24 @@ class LinearSVMClassifier(LinearClassifier, _LinearSVM):
             The labels.
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of k equals k repeats.
+        **params : dict
+            Under metadata routing, whatever the callbacks ask for.
         """
         self._check_choices()
         task = self._task(self.loss == "squared_hinge", is_l1=self.penalty == "l1")
-        rows = training_rows(self._checked(X), y, sample_weight, task.name, merge=task.is_l1)
-        space, examples, present = self._examples(X, rows.weighted(self.class_weight, task.name))
-        start = self._start(n_scores_for(int(present.sum())), space.table.shape[1])
-        weights, fitted = task.fit(examples, start, getattr(self, "_betas", []))
-        weights = with_absent_classes(weights, present)
-        # In this order, the product with sparse rows needs no copy of the weights.
-        coef = np.array(weights[:, :-1], order="F")
-        self._store(space, coef, weights[:, -1].copy(), classes_=rows.classes, **fitted)
+
+        def store(model: Self, weights: Matrix, fitted: dict[str, Any]) -> Self:
+            weights = with_absent_classes(weights, present)
+            # In this order, the product with sparse rows needs no copy of the weights.
+            coef = np.array(weights[:, :-1], order="F")
+            model._store(space, coef, weights[:, -1].copy(), classes_=rows.classes, **fitted)
+            return model
+
+        with monitored(self, X, y, params, sample_weight=sample_weight) as monitor:
+            rows = training_rows(self._checked(X), y, sample_weight, task.name, merge=task.is_l1)
+            space, examples, present = self._examples(X, rows.weighted(self.class_weight, task.name))
+            start = self._start(n_scores_for(int(present.sum())), space.table.shape[1])
+            task.fit(examples, start, self, monitor, store)
         return self
 
     def sparsify(self) -> Self:
@@ -245,6 +257,8 @@ class LinearSVMRegressor(RegressorMixin, _LinearSVM):
     warm_start : bool, default=False
         Whether to start from the last fit's weights, if they have the right shape. Unless the loss is
         squared, the model then also keeps a multiplier for each row.
+    max_time : float or None, default=None
+        The seconds after which ``fit`` warns, and keeps the best model so far. See :doc:`/large`.
 
     Attributes
     ----------
@@ -279,6 +293,7 @@ class LinearSVMRegressor(RegressorMixin, _LinearSVM):
         random_state: Any = None,
         max_iter: int | None = None,
         warm_start: bool = False,
+        max_time: float | None = None,
     ) -> None:
         self.epsilon = epsilon
         self.tol = tol
@@ -291,8 +306,9 @@ class LinearSVMRegressor(RegressorMixin, _LinearSVM):
         self.random_state = random_state
         self.max_iter = max_iter
         self.warm_start = warm_start
+        self.max_time = max_time
 
-    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any) -> Self:
         """Solve to within ``tol``, or warn with the reason that it could not be.
 
         Parameters
@@ -303,24 +319,31 @@ class LinearSVMRegressor(RegressorMixin, _LinearSVM):
             The targets.
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of k equals k repeats.
+        **params : dict
+            Under metadata routing, whatever the callbacks ask for.
         """
         check_choice(self.loss, "loss", ("epsilon_insensitive", "squared_epsilon_insensitive"))
         check_finite(self.epsilon, "epsilon", least=0.0)
         task = self._task(self.loss != "epsilon_insensitive", epsilon=float(self.epsilon))
-        samples = self._checked(X)
-        targets = as_single_target(y, samples.shape[0], task.name)
-        weights = as_weights(sample_weight, len(targets))
-        kept = np.flatnonzero(weights)
-        weights = weights[kept]
-        space = self._feature_space(X, samples, kept, weights)
-        # Under a free intercept, centring the targets saves their digits.
-        middle = np.average if task.is_squared else weighted_median
-        offset = float(middle(targets[kept], weights=weights)) if task.x0 is None else 0.0
-        start = self._start(1, space.table.shape[1])
-        start[:, -1] -= offset * start.any()
-        examples = Examples(space.table, targets[kept] - offset, weights, weights)
-        found, fitted = task.fit(examples, start, getattr(self, "_betas", []))
-        self._store(space, found[0, :-1].copy(), found[:, -1] + offset, **fitted)
+
+        def store(model: Self, found: Matrix, fitted: dict[str, Any]) -> Self:
+            model._store(space, found[0, :-1].copy(), found[:, -1] + offset, **fitted)
+            return model
+
+        with monitored(self, X, y, params, sample_weight=sample_weight) as monitor:
+            samples = self._checked(X)
+            targets = as_single_target(y, samples.shape[0], task.name)
+            weights = as_weights(sample_weight, len(targets))
+            kept = np.flatnonzero(weights)
+            weights = weights[kept]
+            space = self._feature_space(X, samples, kept, weights)
+            # Under a free intercept, centring the targets saves their digits.
+            middle = np.average if task.is_squared else weighted_median
+            offset = float(middle(targets[kept], weights=weights)) if task.x0 is None else 0.0
+            start = self._start(1, space.table.shape[1])
+            start[:, -1] -= offset * start.any()
+            examples = Examples(space.table, targets[kept] - offset, weights, weights)
+            task.fit(examples, start, self, monitor, store)
         return self
 
     def predict(self, X: Samples) -> Vector:

@@ -1,16 +1,23 @@
 """From a table and its targets to linear SVM problems, and from their solutions to a certificate."""
 
+import copy
 import warnings
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
+import joblib
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from sklearn_foundations._core.progress import progress_bar
+from sklearn_foundations._core.deadlines import Deadline
+from sklearn_foundations._core.monitor import Monitor
+from sklearn_foundations._core.progress import relative
 from sklearn_foundations._core.threads import Workers, borrow_blas_threads
 from sklearn_foundations._core.types import Indices, Matrix, Vector
 from sklearn_foundations._inputs.merging import group_equal_rows
+from sklearn_foundations._inputs.monitoring import out_of_time
 from sklearn_foundations._inputs.storage import require_moderate_columns
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
 from sklearn_foundations._native.linear_svm import Loss
@@ -24,7 +31,8 @@ from sklearn_foundations._solvers.primal.solve import (
     weighted_median,
     with_middle_intercept,
 )
-from sklearn_foundations._solvers.primal.svm_l1 import solve_l1
+from sklearn_foundations._solvers.primal.svm_l1 import l1_solution_at, solve_l1
+from sklearn_foundations._solvers.primal.tracking import LinearTracker
 from sklearn_foundations.linear._base import Examples, signs_for
 from sklearn_foundations.svm import Certificate
 
@@ -32,6 +40,9 @@ from sklearn_foundations.svm import Certificate
 GREATEST_STIFFNESS = 1e100
 #: A target is an outlier beyond this many times the median size.
 OUTLYING = 10.0
+
+#: Gives a model these weights and other fitted attributes, and returns it.
+Store = Callable[[Any, Matrix, dict[str, Any]], Any]
 
 
 @dataclass(frozen=True)
@@ -46,31 +57,51 @@ class LinearTask:
     x0: float | None
     tol: float
     max_iter: int
-    verbose: bool
     keeps_betas: bool
 
-    def fit(
-        self, examples: Examples, start: Matrix, last_betas: list[Vector]
-    ) -> tuple[Matrix, dict[str, Any]]:
-        """Solve one problem for each row of `start`. Return the weights, and the other fitted attributes."""
+    def fit(self, examples: Examples, start: Matrix, model: Any, monitor: Monitor, store: Store) -> None:
+        """Solve one problem for each row of `start`, and `store` the weights and the other attributes."""
         solutions: dict[int, LinearSolution] = {}
 
-        def on_iteration() -> None:
-            workers.stop_if_abandoned()
-            advance()
-
-        def solve(k: int) -> None:
+        def problem_of(k: int) -> LinearProblem:
             loss = self._loss(examples, 1 if len(start) == 1 else k, loss_weights)
-            problem = LinearProblem(design, loss, self.x0 is None)
-            if self.is_l1:
-                solutions[k] = solve_l1(problem, plans.LassoPlan(), starts[k], goal, budgets[k])
-                return
-            last_beta = last_betas[k] if k < len(last_betas) else None
-            weights, beta = starting_points(problem, starts[k], last_beta)
-            found = solve_linear(problem, plan, order, weights, beta, goal, budgets[k])
-            solutions[k] = with_middle_intercept(problem, found)
+            return LinearProblem(design, loss, self.x0 is None)
 
-        with borrow_blas_threads() as workers, progress_bar(self.verbose, self.name) as advance:
+        def solve(k: int, deadline: Deadline) -> bool:
+            problem = problem_of(k)
+            tracker = trackers[k]
+            budget = tracker.budget_until(deadline, workers)
+            if tracker.last:
+                tracker.offer(tracker.best, self._best_so_far(problem, tracker).primal)
+            weights, beta = tracker.last or (starts[k], None)
+            if self.is_l1:
+                found = solve_l1(problem, plans.LassoPlan(), weights, goal, budget)
+            else:
+                if beta is None:
+                    weights, beta = starting_points(problem, weights, betas[k] if k < len(betas) else None)
+                found = with_middle_intercept(
+                    problem, solve_linear(problem, plan, order, weights, beta, goal, budget)
+                )
+            if budget.is_over() and not goal.is_met_by(found):
+                return False
+            solutions[k] = found
+            monitor.mark_done(k)
+            return True
+
+        def outcome() -> tuple[Matrix, dict[str, Any]]:
+            found = [
+                solutions.get(k) or self._best_so_far(problem_of(k), one) for k, one in enumerate(trackers)
+            ]
+            fitted = {
+                "n_iter_": max(one.budget.used for one in trackers),
+                "certificate_": self._certificate(found, [one.budget for one in trackers]),
+                "_betas": [solution.beta for solution in found if self.keeps_betas],
+            }
+            if len(solutions) < len(trackers) and monitor.is_resumable:
+                fitted["_checkpoints"] = digest(), [one.last for one in trackers]
+            return design.to_user(np.array([solution.weights for solution in found])), fitted
+
+        with borrow_blas_threads() as workers:
             design = self._design_matrix(examples, workers)
             starts = design.from_user(start)
             plan = self._plan(design, examples)
@@ -78,17 +109,39 @@ class LinearTask:
             is_swept = plan.rounds and not self.is_l1
             order, loss_weights = _merged(examples) if is_swept else (np.arange(0), examples.loss_weights)
             goal = self._goal(examples)
-            budgets = [Budget(self.max_iter, on_iteration) for _ in starts]
-            workers.run(solve, range(len(starts)), plans.classes_at_once(design, len(starts)))
-            found = [solutions[k] for k in range(len(starts))]
-            certificate = self._certificate(found, budgets)
-            advance(note="; ".join(certificate._methods))
-        fitted = {
-            "n_iter_": max(budget.used for budget in budgets),
-            "certificate_": certificate,
-            "_betas": [solution.beta for solution in found if self.keeps_betas],
-        }
-        return design.to_user(np.array([solution.weights for solution in found])), fitted
+            betas = getattr(model, "_betas", [])
+            trackers = [
+                LinearTracker(monitor, k, one, self.max_iter, self.tol) for k, one in enumerate(starts)
+            ]
+            # Any feasible point is a valid start, so the digest covers only the bounds and the shapes.
+            digest = partial(
+                joblib.hash, (examples.targets, self.C * loss_weights, starts.shape, self.is_squared)
+            )
+            if monitor.is_resumable and hasattr(model, "_checkpoints") and model._checkpoints[0] == digest():
+                for tracker, last in zip(trackers, model._checkpoints[1], strict=True):
+                    tracker.last = last
+            monitor.snapshot = lambda: store(copy.copy(model), *outcome())
+            monitor.expect(len(starts))
+            with monitor.until_interrupted():
+                monitor.share_time(solve, len(starts), workers, plans.classes_at_once(design, len(starts)))
+            weights, fitted = outcome()
+        certificate = fitted["certificate_"]
+        if len(solutions) == len(trackers):
+            self._warn_if_unsolved(solutions, trackers)
+        elif not (monitor.is_halted or certificate.converged):
+            warnings.warn(out_of_time(self.name, certificate.gap, certificate.primal), stacklevel=3)
+        store(model, weights, fitted)
+        figures = f"objective {certificate.primal:.6g}, gap {relative(certificate.gap, certificate.primal)}"
+        monitor.conclude(lambda: "; ".join([figures, *certificate._methods]))
+
+    def _best_so_far(self, problem: LinearProblem, tracker: LinearTracker) -> LinearSolution:
+        if self.is_l1:
+            return l1_solution_at(problem, tracker.best)
+        beta = tracker.last and tracker.last[1]
+        beta = np.zeros(problem.design.n_rows) if beta is None else beta
+        found = problem.solution_at(tracker.best, problem.residuals(tracker.best), beta)
+        # β = 0 is feasible too.
+        return with_middle_intercept(problem, replace(found, dual=max(found.dual, 0.0)))
 
     def _design_matrix(self, examples: Examples, workers: Workers) -> DesignMatrix:
         design = DesignMatrix(examples.table, workers, 1.0 if self.x0 is None else self.x0)
@@ -126,25 +179,28 @@ class LinearTask:
         return Goal(self.tol, greatest_primal=capped_loss)
 
     def _certificate(self, solutions: list[LinearSolution], budgets: list[Budget]) -> Certificate:
-        gaps = np.array([solution.relative_gap for solution in solutions])
         primal = sum(solution.primal for solution in solutions)
         dual = sum(solution.dual for solution in solutions)
-        converged = bool((gaps <= self.tol).all())
-        if not converged:
-            if budgets[gaps.argmax()].left:
-                cause = "rounding errors allow no better at this C. Raise tol"
-            else:
-                cause = f"its budget of {budgets[0].limit} iterations ran out. Raise max_iter"
-            warnings.warn(
-                f"{self.name} did not converge: the duality gap is {gaps.max():.3g} of the objective, above "
-                f"tol={self.tol:g}, and {cause}, scale the features (for example with StandardScaler), or "
-                "lower C.",
-                ConvergenceWarning,
-                stacklevel=4,
-            )
+        converged = all(solution.relative_gap <= self.tol for solution in solutions)
         methods = tuple(method.value for method in Method if any(method in one.methods for one in budgets))
         violation = max(solution.violation for solution in solutions)
         return Certificate(primal, dual, max(primal - dual, 0.0), violation, converged, methods)
+
+    def _warn_if_unsolved(self, solutions: dict[int, LinearSolution], trackers: list[LinearTracker]) -> None:
+        gaps = np.array([solutions[k].relative_gap for k in range(len(trackers))])
+        if (gaps <= self.tol).all():
+            return
+        if trackers[gaps.argmax()].budget.used < self.max_iter:
+            cause = "rounding errors allow no better at this C. Raise tol"
+        else:
+            cause = f"its budget of {self.max_iter} iterations ran out. Raise max_iter"
+        warnings.warn(
+            f"{self.name} did not converge: the duality gap is {gaps.max():.3g} of the objective, above "
+            f"tol={self.tol:g}, and {cause}, scale the features (for example with StandardScaler), or "
+            "lower C.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
 
 
 def _merged(examples: Examples) -> tuple[Indices, Vector]:

@@ -70,7 +70,9 @@ class SearchDisplay(Display):
         check_is_fitted(estimator)
         search = final_step(estimator)
         if not is_search(search):
-            raise ValueError(f"estimator must be a search, with cv_results_; got {type(search).__name__}.")
+            raise ValueError(
+                f"estimator must be a search, but {type(search).__name__} keeps no validation scores."
+            )
         results = all_results(search)
         kept = np.flatnonzero(np.equal(results.get("iter", np.zeros(len(results["params"]))), 0))
         along_x, along_y = chosen_parameters([results["params"][position] for position in kept], x, y)
@@ -157,8 +159,6 @@ def _is_random(search: Any) -> bool:
 
 def _chosen_score(search: Any, score: str | None) -> str:
     names = [key.removeprefix("mean_test_") for key in search.cv_results_ if key.startswith("mean_test_")]
-    if not names:
-        raise ValueError(f"{type(search).__name__} keeps no validation scores, so there are none to draw.")
     if score is None:
         return search.refit if getattr(search, "refit", None) in names else names[0]
     check_choice(score, "score", names)

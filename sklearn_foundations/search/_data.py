@@ -11,8 +11,10 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import check_array, get_tags
 
+from sklearn_foundations._core.deadlines import NEVER, Deadline
 from sklearn_foundations._core.types import Indices, Samples
 from sklearn_foundations._inputs.samples import take
+from sklearn_foundations.search._callbacks import Evaluations
 from sklearn_foundations.search._metadata import Metadata, Params
 from sklearn_foundations.search._scoring import Scoring
 
@@ -30,6 +32,10 @@ class SearchData:
     sides: tuple[str, ...]
     #: Ctrl-C does not reach joblib's threads, so they read this.
     is_abandoned: bool = False
+    #: Fits are cancelled then.
+    deadline: Deadline = NEVER
+    #: The task of the search's callbacks, if it has any.
+    evaluations: Evaluations | None = None
 
     def __sizeof__(self) -> int:
         """Dask reads this to tell data from a small argument, and to weigh the cost of moving it."""

@@ -42,7 +42,7 @@ def diagram(search: Any) -> Any:
 
 def delegated(name: str) -> Callable[..., Any]:
     def method(self: Any, X: Samples) -> Any:
-        check_is_fitted(self)
+        check_is_fitted(self, "best_estimator_")
         return getattr(self.best_estimator_, name)(X)
 
     method.__name__ = name

@@ -28,28 +28,31 @@ Work = Callable[[SearchData, Job], Any]
 
 
 def dispatch(
-    data: SearchData, whole: Job, options: dict[str, Any], advance: Callable[..., object], store: GramStore
-) -> Results:
-    """`options` are joblib's, `advance` is told of each fit, and `store` serves work in this process."""
+    data: SearchData,
+    whole: Job,
+    options: dict[str, Any],
+    advance: Callable[..., object],
+    store: GramStore,
+    results: Results,
+) -> None:
+    """Add to `results`. `options` are joblib's, `advance` hears of each fit, and `store` is for work here."""
     n_workers = effective_n_jobs(options["n_jobs"])
     if n_workers == 1:
-        return run_job(data, whole, advance, store)
+        run_job(data, whole, advance, store, results)
+        return
     # The count is given, because joblib ignores that of `parallel_config` once threads are preferred.
     options = options | {"n_jobs": n_workers}
     if _is_mostly_compiled(data, whole.paths):
         # Compiled code releases the GIL, and threads need no copy of the data and no start-up.
         options["prefer"] = "threads"
     jobs = _cut_along_steps(data, whole, options) + _cut_without_steps(whole, n_workers)
-    results = Results()
     try:
         for found in _each(data, options, run_job, jobs):
-            results.by_fit |= found.by_fit
-            results.warn(*found.cautions)
-            advance(len(found.by_fit))
+            results.add(found)
+            advance(sum(result.is_finished for result in found.by_fit.values()))
     except BaseException:
         data.is_abandoned = True
         raise
-    return results
 
 
 def _is_mostly_compiled(data: SearchData, paths: Sequence[ParameterPath]) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 
 from sklearn.base import clone
 
+from sklearn_foundations._core.deadlines import cancelled_at, until_cancelled
 from sklearn_foundations._core.threads import ALONE, borrow_blas_threads
 from sklearn_foundations._plan.search import FOLD_BYTES, linear_paths_at_once
 from sklearn_foundations.search._data import SearchData, bytes_of
@@ -38,9 +39,16 @@ def run_job(
     job: Job,
     advance: Callable[..., object] = lambda n=1: None,
     store: GramStore | None = None,
+    results: Results | None = None,
 ) -> Results:
-    recorder = Recorder(advance)
-    store = store or GramStore()
+    """Return the results, after adding those of all that the job finishes in time."""
+    recorder = Recorder(results or Results(), advance)
+    with until_cancelled(), cancelled_at(data.deadline):
+        _fit_branches(data, job, recorder, store or GramStore())
+    return recorder.results
+
+
+def _fit_branches(data: SearchData, job: Job, recorder: Recorder, store: GramStore) -> None:
     branches = [list(branch) for _, branch in groupby(job.paths, key=lambda path: path.steps)]
     # A stack of folds, with their next branch. Those that do not fit in memory with the others wait below.
     waiting = [(0, list(job.folds))]
@@ -53,7 +61,6 @@ def run_job(
         if position + 1 < len(branches):
             waiting.append((position + 1, ready))
         del ready
-    return recorder.results
 
 
 def _take_prepared(data: SearchData, path: ParameterPath, folds: list[Fold]) -> list[Fold]:
@@ -104,13 +111,13 @@ def _fit_by_own_method(data: SearchData, recorder: Recorder, by_fold: list[FoldF
 
 def _plain_fit(recorder: Recorder, fits: FoldFits) -> Iterator[None]:
     def fit(_: Params) -> Any:
-        learner = clone(fits.learner)
         y = fits.data.targets(fits.fold.train)
         targets = [] if y is None and not fits.path.is_split else [y]
         learner.fit(fits.table("fit"), *targets, **fits.metadata)
         return learner
 
-    return recorder.fit_along(fits, fit, fits.table)
+    learner = clone(fits.learner)
+    yield from recorder.fit_along(fits, fit, fits.table, plain_learner=learner)
 
 
 def _warm_path(recorder: Recorder, fits: FoldFits) -> Iterator[None]:

@@ -10,12 +10,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from sklearn_foundations._core.monitor import Monitor
 from sklearn_foundations._core.threads import Workers, borrow_blas_threads, spans
 from sklearn_foundations._core.types import Samples
 from sklearn_foundations._inputs.columns import describe_columns
+from sklearn_foundations._inputs.monitoring import monitored
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._plan.entries import Costs
 from sklearn_foundations._plan.search import holds_values, kernel_paths_at_once, plan_path
+from sklearn_foundations._solvers.dual.tracking import Tracking
 from sklearn_foundations._solvers.dual.warm_start import WarmStart
 from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.kernels._equality import are_equal
@@ -201,18 +204,15 @@ def _path(recorder: Recorder, one: KernelFits, workers: Workers) -> Iterator[Non
     start = None
     learner = clone(fits.learner)
 
-    def advance(count: int = 1) -> None:
-        workers.stop_if_abandoned()
-
     def fit(point: Params) -> Any:
         nonlocal start
         # A scorer that does more than predict may keep or change the model that it gets.
         model = (learner if fits.data.scoring.only_predicts else clone(learner)).set_params(**point)
         task = model._task()
         task.require_feasible(one.rows)
-        solution = task.solve(one.rows, gram, start, advance)
+        solution = task.solve(one.rows, gram, start, Tracking())
         recorder.results.warn(*task.cautions(gram, solution))
-        build(model, task, solution=solution, advance=advance, defers_sigmoids=True)
+        build(model, task, solution=solution, monitor=Monitor())
         # Without a Mercer kernel there are local optima, and the start would choose among them.
         if gram.is_mercer and is_ample(model.max_iter):
             start = WarmStart(solution.beta, solution.residual)
@@ -225,11 +225,13 @@ def refit(model: Any, X: Samples, y: Any, metadata: Params, store: GramStore) ->
     """Fit a model to all rows. A kernel in Python is slow, so the values that the store has are used."""
     if store.gram and type(model) in KERNEL_SVMS:
         task = model._task()
-        rows = task.training_rows(X, y, **metadata)
+        rows = task.training_rows(X, y, metadata.get("sample_weight"))
         kernel = resolved_kernel(task.kernel, rows)[0]
         if store.held(key_of(task, kernel, X)):
             everyone = np.arange(len(rows.merged_row))
-            fit_model(model, task, X, rows, training_part(store.gram, everyone, task, kernel, rows))
+            gram = training_part(store.gram, everyone, task, kernel, rows)
+            with monitored(model, X, y, {}, **metadata) as monitor:
+                fit_model(model, task, X, rows, monitor, gram)
             return
     if store.gram and type(model) in KERNEL_LEARNERS:
         return refit_kernel_learner(model, X, y, metadata, store)

@@ -22,6 +22,7 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_foundations._core.callbacks import CallbackSupport, root_task, with_callback_routes
 from sklearn_foundations._core.persistence import FORMAT_VERSION, VersionedEstimator
 from sklearn_foundations._core.types import Matrix, Samples
 from sklearn_foundations._inputs.columns import columns_of, remember_columns
@@ -39,10 +40,10 @@ from sklearn_foundations.svm._classifier import KernelSVC
 from sklearn_foundations.svm._one_vs_one_classifier import has_probability
 from sklearn_foundations.svm._task import MOST_PAIRED_CLASSES, SVCTask
 
-SEARCH_PARAMETERS = {"Cs", "kernel_grid", "cv", "scoring", "n_jobs", "verbose"}
+SEARCH_PARAMETERS = {"Cs", "kernel_grid", "cv", "scoring", "n_jobs", "verbose", "max_time"}
 
 
-class KernelSVCCV(ClassifierMixin, VersionedEstimator):
+class KernelSVCCV(ClassifierMixin, CallbackSupport, VersionedEstimator):
     """:class:`KernelSVC` with its C and kernel chosen by cross-validation.
 
     It is the search of :class:`PathSearchCV` as one classifier. To tune preprocessing too, or to fit it on
@@ -93,6 +94,9 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         Seeds the folds of the probabilities. To shuffle the search's folds, pass a splitter.
     verbose : bool, default=False
         Whether to show one progress bar for the whole search.
+    max_time : float or None, default=None
+        The seconds after which the search warns, gives its unfinished candidates NaN, and refits the best.
+        It finishes at least one, and the refit comes on top. See :doc:`/large`.
 
     Attributes
     ----------
@@ -147,6 +151,7 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         probability: bool | str = False,
         random_state: object = None,
         verbose: bool = False,
+        max_time: float | None = None,
     ) -> None:
         self.Cs = Cs
         self.kernel_grid = kernel_grid
@@ -169,6 +174,7 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         self.probability = probability
         self.random_state = random_state
         self.verbose = verbose
+        self.max_time = max_time
 
     def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any) -> Self:
         """Score every candidate on every fold, and fit the best to all rows.
@@ -196,12 +202,22 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
             y = classes[labels]
         weighted = {} if sample_weight is None else {"sample_weight": as_weights(sample_weight, n_rows)}
         search = _OneScoreSearch(template, grid, scoring=self._scoring(), n_jobs=self.n_jobs, cv=self.cv)
-        search.set_params(verbose=self.verbose, pre_dispatch="all")
-        search._search(indexable(X)[0], y, self._routed("fit", params, weighted), "KernelSVCCV")
-        warn_of_edges(
-            search.cv_results_["params"], np.flatnonzero(search.cv_results_["rank_test_score"] == 1)
-        )
+        search.set_params(verbose=self.verbose, pre_dispatch="all", max_time=self.max_time)
+        routed = self._routed("fit", params, weighted)
+        with root_task(self, X, y, params | weighted, max_subtasks=2) as root:
+            try:
+                search._search(indexable(X)[0], y, routed, "KernelSVCCV", root)
+            except KeyboardInterrupt:
+                if hasattr(search, "cv_results_"):
+                    self.cv_results_ = search.cv_results_
+                raise
+            table = search.cv_results_
+            if not np.isnan(table["mean_fit_time"]).any():
+                warn_of_edges(table["params"], np.flatnonzero(table["rank_test_score"] == 1))
+            self._store(search)
+        return self
 
+    def _store(self, search: PathSearchCV) -> None:
         self.best_estimator_ = search.best_estimator_
         self.best_params_ = search.best_params_
         self.best_score_ = float(search.best_score_)
@@ -210,7 +226,6 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         self.n_iter_ = self.best_estimator_.n_iter_
         self._format_version = FORMAT_VERSION
         remember_columns(self, columns_of(self.best_estimator_))
-        return self
 
     def decision_function(self, X: Samples) -> Matrix:
         """Return the scores that ``best_estimator_`` gives.
@@ -220,7 +235,7 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         X : samples
             Of the kind given to ``fit``; for "precomputed", their kernel values against all training rows.
         """
-        check_is_fitted(self)
+        check_is_fitted(self, "best_estimator_")
         return self.best_estimator_.decision_function(X)
 
     def predict(self, X: Samples) -> NDArray[Any]:
@@ -231,7 +246,7 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         X : samples
             As for ``decision_function``.
         """
-        check_is_fitted(self)
+        check_is_fitted(self, "best_estimator_")
         return self.best_estimator_.predict(X)
 
     @available_if(has_probability)
@@ -243,7 +258,7 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         X : samples
             As for ``decision_function``.
         """
-        check_is_fitted(self)
+        check_is_fitted(self, "best_estimator_")
         return self.best_estimator_.predict_proba(X)
 
     @available_if(has_probability)
@@ -255,7 +270,7 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         X : samples
             As for ``decision_function``.
         """
-        check_is_fitted(self)
+        check_is_fitted(self, "best_estimator_")
         return self.best_estimator_.predict_log_proba(X)
 
     def score(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any) -> float:
@@ -272,7 +287,7 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         **params : dict
             Under metadata routing, whatever the scorer asks for.
         """
-        check_is_fitted(self)
+        check_is_fitted(self, "best_estimator_")
         metadata = dict(self._routed("score", params, weighted={}).score)
         if sample_weight is not None and not self._scorer_declines_weights:
             metadata["sample_weight"] = np.asarray(sample_weight)
@@ -287,7 +302,7 @@ class KernelSVCCV(ClassifierMixin, VersionedEstimator):
         if self._scorer_can_ask:
             callers = MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
             router.add(scorer=self.scoring, method_mapping=callers)
-        return router
+        return with_callback_routes(self, router)
 
     @property
     def _scorer_can_ask(self) -> bool:

@@ -5,13 +5,14 @@ import math
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import MetaEstimatorMixin, is_classifier
-from sklearn.exceptions import FitFailedWarning
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import ParameterGrid, ParameterSampler, check_cv
 from sklearn.pipeline import Pipeline
@@ -19,13 +20,16 @@ from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_foundations._core.callbacks import CallbackSupport, CallbackTask, root_task, with_callback_routes
 from sklearn_foundations._core.persistence import FORMAT_VERSION, VersionedEstimator
 from sklearn_foundations._core.progress import progress_bar
-from sklearn_foundations._core.types import Samples
+from sklearn_foundations._core.types import Mask, Samples
 from sklearn_foundations._inputs.labels import require_few_classes
 from sklearn_foundations._inputs.missing import refuse_lazy, refuse_missing
+from sklearn_foundations._inputs.monitoring import deadline_of
 from sklearn_foundations._inputs.parameters import check_count, check_flags
 from sklearn_foundations._inputs.samples import count
+from sklearn_foundations.search._callbacks import Evaluations
 from sklearn_foundations.search._data import SearchData
 from sklearn_foundations.search._delegation import best_attribute, delegated, diagram, require_refit
 from sklearn_foundations.search._dispatch import dispatch
@@ -35,6 +39,7 @@ from sklearn_foundations.search._kernel_paths import refit
 from sklearn_foundations.search._metadata import Metadata, Params, Routed
 from sklearn_foundations.search._paths import paths_of
 from sklearn_foundations.search._results import Results, causes_of
+from sklearn_foundations.search._rounds import rounds_of
 from sklearn_foundations.search._scoring import Scorer, Scoring, listed_metrics
 from sklearn_foundations.search._shared_gram import GramStore
 
@@ -43,7 +48,7 @@ MAX_CANDIDATES = 10**6
 OPTIONAL_ATTRIBUTES = "best_estimator_ best_index_ best_params_ best_score_ feature_names_in_ refit_time_"
 
 
-class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
+class PathSearchCV(MetaEstimatorMixin, CallbackSupport, VersionedEstimator):
     """``GridSearchCV``, with the work that candidates have in common done once.
 
     Each distinct preprocessing of a Pipeline is fitted once a fold, on its training rows. This package's
@@ -77,6 +82,9 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
         How many candidates to draw, as ``RandomizedSearchCV`` does. None takes the whole grid.
     random_state : int, RandomState or None, default=None
         Seeds that draw.
+    max_time : float or None, default=None
+        The seconds after which the search warns, gives its unfinished candidates NaN, and refits the best.
+        It finishes at least one, and the refit comes on top. See :doc:`/large`.
 
     Attributes
     ----------
@@ -128,6 +136,7 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
         return_train_score: bool = False,
         n_iter: int | None = None,
         random_state: Any = None,
+        max_time: float | None = None,
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
@@ -141,6 +150,7 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
         self.return_train_score = return_train_score
         self.n_iter = n_iter
         self.random_state = random_state
+        self.max_time = max_time
 
     def fit(self, X: Samples, y: Any = None, **params: Any) -> Self:
         """Score every candidate on every fold, and fit the best to all rows.
@@ -160,7 +170,10 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
         refuse_lazy(y, "y")
         X, y = indexable(X, y)
         self._check_targets(y)
-        return self._search(X, y, self._routed(params), "PathSearchCV")
+        routed = self._routed(params)
+        with root_task(self, X, y, params, max_subtasks=1 + bool(self.refit)) as root:
+            self._search(X, y, routed, "PathSearchCV", root)
+        return self
 
     predict = delegated("predict")
     predict_proba = delegated("predict_proba")
@@ -184,7 +197,7 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
             Under metadata routing, whatever the scorer asks for.
         """
         require_refit(self, "score")
-        check_is_fitted(self)
+        check_is_fitted(self, "best_estimator_")
         if get_config()["enable_metadata_routing"]:
             params = process_routing(self, "score", **params)["scorer"]["score"]
         elif params:
@@ -218,7 +231,8 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
         router.add(estimator=self.estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit"))
         callers = MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
         router.add(scorer=self._scorer(), method_mapping=callers)
-        return router.add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+        router.add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+        return with_callback_routes(self, router)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -273,28 +287,47 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
         for_scorer = {} if params.get("sample_weight") is None else {"sample_weight": params["sample_weight"]}
         return Routed(for_fit, {"groups": params.get("groups")}, for_scorer)
 
-    def _search(self, X: Samples, y: Any, routed: Routed, title: str) -> Self:
+    def _search(self, X: Samples, y: Any, routed: Routed, title: str, root: CallbackTask | None) -> None:
         """Do the work of `fit`, on checked data. `title` is the progress bar's."""
+        deadline = deadline_of(self)
         candidates = self._candidates()
         folds = self._folds(X, y, routed)
         sides = ("test", "train") if self.return_train_score else ("test",)
         raises = self.error_score == "raise"
         scoring = Scoring(self.estimator, self.scoring, y, Metadata(routed.score, count(X)), raises)
         data = SearchData(self.estimator, X, y, Metadata(routed.fit, count(X)), scoring, sides)
+        data.evaluations = Evaluations(root, count(X), len(candidates), len(folds)) if root else None
         whole = Job(paths_of(self.estimator, candidates, routed.fit), folds)
         options = {"n_jobs": _plain(self.n_jobs), "pre_dispatch": self.pre_dispatch}
         store = GramStore()
+        results = Results()
+
+        def summary() -> tuple[Mask, list[Any], dict[str, Any]]:
+            is_finished = results.finished(len(candidates), len(folds))
+            metrics: list[Any] = list(scoring.metrics) or results.metrics or [None]
+            error_score = np.nan if raises else float(self.error_score)
+            return is_finished, metrics, results.table(candidates, is_finished, sides, metrics, error_score)
+
         n_fits = len(candidates) * len(folds) + bool(self.refit)
         with progress_bar(bool(self.verbose), title, n_fits) as advance:
-            results = dispatch(data, whole, options, advance, store)
-            for caution in results.cautions:
-                warnings.warn(caution, stacklevel=3)
-            metrics: list[Any] = list(scoring.metrics) or results.metrics or [None]
-            table = results.table(candidates, sides, metrics, np.nan if raises else float(self.error_score))
-            cautions = self._failures(results, table)
-            fitted = self._choice(table, metrics)
-            if self.refit:
-                fitted |= _refitted(data, fitted["best_params_"], store, advance)
+            try:
+                with data.evaluations.task.around(None) if data.evaluations else nullcontext():
+                    for job, data.deadline in rounds_of(whole, deadline, results):
+                        dispatch(data, job, options, advance, store, results)
+                for caution in results.cautions:
+                    warnings.warn(caution, stacklevel=3)
+                is_finished, metrics, table = summary()
+                cautions = self._cautions(results, table, is_finished)
+                fitted = self._choice(table, metrics)
+                if self.refit:
+                    fitted |= _refitted(data, fitted["best_params_"], store, advance, root)
+            except KeyboardInterrupt:
+                is_finished, _, table = summary()
+                if is_finished.any():
+                    self.cv_results_ = table
+                    # An earlier model stays, but its row is not in this table.
+                    self.__dict__.pop("best_index_", None)
+                raise
         # If the data is at fault, the refit has said so by now, and more plainly than these would.
         for caution in cautions:
             warnings.warn(caution, stacklevel=3)
@@ -308,7 +341,18 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
         self.multimetric_ = metrics != [None]
         self.scorer_: Any = scoring.metrics or scoring.scorer
         self._format_version = FORMAT_VERSION
-        return self
+
+    def _cautions(self, results: Results, table: dict[str, Any], is_finished: Mask) -> list[Warning]:
+        rows = np.flatnonzero(is_finished.all(axis=1))
+        means = {name: column[rows] for name, column in table.items() if name.startswith("mean_")}
+        cautions = self._failures(results, means | {"params": [table["params"][row] for row in rows]})
+        if is_finished.all():
+            return cautions
+        message = (
+            f"The search ran out of max_time after {len(rows):,} of {len(is_finished):,} candidates. The "
+            "others score NaN. Raise max_time, or try fewer candidates."
+        )
+        return [*cautions, ConvergenceWarning(message)]
 
     def _candidates(self) -> list[dict[str, Any]]:
         if self.n_iter is not None:
@@ -376,11 +420,16 @@ class PathSearchCV(MetaEstimatorMixin, VersionedEstimator):
 
 
 def _refitted(
-    data: SearchData, params: Params, store: GramStore, advance: Callable[..., object]
+    data: SearchData,
+    params: Params,
+    store: GramStore,
+    advance: Callable[..., object],
+    root: CallbackTask | None,
 ) -> dict[str, Any]:
     started = time.perf_counter()
     best = data.model(params)
-    refit(best, data.X, data.y, data.fit_params.values, store)
+    with root.subtask("refit-with-best-params").around(best) if root else nullcontext():
+        refit(best, data.X, data.y, data.fit_params.values, store)
     fitted = {"best_estimator_": best, "refit_time_": time.perf_counter() - started}
     if hasattr(best, "feature_names_in_"):
         fitted["feature_names_in_"] = best.feature_names_in_

@@ -8,6 +8,7 @@ from itertools import groupby
 from numbers import Number, Real
 from typing import Any
 
+from sklearn_foundations._core.callbacks import callbacks_of
 from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.kernels._features import KernelFeatures
 from sklearn_foundations.linear import (
@@ -79,7 +80,7 @@ class ParameterPath:
 
 def paths_of(estimator: Any, candidates: Sequence[Params], metadata: Params) -> list[ParameterPath]:
     """Paths that begin with the same steps stand side by side. No estimator is built for this."""
-    may_split = can_fit_step_by_step(estimator, metadata)
+    may_split = can_fit_step_by_step(estimator, metadata) and not callbacks_of(estimator)
     known_steps: dict[Hashable, Step] = {}
     paths: dict[Hashable, ParameterPath] = {}
     for candidate, params in enumerate(candidates):
@@ -144,6 +145,9 @@ def _value(learner: Any, params: Params, name: str) -> Any:
 
 
 def _sharing(learner: Any, params: Params) -> Sharing:
+    # Only the learner's own `fit` keeps to its time, and calls its callbacks.
+    if callbacks_of(learner) or _value(learner, params, "max_time") is not None:
+        return Sharing.NOTHING
     if type(learner) in KERNEL_SVMS:
         return Sharing.STARTS_AND_KERNEL
     kernel = _value(learner, params, "kernel")

@@ -4,10 +4,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, TypeVar
 
+from sklearn_foundations._core.deadlines import cancelled_at
 from sklearn_foundations._core.types import Samples
 from sklearn_foundations._inputs.missing import renumbered
 from sklearn_foundations.search._folds import FoldFits
@@ -21,8 +22,8 @@ Value = TypeVar("Value")
 class Recorder:
     """`advance` is told of each fit that ends."""
 
-    def __init__(self, advance: Callable[..., object]) -> None:
-        self.results = Results()
+    def __init__(self, results: Results, advance: Callable[..., object]) -> None:
+        self.results = results
         self._advance = advance
         self._scorer_lock = threading.Lock()
 
@@ -32,6 +33,7 @@ class Recorder:
     def fail(self, results: Sequence[Result], cause: str) -> None:
         for result in results:
             result.fit_error = cause
+            result.is_finished = True
         self._advance(len(results))
 
     @contextmanager
@@ -50,26 +52,39 @@ class Recorder:
         results = [only] if only else self.results_of(served)
         with self.timing(results):
             try:
-                with renumbered(served[0].fold.train):
+                with renumbered(served[0].fold.train), cancelled_at(served[0].data.deadline):
                     return work()
             except Exception as error:
                 self.fail(results, served[0].data.described(error))
         return None
 
     def fit_along(
-        self, fits: FoldFits, fit: Callable[[Params], Any], table_of: Callable[[str], Samples]
+        self,
+        fits: FoldFits,
+        fit: Callable[[Params], Any],
+        table_of: Callable[[str], Samples],
+        plain_learner: Any = None,
     ) -> Iterator[None]:
-        """Fit and score each point, and yield after each. `table_of` gives a side as the learner reads it."""
-        stages = fits.fold.stages
-        for result, point in zip(self.results_of([fits]), fits.path.points.values(), strict=True):
-            if fits.data.is_abandoned:
+        """Fit and score each point, and yield after each. `table_of` gives a side as the learner reads it.
+
+        A `plain_learner`, whose own ``fit`` is called, gets the callbacks that the search propagates.
+        """
+        data = fits.data
+        fold = fits.fold
+        train = partial(data.samples, fits.model, fold.train, fold.train), partial(data.targets, fold.train)
+        for candidate, point in fits.path.points.items():
+            if data.is_abandoned:
                 raise CancelledError
-            learner = self.attempt(partial(fit, point), fits, only=result)
+            result = self.results.by_fit[candidate, fold.index]
+            task = data.evaluations and data.evaluations.of(candidate, fold.index, fold.train, *train)
+            with task.around(plain_learner) if task else nullcontext():
+                learner = self.attempt(partial(fit, point), fits, only=result)
             if learner is not None:
-                result.fit_time += sum(stage.seconds["fit"] for stage in stages)
-                result.score_time += sum(stage.seconds.get("test", 0.0) for stage in stages)
-                for side in fits.data.sides:
+                result.fit_time += sum(stage.seconds["fit"] for stage in fold.stages)
+                result.score_time += sum(stage.seconds.get("test", 0.0) for stage in fold.stages)
+                for side in data.sides:
                     self._score(result, fits, side, learner, table_of)
+                result.is_finished = True
                 self._advance()
             yield
 

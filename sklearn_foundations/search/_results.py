@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from sklearn_foundations._core.types import Matrix
+from sklearn_foundations._core.types import Mask, Matrix
 
 #: Of the distinct errors, and of each category of warning, only so many are shown.
 MOST_MESSAGES = 5
@@ -22,6 +22,8 @@ class Result:
     scores: dict[tuple[str, str | None], float] = field(default_factory=dict)
     fit_error: str | None = None
     score_errors: list[str] = field(default_factory=list)
+    #: Whether the fit has been scored, or has failed.
+    is_finished: bool = False
 
 
 @dataclass
@@ -52,6 +54,16 @@ class Results:
     def _in_order(self) -> list[Result]:
         return [self.by_fit[key] for key in sorted(self.by_fit)]
 
+    def finished(self, n_candidates: int, n_folds: int) -> Mask:
+        """Mark the fits that have ended, by candidate and fold."""
+        return np.array(
+            [[self.by_fit[one, fold].is_finished for fold in range(n_folds)] for one in range(n_candidates)]
+        )
+
+    def add(self, other: "Results") -> None:
+        self.by_fit |= other.by_fit
+        self.warn(*other.cautions)
+
     def warn(self, *cautions: Warning) -> None:
         for caution in cautions:
             kept = self.warnings.setdefault(type(caution), {})
@@ -61,22 +73,26 @@ class Results:
     def table(
         self,
         candidates: list[dict[str, Any]],
+        is_finished: Mask,
         sides: Sequence[str],
         metrics: Sequence[Any],
         error_score: float,
     ) -> dict[str, Any]:
         """Return ``cv_results_``, with the keys and the order of ``GridSearchCV``."""
+
+        def by_fit(values: list[float]) -> Matrix:
+            return np.where(is_finished, np.reshape(values, is_finished.shape), np.nan)
+
         results = self._in_order
-        shape = (len(candidates), -1)
-        table = _moments("fit_time", np.reshape([one.fit_time for one in results], shape))
-        table |= _moments("score_time", np.reshape([one.score_time for one in results], shape))
+        table = _moments("fit_time", by_fit([one.fit_time for one in results]))
+        table |= _moments("score_time", by_fit([one.score_time for one in results]))
         for name in dict.fromkeys(name for candidate in candidates for name in candidate):
             table[f"param_{name}"] = _column(candidates, name)
         table["params"] = candidates
         for metric in metrics:
             for side in sides:
                 name = f"{side}_{'score' if metric is None else metric}"
-                scores = np.reshape([one.scores.get((side, metric), error_score) for one in results], shape)
+                scores = by_fit([one.scores.get((side, metric), error_score) for one in results])
                 table |= {f"split{fold}_{name}": column.copy() for fold, column in enumerate(scores.T)}
                 table |= _moments(name, scores)
                 if side == "test":

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_foundations._core.callbacks import CallbackSupport
 from sklearn_foundations._core.persistence import VersionedEstimator
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Matrix, Samples, Vector
@@ -27,7 +28,7 @@ BATCH_ROWS = 2**14
 BATCH_DECISIONS = 2**18
 
 
-class KernelSVM(VersionedEstimator):
+class KernelSVM(CallbackSupport, VersionedEstimator):
     kernel: KernelLike
     n_jobs: int | None
     verbose: bool
@@ -75,6 +76,7 @@ class KernelSVM(VersionedEstimator):
     def _store(self, fitted: Mapping[str, Any]) -> None:
         """Replace the whole fitted state at once, so that a fit that fails changes nothing."""
         self.__dict__.pop("_sigmoids", None)
+        self.__dict__.pop("_checkpoints", None)
         self.__dict__.update(fitted)
         self._lock_what_is_derived_from()
         self._expansion = expansion_of(self)

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from sklearn_foundations._core.types import Samples
 from sklearn_foundations._inputs.labels import ClassWeight
+from sklearn_foundations._inputs.monitoring import monitored
 from sklearn_foundations.kernels._adapters import KernelLike
 from sklearn_foundations.svm._fit import fit_model
 from sklearn_foundations.svm._one_vs_one_classifier import PairsClassifier
@@ -51,8 +52,8 @@ class KernelSVC(PairsClassifier):
         entries depend on the block is always refused.
     warm_start : bool, default=False
         Whether ``fit`` starts from the multipliers of the last fit. It finds the same optimum whatever has
-        changed; it is quicker after a change of C, or with a few more rows at the end. A kernel that fails
-        the Mercer check always starts from zero.
+        changed; it is quicker after a change of C or of a few rows, and goes on from a fit that time or
+        Ctrl-C stopped. Otherwise, a kernel that fails the Mercer check starts from zero.
     decision_function_shape : {"ovr", "ovo"}, default="ovr"
         With more than two classes, whether ``decision_function`` has a column per class or per pair.
     break_ties : bool, default=True
@@ -66,6 +67,8 @@ class KernelSVC(PairsClassifier):
         Whether to show a progress bar, which ends with the methods that ran.
     n_jobs : int or None, default=None
         The processes, joblib's or Dask's, that share a large fit's kernel values. None keeps it in this one.
+    max_time : float or None, default=None
+        The seconds after which ``fit`` warns, and keeps the best model so far. See :doc:`/large`.
 
     Attributes
     ----------
@@ -140,6 +143,7 @@ class KernelSVC(PairsClassifier):
         random_state: Any = None,
         verbose: bool = False,
         n_jobs: int | None = None,
+        max_time: float | None = None,
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -160,8 +164,9 @@ class KernelSVC(PairsClassifier):
         self.random_state = random_state
         self.verbose = verbose
         self.n_jobs = n_jobs
+        self.max_time = max_time
 
-    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any) -> Self:
         """Find the separator of greatest margin for each pair of classes.
 
         Parameters
@@ -172,9 +177,12 @@ class KernelSVC(PairsClassifier):
             The labels.
         sample_weight : array-like of shape (n_samples,), default=None
             Multiplies C for each row. A weight of k equals k repeats, except in the probabilities.
+        **params : dict
+            Under metadata routing, whatever the callbacks ask for.
         """
         task = self._task()
-        fit_model(self, task, X, task.training_rows(X, y, sample_weight))
+        with monitored(self, X, y, params, sample_weight=sample_weight) as monitor:
+            fit_model(self, task, X, task.training_rows(X, y, sample_weight), monitor)
         return self
 
     def _task(self) -> SVCTask:

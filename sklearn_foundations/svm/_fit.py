@@ -8,23 +8,36 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from sklearn_foundations._core.monitor import Monitor
 from sklearn_foundations._core.processes import processes
-from sklearn_foundations._core.progress import progress_bar
 from sklearn_foundations._core.threads import borrow_blas_threads
 from sklearn_foundations._core.types import Matrix, Samples
 from sklearn_foundations._inputs.columns import describe_columns, remember_columns
+from sklearn_foundations._inputs.monitoring import out_of_time
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._plan.methods import Method
+from sklearn_foundations._solvers.budget import Outcome
 from sklearn_foundations._solvers.dual.problem import Solution
+from sklearn_foundations._solvers.dual.tracking import Tracking, describe
+from sklearn_foundations.svm._certificate import Certificate
+from sklearn_foundations.svm._checkpoints import CheckpointStore
 from sklearn_foundations.svm._folds import cross_validated_sigmoids
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_task import KernelTask
 from sklearn_foundations.svm._task import PairsTask, wants_probability
 
+WITHOUT_FOLDS = (
+    "reached its optimum, but ran out of max_time for the folds behind its probabilities. Those come from "
+    "the training scores instead, and may be too confident. Raise max_time."
+)
 
-def fit_model(model: Any, task: KernelTask, X: Samples, rows: TrainingRows, gram: Gram | None = None) -> None:
+
+def fit_model(
+    model: Any, task: KernelTask, X: Samples, rows: TrainingRows, monitor: Monitor, gram: Gram | None = None
+) -> None:
     """Fit a model to the training rows of X. Their kernel matrix may be given."""
     task.require_feasible(rows)
     columns = describe_columns(X, rows.samples)
@@ -36,15 +49,43 @@ def fit_model(model: Any, task: KernelTask, X: Samples, rows: TrainingRows, gram
             # The user's kernel has made its last call, and needs BLAS's threads no longer.
             gram = gram.on(resources.enter_context(borrow_blas_threads()))
         _warn_of(task.mercer_warnings(gram))
+        store = CheckpointStore(task, rows, gram.kernel)
+        tracking = Tracking(monitor, store.read(model))
         # Without a Mercer kernel there are local optima, and the start would choose among them.
         is_warm = model.warm_start and gram.is_mercer and hasattr(model, "support_")
-        with progress_bar(model.verbose, task.name) as advance:
-            solution = task.solve(rows, gram, task.start_from(model, rows) if is_warm else None, advance)
-            if others and others.n_steps:
-                solution.methods.add(Method.REMOTE)
+        start = task.start_from(model, rows, gram.kernel) if is_warm and not tracking.checkpoints else None
+        solve = partial(task.solve, rows, gram, start)
+        monitor.snapshot = lambda: _snapshot(model, task, rows, gram, solve(tracking.halted()), columns)
+        with monitor.until_interrupted():
+            solution = solve(tracking)
+        if monitor.interrupt:
+            tracking = tracking.halted()
+            solution = solve(tracking)
+        if others and others.n_steps:
+            solution.methods.add(Method.REMOTE)
+        fitted = task.attributes(rows, gram, solution)
+        is_stopped = Outcome.STOPPED in solution.figures.outcome
+        if is_stopped and model.warm_start:
+            fitted |= store.attributes(tracking.checkpoints)
+        if not is_stopped:
             _warn_of(task.cautions(gram, solution))
-            store_solution(model, task, rows, gram, solution, columns, advance)
-            advance(note="; ".join(model.certificate_._methods))
+        elif not monitor.is_halted:
+            _warn_of([_out_of_time(task, solution, fitted["certificate_"])])
+        if isinstance(task, PairsTask) and wants_probability(model):
+            fit_sigmoids = partial(cross_validated_sigmoids, task, rows, gram, solution)
+            with monitor.until_interrupted():
+                fitted["_sigmoids"], is_held_out = fit_sigmoids(
+                    check_random_state(model.random_state), monitor
+                )
+            if "_sigmoids" not in fitted:
+                fitted["_sigmoids"], is_held_out = fit_sigmoids(
+                    check_random_state(model.random_state), monitor
+                )
+            if not (is_held_out or is_stopped or monitor.is_halted):
+                _warn_of([ConvergenceWarning(f"{task.name} {WITHOUT_FOLDS}")])
+        model._store(fitted)
+        remember_columns(model, columns)
+        monitor.conclude(partial(_conclusion, model))
 
 
 def store_solution(
@@ -54,20 +95,48 @@ def store_solution(
     gram: Gram,
     solution: Solution,
     columns: dict[str, object],
-    advance: Callable[..., object],
-    defers_sigmoids: bool = False,
+    monitor: Monitor,
 ) -> None:
-    """Give a model all its fitted attributes. `columns` is from `describe_columns`."""
+    """Give its fitted attributes to a model that is only scored. `columns` is from `describe_columns`."""
     fitted = task.attributes(rows, gram, solution)
     if isinstance(task, PairsTask) and wants_probability(model):
-        # Each fit of a search has a generator of its own, as it would in a clone.
-        random = check_random_state(
-            copy.deepcopy(model.random_state) if defers_sigmoids else model.random_state
-        )
-        fit_sigmoids = partial(cross_validated_sigmoids, task, rows, gram, solution, random, advance)
-        fitted["_sigmoids"] = DeferredArray(fit_sigmoids) if defers_sigmoids else fit_sigmoids()
+        # Each has a generator of its own, as it would in a clone.
+        random = check_random_state(copy.deepcopy(model.random_state))
+        fit_sigmoids = partial(cross_validated_sigmoids, task, rows, gram, solution, random, monitor)
+        fitted["_sigmoids"] = DeferredArray(lambda: fit_sigmoids()[0])
     model._store(fitted)
     remember_columns(model, columns)
+
+
+def _snapshot(
+    model: Any,
+    task: KernelTask,
+    rows: TrainingRows,
+    gram: Gram,
+    solution: Solution,
+    columns: dict[str, object],
+) -> Any:
+    copied = copy.copy(model)
+    store_solution(copied, task, rows, gram, solution, columns, Monitor(is_halted=True))
+    if hasattr(copied, "_sigmoids"):
+        # A callback may keep its model for longer than the kernel matrix lasts.
+        copied._sigmoids = copied._sigmoids[:]
+    return copied
+
+
+def _out_of_time(task: KernelTask, solution: Solution, certificate: Certificate) -> Warning:
+    if Method.SAMPLE not in solution.methods:
+        return out_of_time(task.name, certificate.gap, max(abs(certificate.primal), abs(certificate.dual)))
+    return ConvergenceWarning(
+        f"{task.name} ran out of max_time, which is too short for one pass over its support vectors. Its "
+        "model is that of a sample of the rows, and cannot be resumed. Raise max_time, or lower nu."
+    )
+
+
+def _conclusion(model: Any) -> str:
+    found = model.certificate_
+    figures = describe(found.kkt_violation, found.gap, found.dual, len(model.support_))
+    return "; ".join([figures, *found._methods])
 
 
 class DeferredArray:

@@ -1,14 +1,15 @@
 """Each pair's sigmoid, fitted on cross-validated scores. All folds share the fit's kernel matrix."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from sklearn_foundations._core.monitor import Monitor
 from sklearn_foundations._core.types import Indices, Matrix, Vector
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._solvers.dual.folds import fold_residuals
 from sklearn_foundations._solvers.dual.problem import Solution
+from sklearn_foundations._solvers.dual.tracking import Stopped, Tracking
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._one_vs_one import all_pairs
 from sklearn_foundations.svm._platt import NEVER, ClassSizes, HeldOutScores, platt_sigmoids
@@ -38,9 +39,11 @@ def cross_validated_sigmoids(
     gram: Gram,
     fit: Solution,
     random: np.random.RandomState,
-    advance: Callable[..., object],
-) -> Matrix:
+    monitor: Monitor,
+) -> tuple[Matrix, bool]:
     """Return A and below it B: a pair's first class has the probability 1 / (1 + exp(A score + B)).
+
+    Also say whether every fold was solved. A pair whose folds were stopped keeps the scores of the fit.
 
     The folds part the user's rows, so a row that recurs is held out in part, as it would recur in new data.
     Class weights move the boundary, but change no class's share of the data, so the sigmoids ignore them.
@@ -52,8 +55,9 @@ def cross_validated_sigmoids(
     smaller = sizes.counts[pairs].min(axis=1)
     sigmoids = np.zeros((2, len(pairs)))
     sigmoids[1] = NEVER * np.diff(np.sign(sizes.counts[pairs]))[:, 0]
+    stopped: list[Batch] = []
 
-    def calibrate(batch: Batch, advance: Callable[..., object]) -> None:
+    def calibrate(batch: Batch, _: Tracking) -> bool:
         variables = batch.variables
         weights = folds.weights.take(variables.rows, axis=1)
         signs = np.where(variables.is_positive, 1.0, -1.0)
@@ -61,7 +65,10 @@ def cross_validated_sigmoids(
         fitted_scores = signs - fit.residual[batch.places] + intercepts
         scores = np.tile(fitted_scores, (N_FOLDS, 1))
         if smaller[batch.pairs[0]] > 1:
-            scores += _changes_by_fold(task, gram, fit, batch, weights, advance)
+            try:
+                scores += _changes_by_fold(task, gram, fit, batch, weights, monitor)
+            except Stopped:
+                stopped.append(batch)
         variable, fold = np.nonzero(weights.T)
         held_out = HeldOutScores(
             scores=scores[fold, variable],
@@ -76,11 +83,12 @@ def cross_validated_sigmoids(
         is_constant = _spreads(fitted_scores, variables.ends) < LEAST_SPREAD * spreads
         noise[is_constant] = spreads[is_constant] / LEAST_SPREAD
         sigmoids[:, batch.pairs] = platt_sigmoids(held_out, sizes.of(pairs[batch.pairs]), noise)
+        return True
 
     # A class of one row cannot spare it, so its pairs keep the scores of the whole fit.
     for is_chosen in (smaller > 1, smaller == 1):
-        task.in_batches(rows, gram, np.flatnonzero(is_chosen), calibrate, advance)
-    return sigmoids
+        task.in_batches(rows, gram, np.flatnonzero(is_chosen), calibrate, Tracking(monitor))
+    return sigmoids, not stopped
 
 
 def _noise(gram: Gram, fit: Solution, batch: Batch) -> Vector:
@@ -92,7 +100,7 @@ def _noise(gram: Gram, fit: Solution, batch: Batch) -> Vector:
 
 
 def _changes_by_fold(
-    task: PairsTask, gram: Gram, fit: Solution, batch: Batch, held: Matrix, advance: Callable[..., object]
+    task: PairsTask, gram: Gram, fit: Solution, batch: Batch, held: Matrix, monitor: Monitor
 ) -> Matrix:
     """Return how each variable's score changes when the weights `held` by each fold are left out.
 
@@ -108,7 +116,7 @@ def _changes_by_fold(
     kept = (1.0 - np.eye(N_FOLDS)) @ held
     shares = kept / held.sum(axis=0)
     tol = max(task.settings.tol, tol)
-    residuals = fold_residuals(problem, gram.plan, point, shares, tol, task.settings.max_iter, advance)
+    residuals = fold_residuals(problem, gram.plan, point, shares, tol, task.settings.max_iter, monitor)
     changes = point.residual - residuals
     sums, totals = np.add.reduceat([kept * changes, kept], ends[:-1], axis=-1)
     return changes - np.repeat(sums / totals, np.diff(ends), axis=1)

@@ -1,7 +1,6 @@
 """What the tasks whose model is one function share, and that of the one-class SVM."""
 
 from abc import ABC
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -15,10 +14,13 @@ from sklearn_foundations._inputs.parameters import check_share
 from sklearn_foundations._inputs.samples import count
 from sklearn_foundations._inputs.training import TrainingRows, rows_with_targets
 from sklearn_foundations._plan.plan import Sizes
+from sklearn_foundations._solvers.budget import Outcome
 from sklearn_foundations._solvers.dual.problem import Solution
 from sklearn_foundations._solvers.dual.solve import solve
+from sklearn_foundations._solvers.dual.tracking import Tracking
 from sklearn_foundations._solvers.dual.warm_start import WarmStart, with_total
 from sklearn_foundations._solvers.dual.working_sets import DRIFT_SHARE
+from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_task import KernelTask, shared_parameters
 from sklearn_foundations.svm._layout import function_attributes
@@ -40,8 +42,8 @@ class FunctionTask(KernelTask, ABC):
     def attributes(self, rows: TrainingRows, gram: Gram, solution: Solution) -> dict[str, Any]:
         return function_attributes(rows, gram, solution)
 
-    def start_from(self, model: Any, rows: TrainingRows) -> WarmStart:
-        return from_function(model.support_, model.dual_coef_, rows)
+    def start_from(self, model: Any, rows: TrainingRows, kernel: Kernel) -> WarmStart:
+        return from_function(model, rows, kernel)
 
     def _targets(self, y: ArrayLike | None, n_rows: int) -> Vector:
         return as_single_target(y, n_rows, self.name)
@@ -80,9 +82,7 @@ class OneClassTask(FunctionTask):
     def _targets(self, y: ArrayLike | None, n_rows: int) -> Vector:
         return np.zeros(n_rows)
 
-    def solve(
-        self, rows: TrainingRows, gram: Gram, start: WarmStart | None, advance: Callable[..., object]
-    ) -> Solution:
+    def solve(self, rows: TrainingRows, gram: Gram, start: WarmStart | None, tracking: Tracking) -> Solution:
         weights = rows.weights
         zeros = np.zeros(len(weights))
         total = self.nu * float(weights.sum())
@@ -92,10 +92,13 @@ class OneClassTask(FunctionTask):
         unit = min(total, 1.0) * min(float(np.abs(gram.diagonal).max()) or 1.0, 1.0)
         first = with_total(np.maximum(start.beta[0], 0.0) if start else zeros, bounds, total)
         problem = gram.problem(np.arange(len(weights)), zeros, zeros, bounds, start=first)
-        found = solve(problem, gram.plan, unit * self.settings.tol, self.settings.max_iter, None, advance)
+        found = solve(problem, gram.plan, unit * self.settings.tol, self.settings.max_iter, None, tracking)
         scores = -found.residual
-        offset = self._offset(gram, found.beta, scores, weights, unit)
         figures = found.figures
+        is_stopped = figures.outcome[0] == Outcome.STOPPED
+        offset = (
+            -figures.intercept[0] if is_stopped else self._offset(gram, found.beta, scores, weights, unit)
+        )
         figures.intercept[:] = -offset
         figures.primal[:] = (
             0.5 * figures.squared_norm - total * offset + weights @ np.maximum(offset - scores, 0.0)

@@ -21,6 +21,7 @@ from sklearn_foundations._plan.entries import MAX_PANEL_FEATURES
 from sklearn_foundations._plan.plan import Plan, Settings, Sizes
 from sklearn_foundations._solvers.dual import qp
 from sklearn_foundations._solvers.dual.problem import Solution
+from sklearn_foundations._solvers.dual.tracking import Tracking
 from sklearn_foundations._solvers.dual.warm_start import WarmStart
 from sklearn_foundations.kernels import RBF, Kernel
 from sklearn_foundations.svm._certificate import convergence_warnings
@@ -80,9 +81,7 @@ class KernelTask(ABC):
         """Check the data, and merge equal rows. `is_shared` means that other kernels may read them."""
 
     @abstractmethod
-    def solve(
-        self, rows: TrainingRows, gram: Gram, start: WarmStart | None, advance: Callable[..., object]
-    ) -> Solution:
+    def solve(self, rows: TrainingRows, gram: Gram, start: WarmStart | None, tracking: Tracking) -> Solution:
         """β, here and in `start`, is by slot and merged row. A model that is one function has one slot."""
 
     @abstractmethod
@@ -90,7 +89,7 @@ class KernelTask(ABC):
         """Return the fitted attributes."""
 
     @abstractmethod
-    def start_from(self, model: Any, rows: TrainingRows) -> WarmStart | None:
+    def start_from(self, model: Any, rows: TrainingRows, kernel: Kernel) -> WarmStart | None:
         """Return what a fitted model can give as a start."""
 
     def require_feasible(self, rows: TrainingRows) -> None:  # noqa: B027

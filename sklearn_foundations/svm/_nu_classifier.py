@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from sklearn_foundations._core.types import Samples
 from sklearn_foundations._inputs.labels import ClassWeight
+from sklearn_foundations._inputs.monitoring import monitored
 from sklearn_foundations.kernels._adapters import KernelLike
 from sklearn_foundations.svm._fit import fit_model
 from sklearn_foundations.svm._nu_task import NuSVCTask
@@ -56,6 +57,8 @@ class KernelNuSVC(PairsClassifier):
         Whether there is a ``predict_proba``, as for ``KernelSVC``.
     random_state : int, RandomState or None, default=None
         Seeds the folds behind probabilities.
+    max_time : float or None, default=None
+        The seconds after which ``fit`` warns, and keeps the best model so far. See :doc:`/large`.
 
     Notes
     -----
@@ -93,6 +96,7 @@ class KernelNuSVC(PairsClassifier):
         break_ties: bool = True,
         probability: bool | str = False,
         random_state: Any = None,
+        max_time: float | None = None,
     ) -> None:
         self.nu = nu
         self.kernel = kernel
@@ -113,8 +117,9 @@ class KernelNuSVC(PairsClassifier):
         self.break_ties = break_ties
         self.probability = probability
         self.random_state = random_state
+        self.max_time = max_time
 
-    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any) -> Self:
         """Find the separator of greatest margin for each pair of classes.
 
         Parameters
@@ -125,9 +130,12 @@ class KernelNuSVC(PairsClassifier):
             The labels.
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of k equals k repeats, except in the probabilities.
+        **params : dict
+            Under metadata routing, whatever the callbacks ask for.
         """
         task = self._task()
-        fit_model(self, task, X, task.training_rows(X, y, sample_weight))
+        with monitored(self, X, y, params, sample_weight=sample_weight) as monitor:
+            fit_model(self, task, X, task.training_rows(X, y, sample_weight), monitor)
         return self
 
     def _task(self) -> NuSVCTask:

@@ -5,7 +5,6 @@ at C = 1 / ρ.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -20,6 +19,7 @@ from sklearn_foundations._solvers.budget import Outcome
 from sklearn_foundations._solvers.dual.optimality import rounding_errors
 from sklearn_foundations._solvers.dual.problem import DualProblem, Solution
 from sklearn_foundations._solvers.dual.solve import solve
+from sklearn_foundations._solvers.dual.tracking import Tracking
 from sklearn_foundations._solvers.dual.warm_start import WarmStart, first_parts, with_total
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._kernel_task import shared_parameters
@@ -59,16 +59,14 @@ class NuSVCTask(PairsTask):
     def sizes(self, rows: TrainingRows) -> Sizes:
         return replace(super().sizes(rows), has_zero_sum=False)
 
-    def _solve(
-        self, gram: Gram, batch: Batch, start: WarmStart | None, advance: Callable[..., object]
-    ) -> Solution:
+    def _solve(self, gram: Gram, batch: Batch, start: WarmStart | None, tracking: Tracking) -> Solution:
         signed = batch.problem(gram, np.ones(len(batch.pairs)))
         signs = signed.linear_term
         groups = (signs < 0.0).astype(np.int8)
         problem = replace(
             signed, linear_term=0.0 * signs, groups=groups, start=signs * self._start(batch, start)
         )
-        found = self._solve_to_margin(problem, gram.plan, advance)
+        found = self._solve_to_margin(problem, gram.plan, tracking)
         figures = found.figures
         has_margin = (figures.outcome != Outcome.UNBOUNDED) & (figures.half_distance > 0.0)
         costs = 1.0 / np.where(has_margin, figures.half_distance, 1.0)
@@ -90,7 +88,7 @@ class NuSVCTask(PairsTask):
         sizes = np.split(np.abs(start.beta), firsts[1:])
         return np.concatenate(list(map(with_total, sizes, np.split(weights, firsts[1:]), totals)))
 
-    def _solve_to_margin(self, problem: DualProblem, plan: Plan, advance: Callable[..., object]) -> Solution:
+    def _solve_to_margin(self, problem: DualProblem, plan: Plan, tracking: Tracking) -> Solution:
         """`tol` is relative to ρ, which only a solution shows. So the aim is lowered as ρ requires."""
         tol = self.settings.tol
         most = self.settings.max_iter
@@ -106,13 +104,15 @@ class NuSVCTask(PairsTask):
             variables = np.repeat(is_open, problem.sizes)
             part = replace(problem, start=found.beta).part(variables, problem.sizes[is_open])
             n_done = figures.n_iter[is_open].astype(np.intp)
-            last = solve(part, plan, aims[is_open], most - n_done if most else None, None, advance)
+            n_left = most - n_done if most else None
+            last = solve(part, plan, aims[is_open], n_left, None, tracking.of(tracking.keys[is_open]))
             last.figures.n_iter[:] += n_done
             found.put(is_open, variables, last)
             margins = figures.half_distance
             # Without a linear term, no rounding is of the order of 1.
             noise = rounding_errors(problem, found.beta) + LEAST_ERROR * typical_scores
             is_zero = is_open & (margins + figures.violation <= LEAST_MARGIN * noise)
+            is_zero &= figures.outcome != Outcome.STOPPED
             is_done = is_open & (figures.violation <= tol * margins)
             is_open &= (figures.outcome == Outcome.CONVERGED) & ~is_zero & ~is_done
             is_spent = is_open & (figures.n_iter >= (most or np.inf))

@@ -1,12 +1,13 @@
 """Novelty detection."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
 
 from sklearn_foundations._core.types import Samples, Vector
+from sklearn_foundations._inputs.monitoring import monitored
 from sklearn_foundations.kernels._adapters import KernelLike
 from sklearn_foundations.svm._base import KernelSVM
 from sklearn_foundations.svm._fit import fit_model
@@ -48,6 +49,8 @@ class KernelOneClassSVM(OutlierMixin, KernelSVM):
         Whether to show a progress bar.
     n_jobs : int or None, default=None
         The processes, joblib's or Dask's, that share a large fit's kernel values. None keeps it in this one.
+    max_time : float or None, default=None
+        The seconds after which ``fit`` warns, and keeps the best model so far. See :doc:`/large`.
 
     Attributes
     ----------
@@ -95,6 +98,7 @@ class KernelOneClassSVM(OutlierMixin, KernelSVM):
         warm_start: bool = False,
         verbose: bool = False,
         n_jobs: int | None = None,
+        max_time: float | None = None,
     ) -> None:
         self.nu = nu
         self.kernel = kernel
@@ -110,8 +114,11 @@ class KernelOneClassSVM(OutlierMixin, KernelSVM):
         self.warm_start = warm_start
         self.verbose = verbose
         self.n_jobs = n_jobs
+        self.max_time = max_time
 
-    def fit(self, X: Samples, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: Samples, y: object = None, sample_weight: ArrayLike | None = None, **params: Any
+    ) -> Self:
         """Separate the samples from the origin of the kernel's feature space, by the greatest margin.
 
         Parameters
@@ -122,9 +129,12 @@ class KernelOneClassSVM(OutlierMixin, KernelSVM):
             Unused.
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of k equals k repeats.
+        **params : dict
+            Under metadata routing, whatever the callbacks ask for.
         """
         task = self._task()
-        fit_model(self, task, X, task.training_rows(X, None, sample_weight))
+        with monitored(self, X, y, params, sample_weight=sample_weight) as monitor:
+            fit_model(self, task, X, task.training_rows(X, None, sample_weight), monitor)
         return self
 
     def decision_function(self, X: Samples) -> Vector:

@@ -1,13 +1,14 @@
 """Kernel support vector regression."""
 
 import warnings
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from sklearn_foundations._core.types import Samples, Vector
+from sklearn_foundations._inputs.monitoring import monitored
 from sklearn_foundations._inputs.samples import take
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations.kernels._adapters import KernelLike
@@ -25,8 +26,9 @@ FLAT_SHARE = 0.5
 
 class KernelRegressor(RegressorMixin, KernelSVM):
     C: float
+    fit_status_: int
 
-    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any) -> Self:
         """Find the flattest function, at the price C for each error beyond the tube.
 
         Parameters
@@ -37,11 +39,15 @@ class KernelRegressor(RegressorMixin, KernelSVM):
             The targets.
         sample_weight : array-like of shape (n_samples,), default=None
             Multiplies C for each row. A weight of k equals k repeats.
+        **params : dict
+            Under metadata routing, whatever the callbacks ask for.
         """
         task = self._task()
-        rows = task.training_rows(X, y, sample_weight)
-        fit_model(self, task, X, rows)
-        self._check_units(rows)
+        with monitored(self, X, y, params, sample_weight=sample_weight) as monitor:
+            rows = task.training_rows(X, y, sample_weight)
+            fit_model(self, task, X, rows, monitor)
+        if self.fit_status_ == 0:
+            self._check_units(rows)
         return self
 
     def _check_units(self, rows: TrainingRows) -> None:
@@ -115,6 +121,8 @@ class KernelSVR(KernelRegressor):
         Whether to show a progress bar.
     n_jobs : int or None, default=None
         The processes, joblib's or Dask's, that share a large fit's kernel values. None keeps it in this one.
+    max_time : float or None, default=None
+        The seconds after which ``fit`` warns, and keeps the best model so far. See :doc:`/large`.
 
     Attributes
     ----------
@@ -162,6 +170,7 @@ class KernelSVR(KernelRegressor):
         warm_start: bool = False,
         verbose: bool = False,
         n_jobs: int | None = None,
+        max_time: float | None = None,
     ) -> None:
         self.epsilon = epsilon
         self.quantile = quantile
@@ -179,6 +188,7 @@ class KernelSVR(KernelRegressor):
         self.warm_start = warm_start
         self.verbose = verbose
         self.n_jobs = n_jobs
+        self.max_time = max_time
 
     def _task(self) -> SVRTask:
         return SVRTask.of(self)
@@ -220,6 +230,8 @@ class KernelNuSVR(KernelRegressor):
         Whether to show a progress bar.
     n_jobs : int or None, default=None
         The processes, joblib's or Dask's, that share a large fit's kernel values. None keeps it in this one.
+    max_time : float or None, default=None
+        The seconds after which ``fit`` warns, and keeps the best model so far. See :doc:`/large`.
 
     Attributes
     ----------
@@ -252,6 +264,7 @@ class KernelNuSVR(KernelRegressor):
         warm_start: bool = False,
         verbose: bool = False,
         n_jobs: int | None = None,
+        max_time: float | None = None,
     ) -> None:
         self.nu = nu
         self.C = C
@@ -268,6 +281,7 @@ class KernelNuSVR(KernelRegressor):
         self.warm_start = warm_start
         self.verbose = verbose
         self.n_jobs = n_jobs
+        self.max_time = max_time
 
     def _task(self) -> SVRTask:
         return SVRTask.with_nu(self)

@@ -1,6 +1,5 @@
 """The task of ε-SVR and ν-SVR."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import inf
 from typing import Any, ClassVar
@@ -14,6 +13,7 @@ from sklearn_foundations._plan.plan import Sizes
 from sklearn_foundations._solvers.budget import Outcome
 from sklearn_foundations._solvers.dual.problem import DualProblem, Solution
 from sklearn_foundations._solvers.dual.solve import solve
+from sklearn_foundations._solvers.dual.tracking import Tracking
 from sklearn_foundations._solvers.dual.warm_start import WarmStart, with_total
 from sklearn_foundations.svm._function_tasks import FunctionTask
 from sklearn_foundations.svm._gram import Gram
@@ -56,24 +56,22 @@ class SVRTask(FunctionTask):
     def sizes(self, rows: TrainingRows) -> Sizes:
         return Sizes(len(rows.labels), len(rows.labels), variables_per_row=2, has_zero_sum=self.nu is None)
 
-    def solve(
-        self, rows: TrainingRows, gram: Gram, start: WarmStart | None, advance: Callable[..., object]
-    ) -> Solution:
+    def solve(self, rows: TrainingRows, gram: Gram, start: WarmStart | None, tracking: Tracking) -> Solution:
         if inf == self.C:
-            return self._solve_hard(rows, gram, advance)
-        return self._solve(rows, gram, start, advance)
+            return self._solve_hard(rows, gram, tracking)
+        return self._solve(rows, gram, start, tracking)
 
-    def _solve_hard(self, rows: TrainingRows, gram: Gram, advance: Callable[..., object]) -> Solution:
+    def _solve_hard(self, rows: TrainingRows, gram: Gram, tracking: Tracking) -> Solution:
         """Ask for a slightly narrower tube, so that the solver's error leaves no target outside the true one.
 
         If that is too narrow, the model is feasible only to within `tol`, and so its primal is infinite.
         """
         tol = self.settings.tol
         if not self._fails_on_a_sample(rows, gram):
-            for narrowing in sorted({min(0.25 * tol, self.epsilon), 0.0}, reverse=True):
+            for key, narrowing in enumerate(sorted({min(0.25 * tol, self.epsilon), 0.0}, reverse=True)):
                 settings = replace(self.settings, tol=0.5 * narrowing or tol)
                 narrower = replace(self, epsilon=self.epsilon - narrowing, settings=settings)
-                found = narrower._solve(rows, gram, None, advance)
+                found = narrower._solve(rows, gram, None, tracking.of(np.array([key])))
                 if found.figures.outcome[0] != Outcome.UNBOUNDED:
                     return self._widened(found, narrowing)
         raise ValueError(
@@ -117,9 +115,7 @@ class SVRTask(FunctionTask):
             shares_rows=True,
         )
 
-    def _solve(
-        self, rows: TrainingRows, gram: Gram, start: WarmStart | None, advance: Callable[..., object]
-    ) -> Solution:
+    def _solve(self, rows: TrainingRows, gram: Gram, start: WarmStart | None, tracking: Tracking) -> Solution:
         problem = self._problem(rows, gram)
         bounds = self.C * rows.weights
         last = start.beta[0] if start else np.zeros(len(bounds))
@@ -135,7 +131,7 @@ class SVRTask(FunctionTask):
         elif start and last.any():
             known = None if start.residual is None else np.tile(start.residual[0], 2) + tube
             warm = WarmStart(np.append(above, -below), known)
-        found = solve(problem, gram.plan, self.settings.tol, self.settings.max_iter, warm, advance)
+        found = solve(problem, gram.plan, self.settings.tol, self.settings.max_iter, warm, tracking)
         figures = found.figures
         figures.parameter[:] = self.epsilon if self.nu is None else max(-figures.half_distance[0], 0.0)
         beta = found.beta.reshape(2, -1).sum(axis=0)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sklearn_foundations._core.deadlines import Deadline
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Samples, Vector
 from sklearn_foundations._inputs.labels import ClassWeight
@@ -18,13 +19,15 @@ from sklearn_foundations._plan.plan import Settings, Sizes
 from sklearn_foundations._solvers.budget import Outcome
 from sklearn_foundations._solvers.dual.problem import DualProblem, Solution
 from sklearn_foundations._solvers.dual.solve import solve
+from sklearn_foundations._solvers.dual.tracking import Tracking
 from sklearn_foundations._solvers.dual.warm_start import WarmStart
+from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.svm._gram import Gram
 from sklearn_foundations.svm._hard_margin import inseparable, refuse_contradictions
 from sklearn_foundations.svm._kernel_task import KernelTask, shared_parameters
 from sklearn_foundations.svm._layout import classifier_attributes
 from sklearn_foundations.svm._one_vs_one import Classes, Variables, all_pairs
-from sklearn_foundations.svm._warm_starts import from_model
+from sklearn_foundations.svm._warm_starts import from_pairs
 
 #: So many classes make eight million pairs, each with a problem of its own.
 MOST_PAIRED_CLASSES = 4000
@@ -88,17 +91,14 @@ class PairsTask(KernelTask, ABC):
     def attributes(self, rows: TrainingRows, gram: Gram, solution: Solution) -> dict[str, Any]:
         return classifier_attributes(rows, gram, solution)
 
-    def start_from(self, model: Any, rows: TrainingRows) -> WarmStart | None:
-        is_alike = model.classes_.tolist() == rows.classes.tolist()
-        return from_model(model.support_, model.n_support_, model.dual_coef_, rows) if is_alike else None
+    def start_from(self, model: Any, rows: TrainingRows, kernel: Kernel) -> WarmStart | None:
+        return from_pairs(model, rows, kernel) if model.classes_.tolist() == rows.classes.tolist() else None
 
     def sizes(self, rows: TrainingRows) -> Sizes:
         largest = int(np.sort(np.bincount(rows.labels))[-2:].sum())
         return Sizes(len(rows.labels), largest, n_problems=len(all_pairs(len(rows.classes))))
 
-    def solve(
-        self, rows: TrainingRows, gram: Gram, start: WarmStart | None, advance: Callable[..., object]
-    ) -> Solution:
+    def solve(self, rows: TrainingRows, gram: Gram, start: WarmStart | None, tracking: Tracking) -> Solution:
         n_classes = len(rows.classes)
         pairs = all_pairs(n_classes)
         found = Solution.blank((n_classes - 1, len(rows.labels)), len(pairs))
@@ -108,17 +108,17 @@ class PairsTask(KernelTask, ABC):
         figures.intercept[:] = 1.0 * has_first - has_second
         figures.outcome[:] = Outcome.CONVERGED
 
-        def solve_batch(batch: Batch, advance: Callable[..., object]) -> None:
+        def solve_batch(batch: Batch, tracking: Tracking) -> bool:
             # An inseparable pair settles the fit. Earlier ones still run, so that the first is the one named.
             if self.is_hard_margin and Outcome.UNBOUNDED in figures.outcome[: batch.pairs[0]]:
-                return
-            found.put(
-                batch.pairs,
-                batch.places,
-                self._solve(gram, batch, start and start.part(batch.places), advance),
-            )
+                return True
+            solution = self._solve(gram, batch, start and start.part(batch.places), tracking)
+            solution.figures.n_iter[:] += figures.n_iter[batch.pairs]
+            found.put(batch.pairs, batch.places, solution)
+            return Outcome.STOPPED not in solution.figures.outcome or not tracking.is_unfinished
 
-        self.in_batches(rows, gram, np.flatnonzero(has_first & has_second), solve_batch, advance)
+        tracking.monitor.expect(len(pairs))
+        self.in_batches(rows, gram, np.flatnonzero(has_first & has_second), solve_batch, tracking)
         return found
 
     def in_batches(
@@ -126,25 +126,21 @@ class PairsTask(KernelTask, ABC):
         rows: TrainingRows,
         gram: Gram,
         pairs: Indices,
-        work: Callable[[Batch, Callable[..., object]], None],
-        advance: Callable[..., object],
+        work: Callable[[Batch, Tracking], bool],
+        tracking: Tracking,
     ) -> None:
-        """Share some pairs out among the threads."""
+        """Share some pairs out among the threads. `work` says whether it has finished its batch."""
         n_classes = len(rows.classes)
         weights = rows.loss_weights
-        workers = gram.matrix.workers
         classes = Classes(rows.labels, weights > 0.0, n_classes)
-
-        def on_iteration(count: int = 1) -> None:
-            workers.stop_if_abandoned()
-            advance(count)
-
-        def run(span: slice) -> None:
-            variables = classes.variables(all_pairs(n_classes)[pairs[span]])
-            work(Batch(pairs[span], variables, weights[variables.rows]), on_iteration)
-
         batches = spans(len(pairs), gram.plan.batch_size if self._is_bounded(weights) else 1)
-        workers.run(run, batches, gram.plan.batches_at_once)
+
+        def run(position: int, deadline: Deadline) -> bool:
+            own = pairs[batches[position]]
+            variables = classes.variables(all_pairs(n_classes)[own])
+            return work(Batch(own, variables, weights[variables.rows]), tracking.of(own, deadline))
+
+        tracking.monitor.share_time(run, len(batches), gram.matrix.workers, gram.plan.batches_at_once)
 
     @property
     def is_hard_margin(self) -> bool:
@@ -154,9 +150,7 @@ class PairsTask(KernelTask, ABC):
         return True
 
     @abstractmethod
-    def _solve(
-        self, gram: Gram, batch: Batch, start: WarmStart | None, advance: Callable[..., object]
-    ) -> Solution:
+    def _solve(self, gram: Gram, batch: Batch, start: WarmStart | None, tracking: Tracking) -> Solution:
         """Return solutions in the units of the C-SVC, whose margins lie at ±1."""
 
 
@@ -179,10 +173,8 @@ class SVCTask(PairsTask):
         if self.is_hard_margin and self.can_merge:
             refuse_contradictions(rows)
 
-    def solve(
-        self, rows: TrainingRows, gram: Gram, start: WarmStart | None, advance: Callable[..., object]
-    ) -> Solution:
-        found = super().solve(rows, gram, start, advance)
+    def solve(self, rows: TrainingRows, gram: Gram, start: WarmStart | None, tracking: Tracking) -> Solution:
+        found = super().solve(rows, gram, start, tracking)
         is_unbounded = found.figures.outcome == Outcome.UNBOUNDED
         if is_unbounded.any():
             reason = f"they overlap under the kernel {gram.kernel!r}, or all but touch"
@@ -192,15 +184,13 @@ class SVCTask(PairsTask):
     def _is_bounded(self, weights: Vector) -> bool:
         return bool(np.isfinite(self.C * weights.max()))
 
-    def _solve(
-        self, gram: Gram, batch: Batch, start: WarmStart | None, advance: Callable[..., object]
-    ) -> Solution:
+    def _solve(self, gram: Gram, batch: Batch, start: WarmStart | None, tracking: Tracking) -> Solution:
         problem = batch.problem(gram, np.full(len(batch.pairs), self.C))
         if problem.is_hard_margin and _has_overlap(gram, problem):
             found = Solution.blank(problem.start.shape, 1)
             found.figures.outcome[:] = Outcome.UNBOUNDED
             return found
-        found = solve(problem, gram.plan, self.settings.tol, self.settings.max_iter, start, advance)
+        found = solve(problem, gram.plan, self.settings.tol, self.settings.max_iter, start, tracking)
         found.figures.parameter[:] = self.C
         return found
 

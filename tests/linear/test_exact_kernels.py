@@ -327,7 +327,7 @@ def test_a_search_over_kernels_and_penalties_equals_grid_search(scoring):
 @each_learner
 def test_verbose_shows_progress(learner, capfd):
     clone(learner).set_params(verbose=True, **ONE).fit(X[:300], y[:300])
-    assert "it/s" in capfd.readouterr().err
+    assert f"{type(learner).__name__} 100%" in capfd.readouterr().err
 
 
 def test_the_automatic_penalty_learns_from_rows_that_repeat():

@@ -84,7 +84,7 @@ def test_verbose_shows_a_bar_and_a_refit_drops_the_path(learner, capfd):
     assert capfd.readouterr() == ("", "")
     assert_array_equal(model.coef_path_[0], [0, 0])
     model.set_params(keep_path=False, verbose=True).fit(*blobs(0))
-    assert "it/s" in capfd.readouterr().err
+    assert f"{type(learner).__name__} 100%" in capfd.readouterr().err
     assert not hasattr(model, "coef_path_")
 
 

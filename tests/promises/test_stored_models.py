@@ -38,6 +38,9 @@ def assert_holds(state, old):
     if isinstance(old, dict):
         for name, value in old.items():
             assert_holds(state[name], value)
+    elif isinstance(old, list):
+        for item, old_item in zip(state, old, strict=True):
+            assert_holds(item, old_item)
     else:
         assert_equal(state, old)
 

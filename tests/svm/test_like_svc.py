@@ -114,5 +114,6 @@ def test_verbose_shows_a_progress_bar_and_silence_is_the_default(capfd):
     assert capfd.readouterr() == ("", "")
     model = KernelSVC(verbose=True).fit(*blobs(0))
     shown = capfd.readouterr().err
-    assert f"KernelSVC: {model.n_iter_[0]}it" in shown
+    assert "KernelSVC 100%" in shown
+    assert f"{len(model.support_)} SVs" in shown
     assert "plain SMO" in shown

@@ -1,11 +1,15 @@
 """A warm start changes the work, and never the answer."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.base import clone
 from sklearn.svm import SVC
 
-from sklearn_foundations import KernelSVC
+from sklearn_foundations import KernelSVC, KernelSVR
+from sklearn_foundations.kernels import OnColumns, Spectrum
 from tests.oracles import blobs, clusters
 
 X, y = clusters(0, n=300, n_classes=3)
@@ -56,4 +60,33 @@ def test_the_next_c_takes_fewer_working_sets():
     cold = KernelSVC().fit(rows, labels)
     assert "a warm start" in warm.certificate_._methods
     assert warm.n_iter_[0] < cold.n_iter_[0]
+    assert warm.certificate_.dual == pytest.approx(cold.certificate_.dual, rel=1e-6)
+
+
+WORDS = ["".join(np.random.default_rng(seed).choice(list("abcd"), 9)) for seed in range(300)]
+SHUFFLED = {
+    "table": (KernelSVC(), X, y),
+    "sparse": (KernelSVC(), sparse.csr_array(X), y),
+    "strings": (KernelSVC(kernel=Spectrum(k=3)), np.array(WORDS), y),
+    "some columns": (KernelSVC(kernel=OnColumns("rbf", [1])), pd.DataFrame(X), y),
+    "repeats": (KernelSVC(), X.round(), y),
+    "regression": (KernelSVR(), X, X[:, 0] + y),
+}
+
+
+@pytest.mark.parametrize("name", SHUFFLED)
+def test_rows_keep_their_multipliers_in_any_order(name):
+    model, samples, targets = SHUFFLED[name]
+    model = clone(model).set_params(warm_start=True).fit(samples, targets)
+    order = np.random.default_rng(0).permutation(300)
+    assert np.all(model.n_iter_)
+    assert not np.any(model.fit(getattr(samples, "iloc", samples)[order], targets[order]).n_iter_)
+
+
+def test_replacing_a_few_rows_takes_few_working_sets():
+    rows, labels = blobs(0, n=6100)
+    order = np.random.default_rng(0).permutation(6000) + 100
+    warm = KernelSVC(warm_start=True).fit(rows[:6000], labels[:6000]).fit(rows[order], labels[order])
+    cold = KernelSVC().fit(rows[order], labels[order])
+    assert warm.n_iter_[0] <= cold.n_iter_[0] / 2
     assert warm.certificate_.dual == pytest.approx(cold.certificate_.dual, rel=1e-6)

@@ -1,6 +1,5 @@
 """Following a plan: its phases run in order on each problem of a batch, until the KKT conditions hold."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +19,7 @@ from sklearn_foundations._solvers.dual.on_features import interior_points_on_fea
 from sklearn_foundations._solvers.dual.optimality import is_unbounded, residual_error
 from sklearn_foundations._solvers.dual.problem import DualProblem, Point
 from sklearn_foundations._solvers.dual.qp import solve_by_qp
+from sklearn_foundations._solvers.dual.tracking import Observer
 from sklearn_foundations._solvers.dual.working_sets import WorkingSets, by_working_sets, on_subset
 
 LEAST_AUTOMATIC_BUDGET = 1000
@@ -40,11 +40,15 @@ class Driver:
     point: Point
     #: The iterations that each problem has left.
     n_left: Indices
-    advance: Callable[..., object]
-    #: An ordered set of those that have run.
-    methods: dict[Method, None]
+    observer: Observer
     is_warm: bool = False
+    #: Whether the point was reached on this very problem, and so is a start even under huge bounds.
+    is_resumed: bool = False
     is_capped: bool = False
+
+    @property
+    def methods(self) -> dict[Method, None]:
+        return self.observer.methods
 
     def solve(self, tol: Vector) -> None:
         """Bring each problem's violation within its `tol`, if the budget and rounding allow."""
@@ -52,7 +56,8 @@ class Driver:
             return self.follow_plan(tol)
         self.is_capped = True
         start = self.problem.start
-        self.point = self.problem.point(start.copy(), self.problem.residual(start))
+        if not self.is_resumed:
+            self.point = self.problem.point(start.copy(), self.problem.residual(start))
         self.point = replace(self.point, lower=self.point.lower.copy(), upper=self.point.upper.copy())
         for index, span in enumerate(self.problem.spans):
             own = slice(index, index + 1)
@@ -72,6 +77,7 @@ class Driver:
             is_open &= (phase.sizes.start <= problem.sizes) & (problem.sizes < phase.sizes.stop)
             if not is_open.any():
                 continue
+            self.observer.stop_if_over()
             self.methods[phase.method] = None
             if phase.method in BATCH_METHODS:
                 self._smo_on_all(phase, is_open, worst, tol)
@@ -79,6 +85,8 @@ class Driver:
                 for index in np.flatnonzero(is_open).tolist():
                     self._improve_one(phase, index, float(tol[index]))
             worst = violations(self.point, problem.ends, problem.n_groups)
+            # Only an open problem may be stopped, since a solved one needs no more than its certificate.
+            self.observer.observe(problem, self.point, may_stop=bool((worst > tol).any()))
 
     def _smo_on_all(self, phase: Phase, is_open: Mask, worst: Vector, tol: Vector) -> None:
         problem = self.problem
@@ -98,7 +106,7 @@ class Driver:
         )
         n_used = n_given - stages.n_left
         self.n_left -= n_used
-        self.advance(int(n_used.sum()))
+        self.observer.count(int(n_used.sum()))
 
     def _improve_one(self, phase: Phase, index: int, tol: float) -> None:
         span = slice(self.problem.ends[index], self.problem.ends[index + 1])
@@ -106,7 +114,7 @@ class Driver:
         point = self.point.take(span)
         if np.isnan(point.residual[0]):
             point.residual[:] = problem.residual(point.beta)
-        budget = Budget(min(int(self.n_left[index]), phase.limit), self.advance, self.methods)
+        budget = self.observer.budget(min(int(self.n_left[index]), phase.limit))
         is_movable = point.lower < point.upper
         if is_movable.all():
             _run(phase, problem, point, tol, budget, self.plan)
@@ -125,6 +133,8 @@ class Driver:
         point = self.point
         usable = max(USABLE_VIOLATION, tol[0])
         for n_done, cap in enumerate(caps_of(problem) + ([] if problem.is_hard_margin else [np.inf])):
+            if self.is_resumed and np.abs(point.beta - problem.start).max() > cap:
+                continue
             has_fallback = n_done > 0 and point.beta.any()
             lower = np.maximum(problem.lower, problem.start - cap)
             upper = np.minimum(problem.upper, problem.start + cap)

@@ -1,16 +1,17 @@
 """Cross-validation of solved problems whose only sum is Σβ = 0. The folds are one more batch."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from sklearn_foundations._core.monitor import Monitor
 from sklearn_foundations._core.types import Matrix
 from sklearn_foundations._native.small_problems import clip_to_zero_sums
 from sklearn_foundations._plan.plan import Plan
 from sklearn_foundations._solvers.dual.driver import Driver, iteration_limits
 from sklearn_foundations._solvers.dual.problem import DualProblem, Point
 from sklearn_foundations._solvers.dual.solve import on_copy_if_planned
+from sklearn_foundations._solvers.dual.tracking import Observer
 
 
 def fold_residuals(
@@ -20,13 +21,16 @@ def fold_residuals(
     kept: Matrix,
     tol: float,
     max_iter: int | None,
-    advance: Callable[..., object],
+    monitor: Monitor,
 ) -> Matrix:
     """Return p − Kβ by fold and variable, where β solves its problem with the bounds multiplied by `kept`.
 
     A variable that is held out has both bounds at 0, and still gets its residual. Folds start from `fit`.
+    This raises `Stopped` once the fit is over.
     """
-    problem, plan, methods = on_copy_if_planned(problem, plan)
+    observer = Observer(problem, monitor)
+    observer.stop_if_over()
+    problem, plan = on_copy_if_planned(problem, plan, observer.methods)
     is_batched = plan.is_batched(int(problem.sizes.max()))
     residuals = []
     for shares in [kept] if is_batched else kept[:, None]:
@@ -45,7 +49,7 @@ def fold_residuals(
             change = beta[span] - fit.beta[variables[span]]
             residual[span] = fit.residual[variables[span]] - folds.scores(span, span, change)
         limits = iteration_limits(folds, max_iter)
-        driver = Driver(folds, plan, folds.point(beta, residual), limits, advance, methods, is_warm=True)
+        driver = Driver(folds, plan, folds.point(beta, residual), limits, observer, is_warm=True)
         driver.solve(np.full(len(limits), tol))
         residual[order] = driver.point.residual.copy()
         residuals.append(residual.reshape(shares.shape))

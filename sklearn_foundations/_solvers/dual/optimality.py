@@ -19,12 +19,17 @@ GREATEST_DRIFT = 1e-6
 
 
 @np.errstate(invalid="ignore", over="ignore", divide="ignore")
-def certify(problem: DualProblem, beta: Vector, residual: Vector, tol: Vector) -> Solution:
-    """Compute each problem's figures. One that misses `tol` gets the outcome ROUNDING."""
+def certify(
+    problem: DualProblem, beta: Vector, residual: Vector, tol: Vector, intercepts: Matrix | None = None
+) -> Solution:
+    """Compute each problem's figures. One that misses `tol` gets the outcome ROUNDING.
+
+    `intercepts`, by group and problem, replace those of the KKT conditions.
+    """
     point = problem.point(_rounded_to_bounds(problem, beta), residual.copy())
     beta = point.beta
     firsts = problem.ends[:-1]
-    intercepts = _intercepts(problem, point)
+    intercepts = _intercepts(problem, point) if intercepts is None else intercepts
     own = intercepts.repeat(problem.sizes, axis=1)
     own = own[0] if problem.n_groups == 1 else np.where(point.groups, own[1], own[0])
     errors = residual - own

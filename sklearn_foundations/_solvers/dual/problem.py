@@ -79,6 +79,8 @@ class DualProblem:
     #: If the plan needs them: K in float32; and for K = XXᵀ, what gives some rows of X.
     in_float32: Float32Gram | None = None
     features: Callable[[Indices], DesignMatrix] | None = None
+    #: If a fit is tracked: each variable's place in the problem of which this is a part.
+    places: Indices | None = None
 
     @cached_property
     def sizes(self) -> Indices:
@@ -105,6 +107,7 @@ class DualProblem:
             upper=self.upper[positions],
             groups=self.groups[positions],
             start=self.start[positions],
+            places=None if self.places is None else self.places[positions],
         )
 
     def point(self, beta: Vector, residual: Vector) -> Point:
@@ -124,19 +127,26 @@ class DualProblem:
         return residual
 
     def scores(self, targets: Selection, sources: Selection, beta: Vector) -> Vector:
-        """Return what the `sources` add to Kβ at the `targets`, if they have this β. Zeros cost nothing."""
+        """Return what the `sources` add to Kβ at the `targets`, if they have this β. Zeros cost nothing.
+
+        Several β, as columns, share their kernel values.
+        """
         rows = self.rows[targets]
         columns = self.rows[sources]
         if self.shares_rows:
-            beta = np.bincount(columns, beta)
+            beta = np.bincount(columns, beta) if beta.ndim == 1 else _sums_by_row(columns, beta)
             columns = np.arange(len(beta))
-        used = np.flatnonzero(beta)
+        used = np.flatnonzero(beta if beta.ndim == 1 else beta.any(axis=1))
         if len(used) == 0 or len(rows) == 0:
-            return np.zeros(len(rows))
+            return np.zeros((len(rows), *beta.shape[1:]))
         if not self.shares_rows:
             return self.matrix.matvec(rows, columns[used], beta[used])
         is_wanted = np.bincount(rows) > 0
         return self.matrix.matvec(np.flatnonzero(is_wanted), used, beta[used])[np.cumsum(is_wanted)[rows] - 1]
+
+
+def _sums_by_row(rows: Indices, betas: Matrix) -> Matrix:
+    return np.column_stack([np.bincount(rows, beta) for beta in betas.T])
 
 
 class Figures(NamedTuple):

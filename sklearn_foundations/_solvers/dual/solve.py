@@ -1,20 +1,20 @@
 """The way in: from a batch of dual problems to a certified solution."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from sklearn_foundations._core.types import EPSILON, Indices, Mask, Vector
+from sklearn_foundations._core.types import EPSILON, Indices, Mask, Matrix, Vector
 from sklearn_foundations._gram.stored import StoredGram, copy_of
-from sklearn_foundations._plan.dual import on_stored_values
+from sklearn_foundations._plan.dual import has_costly_products, on_stored_values
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._plan.plan import FLOAT32_SEARCHES, Plan
 from sklearn_foundations._solvers.budget import Outcome
 from sklearn_foundations._solvers.dual.driver import Driver, caps_of, iteration_limits
 from sklearn_foundations._solvers.dual.optimality import certify, rounding_errors
 from sklearn_foundations._solvers.dual.problem import DualProblem, Solution
+from sklearn_foundations._solvers.dual.tracking import Observer, Stopped, Tracker, Tracking, stopped_at
 from sklearn_foundations._solvers.dual.warm_start import WarmStart
 
 #: Relative to the dual: the gap at which a solver that has met `tol` is content.
@@ -28,6 +28,11 @@ LEAST_EXTRA_ITERATIONS = 100
 #: A matrix's asymmetry counts as rounding error if it is this small, or its effect is this share of `tol`.
 HARMLESS_ASYMMETRY = 16.0 * EPSILON
 ASYMMETRY_SHARE = 0.01
+#: If the first product would take over this share of the time, one that takes the second replaces it.
+GREATEST_FIRST_SHARE = 0.8
+SAMPLE_SHARE = 0.5
+#: A product this short is always made, so that a fit in very short parts can go on.
+LEAST_SECONDS = 0.2
 
 
 def solve(
@@ -36,11 +41,43 @@ def solve(
     tol: float | Vector,
     max_iter: int | Indices | None = None,
     warm_start: WarmStart | None = None,
-    advance: Callable[..., object] = lambda count=1: None,
+    tracking: Tracking | None = None,
+) -> Solution:
+    """A problem that `tracking` stops gets the outcome STOPPED, and the best model so far."""
+    problem = _symmetric_if_needed(problem, tol)
+    tracking = tracking or Tracking()
+    if not tracking.monitor.is_watching:
+        return _solve(problem, plan, tol, max_iter, warm_start, Observer(problem, tracking.monitor))
+    tracker = Tracker(problem, tol, tracking, has_costly_products(plan, int(problem.sizes.max())))
+    if tracker.origin is None and problem.start.any():
+        seconds = tracker.seconds_for(problem.start)
+        seconds_left = max(tracker.deadline.seconds_left, LEAST_SECONDS)
+        if tracking.monitor.is_halted:
+            return _without_dual(problem, np.zeros(len(problem.start)))
+        if seconds > GREATEST_FIRST_SHARE * seconds_left:
+            stride = math.ceil(seconds / (SAMPLE_SHARE * seconds_left))
+            sampling = Tracking(tracking.monitor, deadline=tracker.deadline.share(1.0 - SAMPLE_SHARE))
+            return _on_sample(problem, plan, tol, stride, sampling)
+    try:
+        if tracker.origin is not None or not warm_start:
+            tracker.stop_if_over()
+        return tracker.finish(_solve(problem, plan, tol, max_iter, warm_start, tracker, tracker.origin))
+    except Stopped:
+        return tracker.best()
+
+
+def _solve(
+    problem: DualProblem,
+    plan: Plan,
+    tol: float | Vector,
+    max_iter: int | Indices | None,
+    warm_start: WarmStart | None,
+    observer: Observer,
+    resumed: Matrix | None = None,
 ) -> Solution:
     """Solve in units in which p is centred and the first residuals span about 2, as a classifier's do."""
-    problem, plan, methods = on_copy_if_planned(_symmetric_if_needed(problem, tol), plan)
-    residual = _first_residual(problem)
+    problem, plan = on_copy_if_planned(problem, plan, observer.methods)
+    residual = _first_residual(problem) if resumed is None or not problem.start.any() else resumed[1]
     offset = 0.5 * float(problem.linear_term.max() + problem.linear_term.min())
     spread = 0.5 * np.ptp(residual)
     if np.isnan(spread):
@@ -53,21 +90,47 @@ def solve(
         residual = (residual - offset) / unit
         warm_start = warm_start and warm_start.in_units(unit, offset)
     # With a very large C, the rounding error of a warm start can exceed tol, so start from zero.
-    warm = warm_start.point_in(problem) if warm_start and not caps_of(problem) else None
-    if warm:
-        methods[Method.WARM_START] = None
+    warm = warm_start.point_in(problem) if warm_start and resumed is None and not caps_of(problem) else None
     point = warm or problem.point(problem.start.copy(), residual)
-    driver = Driver(
-        problem, plan, point, iteration_limits(problem, max_iter), advance, methods, warm is not None
-    )
+    if resumed is not None:
+        point = problem.point(resumed[0] / unit, (resumed[1] - offset) / unit)
+    if warm or resumed is not None:
+        observer.methods[Method.WARM_START] = None
+    problem = observer.begin(problem, point, unit, offset)
+    limits = iteration_limits(problem, max_iter)
+    driver = Driver(problem, plan, point, limits, observer, warm is not None, resumed is not None)
     found = _with_small_gap(driver, np.full(len(problem.sizes), tol / unit))
     return found if is_standard else _from_units(found, problem, unit, offset)
 
 
-def on_copy_if_planned(problem: DualProblem, plan: Plan) -> tuple[DualProblem, Plan, dict[Method, None]]:
-    """Return the problem and its plan, and the methods that this has taken."""
+def _on_sample(
+    problem: DualProblem, plan: Plan, tol: float | Vector, stride: int, tracking: Tracking
+) -> Solution:
+    """Every feasible β of a ν problem has many non-zeros. Without time for their product, solve for a few."""
+    groups = range(problem.n_groups)
+    some = np.concatenate([np.flatnonzero(problem.groups == group)[::stride] for group in groups])
+    beta = np.zeros(len(problem.start))
+    beta[some] = solve(problem.part(some), plan, tol, tracking=tracking).beta
+    return _without_dual(problem, beta)
+
+
+def _without_dual(problem: DualProblem, beta: Vector) -> Solution:
+    """A β with the wrong sums is still a model. The dual is then bounded by ‖w‖ ≤ Σ |β| √K(x, x)."""
+    found = stopped_at(problem, beta, problem.residual(beta), np.zeros(len(problem.sizes)))
+    lengths = np.abs(problem.start) * np.sqrt(np.abs(problem.diagonal))
+    gains, norms = np.add.reduceat([problem.start * problem.linear_term, lengths], problem.ends[:-1], axis=1)
+    found.figures.dual[:] = gains - 0.5 * norms**2
+    found.figures.violation[:] = np.inf
+    found.methods.add(Method.SAMPLE)
+    return found
+
+
+def on_copy_if_planned(
+    problem: DualProblem, plan: Plan, methods: dict[Method, None]
+) -> tuple[DualProblem, Plan]:
     if len(problem.rows) > plan.most_copied:
-        return problem, plan, {}
+        return problem, plan
+    methods[Method.COPY] = None
     rows, positions = np.unique(problem.rows, return_inverse=True)
     original = problem.matrix
     matrix = StoredGram(copy_of(original, rows, plan.band_width), original.workers, original.precision)
@@ -75,7 +138,7 @@ def on_copy_if_planned(problem: DualProblem, plan: Plan) -> tuple[DualProblem, P
     copied = replace(
         problem, matrix=matrix, rows=positions, features=features and (lambda at: features(rows[at]))
     )
-    return copied, on_stored_values(plan), {Method.COPY: None}
+    return copied, on_stored_values(plan)
 
 
 def _symmetric_if_needed(problem: DualProblem, tol: float | Vector) -> DualProblem:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_foundations._core.types import EPSILON, Indices, Vector
+from sklearn_foundations._solvers.dual.interior_point.crossover import with_sums
 from sklearn_foundations._solvers.dual.problem import DualProblem, Point
 
 
@@ -33,13 +34,13 @@ class WarmStart:
         beta = self.beta
         residual = self.residual
         if residual is None:
-            beta = np.concatenate([_balanced(beta[span]) for span in problem.spans])
+            beta = np.concatenate([_balanced(beta[span], problem.part(span)) for span in problem.spans])
             residual = problem.residual(beta)
         p = problem.linear_term
         scores = p - residual
         firsts = problem.ends[:-1]
         bounds = np.where(beta > 0.0, problem.upper, problem.lower)
-        fullest = np.maximum.reduceat(beta / np.where(beta == 0.0, 1.0, bounds), firsts)
+        fullest = np.maximum.reduceat(_shares_of_bounds(beta, problem), firsts)
         slopes, curvatures = np.add.reduceat([p * beta, scores * beta], firsts, axis=1)
         to_bounds = 1.0 / np.where(fullest > 0.0, fullest, 1.0)
         choices = np.array([0.0 * to_bounds, to_bounds, np.minimum(to_bounds, 1.0)])
@@ -78,13 +79,16 @@ def first_parts(amounts: Vector, run_lengths: Indices, totals: Vector) -> Vector
     return np.where(left > 1e-13 * totals.repeat(run_lengths), taken, 0.0)
 
 
-def _balanced(beta: Vector) -> Vector:
-    """Restore Σβ = 0 by scaling down the heavier side."""
-    rising = np.maximum(beta, 0.0)
-    falling = np.maximum(-beta, 0.0)
-    lighter = min(rising.sum(), falling.sum())
-    if lighter == 0.0:
+def _balanced(beta: Vector, problem: DualProblem) -> Vector:
+    """Restore Σβ = 0, and leave the variables that are at a bound there, as far as that can be done."""
+    if not (beta.min() < 0.0 < beta.max()):
         return np.zeros_like(beta)
-    if abs(beta.sum()) <= 1e-13 * lighter:
+    if abs(beta.sum()) <= 0.5e-13 * np.abs(beta).sum():
         return beta
-    return rising * (lighter / rising.sum()) - falling * (lighter / falling.sum())
+    scale = _shares_of_bounds(beta, problem).max()
+    zeros = np.zeros_like(beta)
+    return with_sums(beta, Point(zeros, zeros, scale * problem.lower, scale * problem.upper, problem.groups))
+
+
+def _shares_of_bounds(beta: Vector, problem: DualProblem) -> Vector:
+    return beta / np.where(beta == 0.0, 1.0, np.where(beta > 0.0, problem.upper, problem.lower))

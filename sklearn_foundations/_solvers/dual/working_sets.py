@@ -95,6 +95,7 @@ class WorkingSets:
         working = _working_set(n, last_set)
         travelled = np.zeros(n)
         cached, cache = self._with_cache(problem)
+        self._budget.on_point(problem, point)
         while self._budget.left and self._n_failures < MAX_FAILURES:
             # Shrinking would empty the cache, so it waits until that is full.
             share = 0.0 if cache and cache.has_room else plan.shrinking_share
@@ -105,7 +106,9 @@ class WorkingSets:
             if size == SOLVED:
                 break
             if size != SHRINK:
-                if not self._iterate(cached, point, variables, working, rules, (worst, goal), travelled):
+                can_gain = self._iterate(cached, point, variables, working, rules, (worst, goal), travelled)
+                self._budget.on_point(problem, point)
+                if not can_gain:
                     break
                 continue
             # After a warm start, the first long steps change which variables are active.
@@ -114,6 +117,7 @@ class WorkingSets:
             if not distances.any():
                 break
             travelled[working.active] += distances
+            self._budget.on_point(problem, point)
             cached, cache = self._with_cache(problem)
         return travelled
 
@@ -168,7 +172,7 @@ class WorkingSets:
             memory.ravel(),
             not has_rows,
             *aim,
-            self._budget.left,
+            1 if self._budget.is_nearly_over() else self._budget.left,
             travelled,
         )
         for _ in range(n_stages):

@@ -1,6 +1,6 @@
 """Gradient descent, L-BFGS and Newton's method on the cross-entropy, in the kernel's own space.
 
-Each starts from w = 0. The last two end when rounding leaves them no step that gains.
+The last two end when rounding leaves them no step that gains.
 """
 
 import math
@@ -10,6 +10,7 @@ from itertools import islice
 
 import numpy as np
 
+from sklearn_foundations._core.deadlines import Deadline
 from sklearn_foundations._core.types import EPSILON, Matrix
 from sklearn_foundations._solvers.kernelised.conjugate_gradients import conjugate_gradients
 from sklearn_foundations._solvers.kernelised.cross_entropy import KernelCrossEntropy
@@ -79,16 +80,17 @@ def quasi_newton(objective: KernelCrossEntropy, start: Matrix, tol: float) -> It
 
 
 def newton(
-    objective: KernelCrossEntropy, start: Matrix, sizes: tuple[int, int], tol: float
+    objective: KernelCrossEntropy, start: Matrix, sizes: tuple[int, int], tol: float, deadline: Deadline
 ) -> Iterator[Iterate]:
-    """Find each step by conjugate gradients, with a preconditioner of these sizes."""
+    """Find each step by conjugate gradients, with a preconditioner of these sizes, while time lasts."""
     design = objective.design
     approximation = Approximation(design.matrix, design.diagonal, *sizes)
     here = objective.at(design.from_user(start))
     progress = _Progress(objective)
     while progress.goes_on(here):
         yield objective.iterate(here, tol)
-        here, _ = backtrack(objective, here, _newton_step(objective, here, approximation), design.dot)
+        step = _newton_step(objective, here, approximation, deadline)
+        here, _ = backtrack(objective, here, step, design.dot)
 
 
 class _Progress:
@@ -132,7 +134,7 @@ class _Curvature:
 
 
 def _newton_step(
-    objective: KernelCrossEntropy, here: LossAndGradient, approximation: Approximation
+    objective: KernelCrossEntropy, here: LossAndGradient, approximation: Approximation, deadline: Deadline
 ) -> Matrix:
     """Solve (RRᵀK + penalty) δ = −g for δ = Ru, which makes the system symmetric in u.
 
@@ -160,7 +162,7 @@ def _newton_step(
         moves = sides - residual - shift * solution
         gain = np.vdot(sides - 0.5 * (moves + shift * solution), moves) - cost_of_offsets
         share = min(MISSING_SHARE, math.sqrt(abs(gain) / (here.loss or 1.0)))
-        if 0.5 * np.vdot(residual, residual) <= share * gain:
+        if 0.5 * np.vdot(residual, residual) <= share * gain or (gain > 0.0 and deadline.has_passed):
             break
     changes = curvature.roots * solution
     return design.from_user(np.column_stack([changes, constant * changes.sum(axis=1) + offsets[:, 0]]))

@@ -1,6 +1,5 @@
 """Kernel least squares: (K + α / weights) β + b = y, with Σβ = 0 if there is an intercept b."""
 
-from collections.abc import Callable
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -10,6 +9,8 @@ from scipy.linalg import cholesky
 from scipy.linalg.blas import dtrsm
 from scipy.linalg.lapack import dtrtri
 
+from sklearn_foundations._core.monitor import Monitor
+from sklearn_foundations._core.progress import Status, share_of_way
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Matrix, Vector
 from sklearn_foundations._gram.matrix import KernelMatrix
@@ -42,15 +43,13 @@ class RidgeProblem(NamedTuple):
         return self.design.x0 * (self.targets[:, 0] + rest)
 
 
-def solve_by_factor(
-    problem: RidgeProblem, diagnostics: bool, advance: Callable[..., object]
-) -> LeastSquaresFit:
+def solve_by_factor(problem: RidgeProblem, diagnostics: bool, monitor: Monitor) -> LeastSquaresFit:
     """Raise `LinAlgError` unless K + α / weights is clearly positive definite."""
     design = problem.design
     means = problem.means
     centred = problem.targets - means[:, None]
     ridge = problem.alpha / np.maximum(problem.row_weights, 1e-300 * problem.alpha)
-    factor = _cholesky(design.matrix, ridge, LEAST_PIVOT * design.diagonal, advance)
+    factor = _cholesky(design.matrix, ridge, LEAST_PIVOT * design.diagonal, monitor)
     solved = solve_factored(factor, np.column_stack([centred.T, np.ones(design.n_rows)]))
     for_ones = solved[:, -1]
     to_intercept = design.x0 * for_ones / for_ones.sum()
@@ -63,9 +62,7 @@ def solve_by_factor(
     return LeastSquaresFit(weights, None, np.clip(leverage, 0.0, 1.0))
 
 
-def _cholesky(
-    matrix: KernelMatrix, ridge: Vector, least_pivots: Vector, advance: Callable[..., object]
-) -> Matrix:
+def _cholesky(matrix: KernelMatrix, ridge: Vector, least_pivots: Vector, monitor: Monitor) -> Matrix:
     """Return L with LLᵀ = K + diag(ridge). The upper triangle is neither computed nor written."""
     rows = np.arange(len(ridge))
     factor = np.zeros((len(rows), len(rows)), order="F")
@@ -86,13 +83,23 @@ def _cholesky(
         if (triangle.diagonal() ** 2 < least_pivots[at]).any():
             raise np.linalg.LinAlgError("The matrix is singular to within rounding.")
         matrix.workers.run(partial(eliminate, at=at, triangle=triangle), blocks[position + 1 :])
-        advance()
+        monitor.count()
+        monitor.report(partial(_factor_status, at.stop, len(rows)))
     return factor
 
 
-def solve_by_iteration(
-    problem: RidgeProblem, sizes: tuple[int, int], advance: Callable[..., object]
-) -> LeastSquaresFit:
+def _factor_status(n_done: int, n_rows: int) -> Status:
+    """Column j takes j (n − j) multiply-adds."""
+    share = n_done / n_rows
+    return share**2 * (3.0 - 2.0 * share), f"{n_done:,} of {n_rows:,} columns factorised"
+
+
+def _iteration_status(residual: Matrix, allowed: Vector) -> Status:
+    worst = RESIDUAL_SHARE * float((np.linalg.norm(residual, axis=1) / np.where(allowed, allowed, 1.0)).max())
+    return share_of_way(1.0, worst, RESIDUAL_SHARE), f"relative residual {worst:.2g}"
+
+
+def solve_by_iteration(problem: RidgeProblem, sizes: tuple[int, int], monitor: Monitor) -> LeastSquaresFit:
     """Solve for u = β / √weights, whose system is symmetric. `sizes` are the preconditioner's."""
     design = problem.design
     roots = np.sqrt(problem.row_weights)[None]
@@ -109,8 +116,9 @@ def solve_by_iteration(
     precondition = approximation.inverse(roots, problem.alpha, np.inf if design.x0 else 0.0)
     allowed = RESIDUAL_SHARE * np.linalg.norm(sides, axis=1)
     for found in islice(conjugate_gradients(times, precondition, sides, are_coupled=False), MAX_STEPS):
-        advance()
         solution, residual = found
+        monitor.count()
+        monitor.report(partial(_iteration_status, residual, allowed))
         if (np.linalg.norm(residual, axis=1) <= allowed).all():
             break
     # The iteration's own residual drifts, so the verdict comes from β alone.

@@ -50,6 +50,7 @@ def descend_by_coordinates(
     while True:
         residuals = problem.residuals(weights)
         found = problem.measure(weights, residuals, beta)
+        budget.on_weights(weights, beta, found.primal, found.gap)
         # The gap moves unevenly, so its progress is judged over three rounds.
         is_over = not (budget.left and 0.0 < found.gap * plan.least_progress**3 <= gaps[-3])
         if is_over or goal.may_be_met(found):
@@ -72,4 +73,6 @@ def descend_by_coordinates(
             n_visits -= max(at_once, len(active))
             active = active[:n_left]
             design.workers.stop_if_abandoned()
+            if budget.is_over():
+                break
         sizes = sizes._replace(relaxation=OVER_RELAXATION)

@@ -47,9 +47,10 @@ def dual_bound(objective: CrossEntropy, iterate: Iterate, l1_ratio: float) -> fl
     for strip, errors in each_strip():
         for span in spans(errors.shape[1], ENTROPY_ROWS):
             labels = objective.labels[strip][span]
-            entropy += objective.shares[strip][span] @ _entropies(errors[:, span] * factors[labels], labels)
+            entropies = _entropies(errors[:, span] * factors[labels], labels)
+            entropy += float(objective.shares[strip][span] @ entropies)
     # The objective is never negative.
-    return max(float(entropy) - conjugate, 0.0)
+    return max(entropy - conjugate, 0.0)
 
 
 def _errors(objective: CrossEntropy, iterate: Iterate, strip: slice) -> Matrix:

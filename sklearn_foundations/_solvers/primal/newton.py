@@ -75,6 +75,7 @@ def newton(
         combined += problem.design.combine(beta - last_beta)
         gradient = problem.penalties * weights - combined
         found = problem.measure(weights, residuals, beta)
+        budget.on_weights(weights, beta, found.primal, found.gap + problem.half_norm(gradient))
         is_over = not (budget.left and n_stalls < MAX_STALLS and math.isfinite(found.primal))
         if is_over or goal.may_be_met(found, problem.half_norm(gradient)):
             solution = problem.solution_at(weights, problem.residuals(weights), beta)

@@ -2,11 +2,12 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.sparse import coo_array
 
+from sklearn_foundations._core.monitor import Monitor
 from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Matrix, Table, Vector
 from sklearn_foundations._inputs.missing import refuse_missing
@@ -80,6 +81,16 @@ class MistakeDriven(ABC):
             n_visits += n_done
             n_right_in_a_row = n_done - 1 - mistakes[-1] if len(mistakes) else n_right_in_a_row + n_done
 
+    def watched(self, batches: Iterator[Indices], monitor: Monitor, key: int, most: int) -> Iterator[Indices]:
+        """Pass on the batches of `run` until the fit is stopped. Nothing but `most` tells the time left."""
+        for corrected in () if monitor.is_halted else batches:
+            yield corrected
+            monitor.count()
+            monitor.report(lambda: (self.n_updates / max(most, 1), f"{self.n_updates:,} updates"), key)
+            if monitor.is_halted:
+                return
+        monitor.mark_done(key)
+
 
 class Perceptron(MistakeDriven):
     def __init__(self, design: DesignMatrix, signs: Vector, start: Vector, rate: float) -> None:
@@ -132,13 +143,12 @@ class Pocket:
         self.best = perceptron.weights.copy()
         self._least_error = self._errors(self.best[None])[0]
 
-    def offer(self, iterates: Matrix, advance: Callable[[int], object]) -> None:
+    def offer(self, iterates: Matrix) -> None:
         for span in spans(len(iterates), ITERATES_AT_ONCE):
             errors = self._errors(iterates[span])
             if errors.min() < self._least_error:
                 self.best = iterates[span][errors.argmin()].copy()
                 self._least_error = errors.min()
-            advance(len(errors))
 
     def _errors(self, iterates: Matrix) -> Vector:
         coef = np.ascontiguousarray(iterates[:, :-1].T)

@@ -29,6 +29,9 @@ class Experience:
     #: The weighted sum of ‖x‖².
     squares: float = 0.0
     n_steps: float = 0.0
+    #: The share of the automatic rate that is in use, and the last epoch's loss. Only `fit` has epochs.
+    rate_share: float = 1.0
+    last_loss: float = math.inf
 
     def add(self, objective: CrossEntropy, weight: float) -> None:
         self.weight += weight
@@ -54,18 +57,17 @@ def sgd(
         full = Schedule(rate, 0.0, design.x0, objective.penalty)
     else:
         full = _automatic(objective, experience, repeats)
-    rate_share = 1.0
-    last_loss = math.inf
     while True:
         visits = draws.draw(design.n_rows) if draws else np.arange(design.n_rows)
-        schedule = full._replace(rate=rate_share * full.rate)
+        schedule = full._replace(rate=experience.rate_share * full.rate)
         experience.n_steps = objective.sgd_steps(weights, visits, repeats, schedule, experience.n_steps)
         loss = objective.at(weights).loss
-        yield Iterate(design, weights.copy(), loss)
         # A loss that rises shows that noise now outweighs progress.
         if not rate:
-            rate_share = min(max(rate_share * (0.5 if loss > last_loss else 1.2), LEAST_RATE_SHARE), 1.0)
-        last_loss = loss
+            factor = 0.5 if loss > experience.last_loss else 1.2
+            experience.rate_share = min(max(factor * experience.rate_share, LEAST_RATE_SHARE), 1.0)
+        experience.last_loss = loss
+        yield Iterate(design, weights.copy(), loss)
 
 
 def _automatic(objective: CrossEntropy, experience: Experience, repeats: Vector) -> Schedule:

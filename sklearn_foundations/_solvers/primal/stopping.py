@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_foundations._core.monitor import Monitor
 from sklearn_foundations._core.types import EPSILON, Matrix, Vector
 from sklearn_foundations._solvers.primal.cross_entropy import CrossEntropy, LossAndGradient
 
@@ -91,6 +92,8 @@ class Descent:
     losses: list[float]
     settled: bool
     overflowed: bool
+    #: Then `last` is the iterate of least loss.
+    stopped: bool = False
 
     @property
     def has_risen(self) -> bool:
@@ -100,20 +103,30 @@ class Descent:
 
 
 def follow(
-    iterates: Iterator[Iterate], max_iter: int, tol: float, record: Callable[[Iterate], None]
+    iterates: Iterator[Iterate],
+    max_iter: int,
+    tol: float,
+    record: Callable[[Iterate], None],
+    monitor: Monitor,
 ) -> Descent:
-    """Take the start, then iterates until they settle, overflow or use up `max_iter`."""
-    previous = last = next(iterates)
+    """Take the start, then iterates until they settle, overflow, use up `max_iter` or are stopped."""
+    best = previous = last = next(iterates)
     losses = [last.loss]
-    for following in iterates:
-        if not math.isfinite(following.loss):
-            return Descent(last, previous, losses, settled=False, overflowed=True)
-        previous = last
-        last = following
-        losses.append(last.loss)
-        record(last)
-        if len(losses) > max_iter or _has_settled(last, losses, tol):
-            break
+    with monitor.until_interrupted():
+        for following in iterates:
+            if not math.isfinite(following.loss):
+                return Descent(last, previous, losses, settled=False, overflowed=True)
+            previous = last
+            last = following
+            best = last if last.loss <= best.loss else best
+            losses.append(last.loss)
+            record(last)
+            if len(losses) > max_iter or _has_settled(last, losses, tol):
+                break
+            if monitor.is_over():
+                return Descent(best, previous, losses, settled=False, overflowed=False, stopped=True)
+    if monitor.interrupt:
+        return Descent(best, previous, losses, settled=False, overflowed=False, stopped=True)
     return Descent(last, previous, losses, _has_settled(last, losses, tol), overflowed=False)
 
 

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import sklearn_foundations as sf
+from sklearn_foundations._core.monitor import Monitor
 from sklearn_foundations._plan.entries import Entries
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._plan.plan import Phase, Storage
@@ -117,7 +118,7 @@ def test_every_plan_finds_the_optimum_of_every_task(plan, task):
     kernel, table = KERNELS[name]
     model = type(template)(**template.get_params() | {"kernel": kernel, "tol": 1e-6, "max_iter": 10**5})
     forced = replace(model._task(), planner=planner)
-    fit_model(model, forced, table, forced.training_rows(table, y))
+    fit_model(model, forced, table, forced.training_rows(table, y), Monitor())
     certificate = model.certificate_
     assert set(ran) <= set(certificate._methods)
     assert certificate.converged

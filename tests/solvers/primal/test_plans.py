@@ -6,6 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 from sklearn_foundations import LinearSVMClassifier
+from sklearn_foundations._core.monitor import Monitor
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
 from sklearn_foundations._native.linear_svm import Loss
 from sklearn_foundations._plan.methods import Method
@@ -78,7 +79,7 @@ def test_each_logistic_plan_finds_the_weights_of_scikit_learn(store, n_classes, 
     expected = LogisticRegression(solver="newton-cg", tol=1e-11).fit(X, y)
     objective = CrossEntropy(DesignMatrix(store(X), x0=1.0), y, n_classes, np.full(200, 1 / 200), 1 / 200)
     start = np.zeros((len(expected.coef_), X.shape[1] + 1))
-    descent = follow(quasi_newton(objective, start, plan, 1e-9), 200, 1e-9, lambda iterate: None)
+    descent = follow(quasi_newton(objective, start, plan, 1e-9), 200, 1e-9, lambda iterate: None, Monitor())
     assert_allclose(descent.last.user_weights[:, :-1], expected.coef_, atol=1e-6)
 
 

@@ -62,6 +62,8 @@ def solve_by_interior_points(hessian: Hessian, start: Point, tol: float, budget:
     interior = start.beta
     for interior in islice(central_path(hessian, start), budget.left):  # noqa: B007
         budget.spend()
+        if not budget.left:
+            break
     return crossover(hessian, start, interior, tol, MAX_ROUNDS if budget.left else 0)
 
 
