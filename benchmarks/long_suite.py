@@ -156,6 +156,6 @@ def with_other_rows(name: str, task: Task) -> None:
         cold_seconds = measure(partial(cold.fit, *given)).seconds
         ratio = fitted.fit(*given).certificate_.dual / cold.certificate_.dual
         print(
-            f"{name} with 2% of its rows replaced, C = {C}: {warm_seconds:.3f} s warm, {cold_seconds:.3f} s cold, "
-            f"objectives within {abs(ratio - 1.0):.0e}"
+            f"{name} with 2% of its rows replaced, C = {C}: {warm_seconds:.3f} s warm, "
+            f"{cold_seconds:.3f} s cold, objectives within {abs(ratio - 1.0):.0e}"
         )

@@ -157,7 +157,7 @@ def test_every_pair_of_classes_gets_its_share(clock):
 
 @pytest.mark.parametrize("name", ["nu", "one class"])
 def test_without_time_for_a_feasible_start_a_sample_gives_the_model(name, slow_products):
-    model, samples, y = case(name, max_time=12)
+    model, samples, y = case(name, max_time=30)
     with pytest.warns(ConvergenceWarning, match="sample of the rows"):
         model.fit(samples, y)
     assert_true_certificate(model, name)

@@ -60,7 +60,7 @@ def test_the_bar_shows_the_violation_the_gap_the_support_vectors_and_the_time_le
     shown = np.array(re.findall(pattern, re.sub(r"(?<=\d),(?=\d)", "", capfd.readouterr().err)), dtype=float)
     assert len(shown) > 5
     done, violations, gaps, n_support = shown.T
-    assert done[0] < 30 < 80 < done[-2] < done[-1] == 100
+    assert done[0] < 30 < 80 < done[done < 100][-1] < done[-1] == 100
     assert violations[-1] <= 1e-3 < 1.0 < violations[0]
     assert gaps[0] > 10.0
     assert gaps[-1] == pytest.approx(100 * model.certificate_.gap / model.certificate_.primal, rel=0.01)

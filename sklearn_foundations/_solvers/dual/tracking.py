@@ -20,8 +20,9 @@ from sklearn_foundations._solvers.dual.kkt import violation
 from sklearn_foundations._solvers.dual.optimality import certify
 from sklearn_foundations._solvers.dual.problem import DualProblem, Point, Solution
 
-#: Products with these numbers of columns are timed, until one takes so many seconds.
-TIMED_COLUMNS = (32, 128, 512)
+#: Products of these sizes are timed, until one takes so many seconds.
+TIMED_COLUMNS = 256
+TIMED_ROWS = (256, 2048, 16384, 65536)
 LONG_ENOUGH = 0.02
 #: A product with the columns of several β takes this many times as long as with one.
 SEVERAL_COLUMNS = 1.4
@@ -277,10 +278,12 @@ def stopped_at(problem: DualProblem, beta: Vector, residual: Vector, tol: Vector
 
 
 def _seconds_per_column(problem: DualProblem) -> float:
-    for n_columns in TIMED_COLUMNS:
+    rows = np.unique(problem.rows)
+    columns = rows[:TIMED_COLUMNS]
+    for some in (rows[:n_rows] for n_rows in TIMED_ROWS):
         started = deadlines.now()
-        problem.scores(slice(None), slice(n_columns), np.ones(n_columns))
+        problem.matrix.matvec(some, columns, np.ones(len(columns)))
         seconds = deadlines.now() - started
         if seconds > LONG_ENOUGH:
             break
-    return seconds / n_columns
+    return seconds / len(columns) * len(rows) / len(some)

@@ -10,6 +10,7 @@ from itertools import islice
 
 import numpy as np
 
+from sklearn_foundations._core import deadlines
 from sklearn_foundations._core.deadlines import Deadline
 from sklearn_foundations._core.types import EPSILON, Matrix
 from sklearn_foundations._solvers.kernelised.conjugate_gradients import conjugate_gradients
@@ -36,6 +37,8 @@ MISSING_SHARE = 0.1
 MAX_INNER_STEPS = 250
 #: After so many steps in a row that lower neither the loss nor the slope, rounding is the cause.
 MAX_IDLE_STEPS = 3
+#: So many products with K follow the last iteration within a step, up to the certificate.
+CLOSING_PRODUCTS = 3
 
 
 def gradient_descent(
@@ -85,7 +88,10 @@ def newton(
     """Find each step by conjugate gradients, with a preconditioner of these sizes, while time lasts."""
     design = objective.design
     approximation = Approximation(design.matrix, design.diagonal, *sizes)
-    here = objective.at(design.from_user(start))
+    weights = design.from_user(start)
+    started = deadlines.now()
+    here = objective.at(weights)
+    deadline = Deadline(deadline.at - CLOSING_PRODUCTS * (deadlines.now() - started))
     progress = _Progress(objective)
     while progress.goes_on(here):
         yield objective.iterate(here, tol)
@@ -162,7 +168,12 @@ def _newton_step(
         moves = sides - residual - shift * solution
         gain = np.vdot(sides - 0.5 * (moves + shift * solution), moves) - cost_of_offsets
         share = min(MISSING_SHARE, math.sqrt(abs(gain) / (here.loss or 1.0)))
-        if 0.5 * np.vdot(residual, residual) <= share * gain or (gain > 0.0 and deadline.has_passed):
+        if 0.5 * np.vdot(residual, residual) <= share * gain or deadline.has_passed:
             break
+    if gain <= 0.0 and deadline.has_passed:
+        # The gradient at least leads downhill.
+        return -here.gradient / (
+            objective.greatest_curvature * (objective.mean_squared_length + design.x0) + shift
+        )
     changes = curvature.roots * solution
     return design.from_user(np.column_stack([changes, constant * changes.sum(axis=1) + offsets[:, 0]]))

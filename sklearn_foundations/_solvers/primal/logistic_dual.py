@@ -6,6 +6,7 @@ For distributions q with Σ share · (Y − q) = 0, where Y marks each row's cla
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -23,11 +24,12 @@ ENTROPY_ROWS = 2**13
 def dual_bound(objective: CrossEntropy, iterate: Iterate, l1_ratio: float) -> float:
     """The iterate must have the objective's design matrix."""
     design = objective.design
+    strips = design.strips(len(iterate.weights))
+    # The errors of several strips are computed again, since those of many classes take much memory.
+    errors_in = lru_cache(1)(lambda position: _errors(objective, iterate, strips[position]))
 
     def each_strip() -> Iterator[tuple[slice, Matrix]]:
-        """The errors are not kept, since those of many classes take much memory."""
-        for strip in design.strips(len(iterate.weights)):
-            yield strip, _errors(objective, iterate, strip)
+        return zip(strips, map(errors_in, range(len(strips))), strict=True)
 
     factors = _balancing_factors(objective, each_strip()) if design.x0 else np.ones(objective.n_classes)
     v = sum(

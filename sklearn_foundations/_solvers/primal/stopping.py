@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_foundations._core import deadlines
 from sklearn_foundations._core.monitor import Monitor
 from sklearn_foundations._core.types import EPSILON, Matrix, Vector
 from sklearn_foundations._solvers.primal.cross_entropy import CrossEntropy, LossAndGradient
@@ -18,6 +19,8 @@ from sklearn_foundations._solvers.primal.cross_entropy import CrossEntropy, Loss
 MISLEADING_RATIO = 100.0
 #: SGD's loss is noisy, so its progress is judged by means over this many epochs.
 PATIENCE = 10
+#: The certificate takes about so many times as long as the first value of the loss.
+CERTIFICATE_PASSES = 2.0
 
 
 def error_shares(objective: CrossEntropy, here: LossAndGradient) -> Vector:
@@ -110,7 +113,9 @@ def follow(
     monitor: Monitor,
 ) -> Descent:
     """Take the start, then iterates until they settle, overflow, use up `max_iter` or are stopped."""
+    started = deadlines.now()
     best = previous = last = next(iterates)
+    reserve = CERTIFICATE_PASSES * (deadlines.now() - started)
     losses = [last.loss]
     with monitor.until_interrupted():
         for following in iterates:
@@ -123,7 +128,7 @@ def follow(
             record(last)
             if len(losses) > max_iter or _has_settled(last, losses, tol):
                 break
-            if monitor.is_over():
+            if monitor.is_over(reserve=reserve):
                 return Descent(best, previous, losses, settled=False, overflowed=False, stopped=True)
     if monitor.interrupt:
         return Descent(best, previous, losses, settled=False, overflowed=False, stopped=True)
