@@ -22,6 +22,7 @@ from benchmarks import (
     tune_suite,
     wide_suite,
     workers_suite,
+    workloads_suite,
 )
 from benchmarks.chart import save_chart, save_shapes_chart
 from benchmarks.contenders import RUN
@@ -50,6 +51,7 @@ SUITES = {
     "tune": tune_suite.tune,
     "pipeline": pipeline_suite.pipeline,
     "shapes": shapes_suite.all_shapes,
+    "workloads": workloads_suite.workloads,
     "family-shapes": shapes_suite.family,
     "learners": learners_suite.learners,
     "kernel-learners": kernel_learners_suite.kernel_learners,

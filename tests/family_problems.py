@@ -83,5 +83,7 @@ def verdict(seed):
         except ValueError as error:
             return "refused" if "cvxopt broke down" in str(error) else f"crashed: {error}"
     if not model.certificate_.converged:
+        if caught and "found w = 0" in str(caught[0].message):
+            return "no margin"
         return "warned" if caught else "silent"
     return fault(model, *data) or "optimal"

@@ -20,7 +20,7 @@ from tests import family_problems, large_problems, linear_problems
 from tests.oracles import kkt_violation, multipliers
 
 HANG_SECONDS = 120
-SOUND_ENDS = {"optimal", "warned", "refused", "unchecked"}
+SOUND_ENDS = {"optimal", "warned", "no margin", "refused", "unchecked"}
 
 
 def random_problem(seed):

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from sklearn_foundations._core.deadlines import ENCLOSING, NEVER, Deadline, OutOfTime
 from sklearn_foundations._core.progress import Status, StatusBar
 from sklearn_foundations._core.threads import Workers
+
+Result = TypeVar("Result")
 
 
 @dataclass
@@ -58,9 +60,9 @@ class Monitor:
         if self.bar:
             self.bar.mark_done(list(problems))
 
-    def conclude(self, figures: Callable[[], str]) -> None:
+    def conclude(self, figures: Callable[[], str], is_stopped: bool = False) -> None:
         if self.bar:
-            self.bar.conclude(figures())
+            self.bar.conclude(figures(), is_stopped or self.is_halted)
 
     @contextmanager
     def until_interrupted(self) -> Iterator[None]:
@@ -72,6 +74,12 @@ class Monitor:
                 raise
             self.interrupt = interrupt
             self.is_halted = True
+
+    def again_if_interrupted(self, work: Callable[[], Result]) -> Result:
+        """For work that returns at once if the fit is halted."""
+        with self.until_interrupted():
+            return work()
+        return work()
 
     def share_time(
         self,

@@ -49,11 +49,11 @@ class StatusBar:
     def mark_done(self, problems: list[int]) -> None:
         self._done |= dict.fromkeys(problems, 1.0)
 
-    def conclude(self, figures: str) -> None:
-        self._bar.n = 1.0
+    def conclude(self, figures: str, is_stopped: bool) -> None:
+        self._bar.n = self._bar.n if is_stopped else 1.0
         # A terminal's width would cut off the end.
         self._bar.ncols = None
-        self._bar.set_postfix_str(figures)
+        self._bar.set_postfix_str(f"stopped at {figures}" if is_stopped else figures)
 
     def close(self) -> None:
         self._bar.close()

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from llvmlite import ir
+from llvmlite.binding import get_host_cpu_features
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
@@ -19,6 +20,8 @@ from sklearn_foundations._native.prefetch import CACHE_LINE_BYTES, write_prefetc
 
 #: Eight AVX2 vectors: enough independent work to keep two multiply-add units busy.
 LANES_BYTES = 256
+#: In AVX-512 they are only four vectors, and there are registers for twice as many. Nothing else changes.
+HAS_ROOM_FOR_TWO = bool(get_host_cpu_features().get("avx512f"))
 
 Lanes: TypeAlias = Any
 #: What Numba wants of an intrinsic: its signature, and a function that writes its instructions.

@@ -11,7 +11,16 @@ import numpy as np
 
 from sklearn_foundations._native.compilation import compiled_with_fma, implements, inlined, subroutine
 from sklearn_foundations._native.exp2 import exp2
-from sklearn_foundations._native.lanes import Lanes, absolute, lane_count, load, prefetch, store, total
+from sklearn_foundations._native.lanes import (
+    HAS_ROOM_FOR_TWO,
+    Lanes,
+    absolute,
+    lane_count,
+    load,
+    prefetch,
+    store,
+    total,
+)
 from sklearn_foundations._native.prefetch import CACHE_LINE_BYTES
 from sklearn_foundations._native.row_source import add_scores, restricted, write_row
 from sklearn_foundations._native.types import Indices, Matrix, Reals, Vector
@@ -175,7 +184,12 @@ def _write_arguments(table: Operand, strip: Matrix, rows: Indices, degree: int, 
         for i in range(len(rows)):
             store(values, i * width, _manhattan_arguments(data, starts, strip, rows[i]))
     elif len(slot_of) == 0:
-        for i in range(len(rows)):
+        n_paired = len(rows) // 2 * 2 if HAS_ROOM_FOR_TWO else 0
+        for i in range(0, n_paired, 2):
+            first, second = _two_dense_arguments(data, starts, offsets, strip, rows[i], rows[i + 1])
+            store(values, i * width, first)
+            store(values, (i + 1) * width, second)
+        for i in range(n_paired, len(rows)):
             store(values, i * width, _dense_arguments(data, starts, offsets, strip, rows[i]))
     else:
         for i in range(len(rows)):
@@ -193,6 +207,22 @@ def _dense_arguments(data: Vector, starts: Indices, offsets: Reals, strip: Matri
     for k in range(len(strip) - 1):
         lanes = lanes + data[np.uint64(first + k)] * load(strip, (k + 1) * lane_count(strip))
     return lanes
+
+
+@inlined
+def _two_dense_arguments(
+    data: Vector, starts: Indices, offsets: Reals, strip: Matrix, row: int, other: int
+) -> tuple[Lanes, Lanes]:
+    """Two rows share each load of the strip, and neither has to wait for its own last sum."""
+    first = starts[np.uint64(row)]
+    other_first = starts[np.uint64(other)]
+    lanes = load(strip, 0) + offsets[row]
+    other_lanes = load(strip, 0) + offsets[other]
+    for k in range(len(strip) - 1):
+        features = load(strip, (k + 1) * lane_count(strip))
+        lanes = lanes + data[np.uint64(first + k)] * features
+        other_lanes = other_lanes + data[np.uint64(other_first + k)] * features
+    return lanes, other_lanes
 
 
 @inlined

@@ -1,6 +1,8 @@
 """AutoSVC and AutoSVR."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
@@ -53,6 +55,7 @@ class _Choices:
     features: Table
     model: Any
     attributes: dict[str, Any]
+    is_cut_short: bool
 
 
 class AutoSVM(CallbackSupport, VersionedEstimator):
@@ -109,13 +112,6 @@ class AutoSVM(CallbackSupport, VersionedEstimator):
         with progress_bar(self.verbose, "Candidates") as advance:
             tuning = Tuning(table, is_code, targets, splits, sample, on_candidate)
             best = tuning.best(monitor.deadline.share(TUNING_SHARE))
-        if not (tuning.is_finished or monitor.is_halted):
-            warnings.warn(
-                f"{type(self).__name__} ran out of its share of max_time after {len(tuning.tried)} "
-                "candidates, and goes on with the best of those. Raise max_time for a better model.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
         encoder, kernel = tuning.parts(best)
         model = targets.model(kernel, best.parameters, TOL)
         least = tuning.known_loss(best)
@@ -124,7 +120,13 @@ class AutoSVM(CallbackSupport, VersionedEstimator):
             "relative_loss": np.array([loss for _, loss in tuning.tried]) / (least or 1.0),
         }
         attributes = {"best_params_": best.parameters, "cv_results_": results}
-        return _Choices([*steps, ("encode", encoder)], encoder.transform(table), model, attributes)
+        return _Choices(
+            [*steps, ("encode", encoder)],
+            encoder.transform(table),
+            model,
+            attributes,
+            not (tuning.is_finished or monitor.is_halted),
+        )
 
     def _store(self, X: Any, table: Any, choices: _Choices, deadline: Deadline, **others: Any) -> None:
         """Replace the whole fitted state at once, so that a fit that fails changes nothing."""
@@ -141,6 +143,23 @@ class AutoSVM(CallbackSupport, VersionedEstimator):
         )
         self.certificate_ = getattr(choices.model, "regressor_", choices.model).certificate_
         self._format_version = FORMAT_VERSION
+        if choices.is_cut_short or (deadline.is_set and not self.certificate_.converged):
+            warnings.warn(
+                f"{type(self).__name__} ran out of its share of max_time for comparing candidates, or for "
+                "the last fit. It keeps the best model so far. Raise max_time for a better one.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+
+    @contextmanager
+    def _fitting(self, X: Any, y: Any) -> Iterator[Monitor]:
+        with monitored(self, X, y, {}, has_bar=False) as monitor, ExitStack() as settings:
+            settings.enter_context(config_context(transform_output="default"))
+            if monitor.deadline.is_set:
+                # The advice of the SVMs within is not for this estimator, which warns for them.
+                settings.enter_context(warnings.catch_warnings())
+                warnings.filterwarnings("ignore", "KernelSV.* ran out of max_time")
+            yield monitor
 
     def _features(self, X: Any) -> Table:
         check_is_fitted(self)
@@ -221,7 +240,7 @@ class AutoSVC(ClassifierMixin, AutoSVM):
         classes, labels = encode_labels(y, table.shape[0], "AutoSVC")
         require_two_classes(classes, np.bincount(labels).astype(np.float64), "AutoSVC")
         rng = check_random_state(self.random_state)
-        with monitored(self, X, y, {}, has_bar=False) as monitor, config_context(transform_output="default"):
+        with self._fitting(X, y) as monitor:
             choices = self._choose(table, Classes(labels), groups, rng, monitor)
             seed = rng.randint(2**31 - 1)
             choices.model.set_params(
@@ -315,7 +334,7 @@ class AutoSVR(RegressorMixin, AutoSVM):
         table = self._checked(X)
         targets = as_single_target(y, table.shape[0], "AutoSVR")
         rng = check_random_state(self.random_state)
-        with monitored(self, X, y, {}, has_bar=False) as monitor, config_context(transform_output="default"):
+        with self._fitting(X, y) as monitor:
             choices = self._choose(table, RealTargets(targets), groups, rng, monitor)
             # The fits behind the intervals get as long as this one, so that their errors are alike.
             max_time = max_time_until(monitor.deadline.share(0.5 * LAST_FIT_SHARE))

@@ -3,7 +3,7 @@
 import copy
 import sys
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from sklearn_foundations._core.types import Indices, Samples
 from sklearn_foundations._inputs.samples import take
 from sklearn_foundations.search._callbacks import Evaluations
 from sklearn_foundations.search._metadata import Metadata, Params
+from sklearn_foundations.search._results import Results
 from sklearn_foundations.search._scoring import Scoring
 
 
@@ -32,6 +33,8 @@ class SearchData:
     sides: tuple[str, ...]
     #: Ctrl-C does not reach joblib's threads, so they read this.
     is_abandoned: bool = False
+    #: Those of each job that has begun in this process, for Ctrl-C to keep.
+    results_so_far: list[Results] = field(default_factory=list)
     #: Fits are cancelled then.
     deadline: Deadline = NEVER
     #: The task of the search's callbacks, if it has any.

@@ -38,7 +38,7 @@ def dispatch(
     """Add to `results`. `options` are joblib's, `advance` hears of each fit, and `store` is for work here."""
     n_workers = effective_n_jobs(options["n_jobs"])
     if n_workers == 1:
-        run_job(data, whole, advance, store, results)
+        results.add(run_job(data, whole, advance, store))
         return
     # The count is given, because joblib ignores that of `parallel_config` once threads are preferred.
     options = options | {"n_jobs": n_workers}

@@ -12,6 +12,7 @@ from sklearn_foundations._inputs.missing import renumbered
 from sklearn_foundations.search._data import SearchData, bytes_of, copy_of
 from sklearn_foundations.search._metadata import Params, step_weights
 from sklearn_foundations.search._paths import ParameterPath, Sharing, Step
+from sklearn_foundations.search._target_transform import FittedTransform
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Fold:
     train: Indices
     test: Indices
     stages: tuple[Stage, ...] = ()
+    transform: FittedTransform | None = None
 
     def __sizeof__(self) -> int:
         tables = (table for stage in self.stages for table in stage.tables.values())
@@ -82,7 +84,7 @@ def _stage(data: SearchData, fold: Fold, model: Any, step: Step) -> Stage:
 
 def _fit_step(data: SearchData, fold: Fold, model: Any, name: str, X: Samples) -> Samples:
     transformer = model[name]
-    y = data.targets(fold.train)
+    y = fold.transform.targets if fold.transform and fold.transform.holds_steps else data.targets(fold.train)
     routed = step_weights(model, name, data.fit_params.for_rows(fold.train))
     if not hasattr(transformer, "transform"):
         raise TypeError(f"The step {name!r} is not the last, so it must have transform; got {transformer!r}.")
@@ -104,6 +106,11 @@ class FoldFits:
     @property
     def learner(self) -> Any:
         return self.model.steps[-1][1] if self.path.is_split else self.model
+
+    @property
+    def targets(self) -> Any:
+        """Those of the learner's `fit`."""
+        return self.fold.transform.targets if self.fold.transform else self.data.targets(self.fold.train)
 
     @property
     def metadata(self) -> Params:

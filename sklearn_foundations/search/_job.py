@@ -39,10 +39,10 @@ def run_job(
     job: Job,
     advance: Callable[..., object] = lambda n=1: None,
     store: GramStore | None = None,
-    results: Results | None = None,
 ) -> Results:
-    """Return the results, after adding those of all that the job finishes in time."""
-    recorder = Recorder(results or Results(), advance)
+    """Return the results of all that the job finishes in time."""
+    recorder = Recorder(advance)
+    data.results_so_far.append(recorder.results)
     with until_cancelled(), cancelled_at(data.deadline):
         _fit_branches(data, job, recorder, store or GramStore())
     return recorder.results
@@ -111,7 +111,7 @@ def _fit_by_own_method(data: SearchData, recorder: Recorder, by_fold: list[FoldF
 
 def _plain_fit(recorder: Recorder, fits: FoldFits) -> Iterator[None]:
     def fit(_: Params) -> Any:
-        y = fits.data.targets(fits.fold.train)
+        y = fits.targets
         targets = [] if y is None and not fits.path.is_split else [y]
         learner.fit(fits.table("fit"), *targets, **fits.metadata)
         return learner
@@ -128,7 +128,7 @@ def _warm_path(recorder: Recorder, fits: FoldFits) -> Iterator[None]:
     def fit(point: Params) -> Any:
         nonlocal last
         learner = copy.deepcopy(last).set_params(**point, warm_start=True)
-        learner.fit(table_of("fit"), fits.data.targets(fits.fold.train), **fits.metadata)
+        learner.fit(table_of("fit"), fits.targets, **fits.metadata)
         last = learner.set_params(warm_start=fits.learner.warm_start)
         return last
 

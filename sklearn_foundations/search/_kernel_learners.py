@@ -85,7 +85,7 @@ def fit_kernel_learners(recorder: Recorder, fits: FoldFits, store: GramStore) ->
 
     def fit(point: Params) -> Any:
         learner = clone(fits.learner).set_params(**clone(point, safe=False))
-        lender.fit(learner, table_of("fit"), fits.data.targets(fits.fold.train), **fits.metadata)
+        lender.fit(learner, table_of("fit"), fits.targets, **fits.metadata)
         if lender.lent and may_number:
             learner.kernel_ = OnRowNumbers(lender.lent.matrix)
             learner.support_vectors_ = lender.lent.rows[places["fit"][learner.support_]]

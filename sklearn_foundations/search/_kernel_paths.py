@@ -118,7 +118,7 @@ def _read(recorder: Recorder, task: KernelTask, on_fold: Sequence[FoldFits]) -> 
 
     def checked(fits: FoldFits) -> tuple[TrainingRows, dict[str, object]]:
         X = fits.table("fit")
-        rows = task.training_rows(X, fits.data.targets(fits.fold.train), **fits.metadata, is_shared=True)
+        rows = task.training_rows(X, fits.targets, **fits.metadata, is_shared=True)
         return rows, describe_columns(X, rows.samples)
 
     found = recorder.attempt(partial(checked, on_fold[0]), *on_fold)
@@ -212,7 +212,13 @@ def _path(recorder: Recorder, one: KernelFits, workers: Workers) -> Iterator[Non
         task.require_feasible(one.rows)
         solution = task.solve(one.rows, gram, start, Tracking())
         recorder.results.warn(*task.cautions(gram, solution))
-        build(model, task, solution=solution, monitor=Monitor())
+        build(
+            model,
+            task,
+            solution=solution,
+            monitor=Monitor(),
+            random_state=getattr(model, "random_state", None),
+        )
         # Without a Mercer kernel there are local optima, and the start would choose among them.
         if gram.is_mercer and is_ample(model.max_iter):
             start = WarmStart(solution.beta, solution.residual)

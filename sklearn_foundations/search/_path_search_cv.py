@@ -5,7 +5,8 @@ import math
 import time
 import warnings
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -42,6 +43,7 @@ from sklearn_foundations.search._results import Results, causes_of
 from sklearn_foundations.search._rounds import rounds_of
 from sklearn_foundations.search._scoring import Scorer, Scoring, listed_metrics
 from sklearn_foundations.search._shared_gram import GramStore
+from sklearn_foundations.search._target_transform import unwrapped
 
 MAX_CANDIDATES = 10**6
 #: Not every fit sets these.
@@ -295,9 +297,9 @@ class PathSearchCV(MetaEstimatorMixin, CallbackSupport, VersionedEstimator):
         sides = ("test", "train") if self.return_train_score else ("test",)
         raises = self.error_score == "raise"
         scoring = Scoring(self.estimator, self.scoring, y, Metadata(routed.score, count(X)), raises)
-        data = SearchData(self.estimator, X, y, Metadata(routed.fit, count(X)), scoring, sides)
+        given = SearchData(self.estimator, X, y, Metadata(routed.fit, count(X)), scoring, sides)
+        data, whole = _work(given, candidates, folds)
         data.evaluations = Evaluations(root, count(X), len(candidates), len(folds)) if root else None
-        whole = Job(paths_of(self.estimator, candidates, routed.fit), folds)
         options = {"n_jobs": _plain(self.n_jobs), "pre_dispatch": self.pre_dispatch}
         store = GramStore()
         results = Results()
@@ -312,7 +314,8 @@ class PathSearchCV(MetaEstimatorMixin, CallbackSupport, VersionedEstimator):
         with progress_bar(bool(self.verbose), title, n_fits) as advance:
             try:
                 with data.evaluations.task.around(None) if data.evaluations else nullcontext():
-                    for job, data.deadline in rounds_of(whole, deadline, results):
+                    for job, end in rounds_of(whole, deadline, results):
+                        data.deadline = end
                         dispatch(data, job, options, advance, store, results)
                 for caution in results.cautions:
                     warnings.warn(caution, stacklevel=3)
@@ -320,8 +323,10 @@ class PathSearchCV(MetaEstimatorMixin, CallbackSupport, VersionedEstimator):
                 cautions = self._cautions(results, table, is_finished)
                 fitted = self._choice(table, metrics)
                 if self.refit:
-                    fitted |= _refitted(data, fitted["best_params_"], store, advance, root)
+                    fitted |= _refitted(given, fitted["best_params_"], store, advance, root)
             except KeyboardInterrupt:
+                for some in data.results_so_far:
+                    results.add(some)
                 is_finished, _, table = summary()
                 if is_finished.any():
                     self.cv_results_ = table
@@ -417,6 +422,19 @@ class PathSearchCV(MetaEstimatorMixin, CallbackSupport, VersionedEstimator):
             best = table[f"rank_{name}"].argmin()
             fitted["best_score_"] = table[f"mean_{name}"][best]
         return fitted | {"best_index_": best, "best_params_": table["params"][best]}
+
+
+def _work(data: SearchData, candidates: list[dict[str, Any]], folds: list[Fold]) -> tuple[SearchData, Job]:
+    """Look through a transform of the targets, if the scorer and the fits cannot tell."""
+    metadata = data.fit_params.values
+    inner = unwrapped(data.estimator, candidates) if data.scoring.only_predicts and not metadata else None
+    if inner:
+        # If the transform fails, each plain fit will say so.
+        with suppress(Exception):
+            folds = [replace(fold, transform=inner.fitted_to(data.targets(fold.train))) for fold in folds]
+            data = replace(data, estimator=inner.estimator)
+            candidates = inner.candidates
+    return data, Job(paths_of(data.estimator, candidates, metadata), folds)
 
 
 def _refitted(

@@ -22,8 +22,8 @@ Value = TypeVar("Value")
 class Recorder:
     """`advance` is told of each fit that ends."""
 
-    def __init__(self, results: Results, advance: Callable[..., object]) -> None:
-        self.results = results
+    def __init__(self, advance: Callable[..., object]) -> None:
+        self.results = Results()
         self._advance = advance
         self._scorer_lock = threading.Lock()
 
@@ -98,6 +98,7 @@ class Recorder:
             return
         started = time.perf_counter()
         model = learner if data.scoring.only_predicts else fits.assembled(learner)
+        model = fits.fold.transform.around(model) if fits.fold.transform else model
         X = table_of(side) if data.scoring.only_predicts else data.samples(model, rows, fits.fold.train)
         try:
             with renumbered(rows):

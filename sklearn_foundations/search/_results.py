@@ -60,8 +60,17 @@ class Results:
             [[self.by_fit[one, fold].is_finished for fold in range(n_folds)] for one in range(n_candidates)]
         )
 
+    def has_scored_candidate(self, n_folds: int) -> bool:
+        scored = (
+            candidate
+            for (candidate, _), result in self.by_fit.items()
+            if result.scores and np.isfinite(list(result.scores.values())).all()
+        )
+        return n_folds in Counter(scored).values()
+
     def add(self, other: "Results") -> None:
-        self.by_fit |= other.by_fit
+        # After Ctrl-C, another thread may still be adding to it.
+        self.by_fit |= other.by_fit.copy()
         self.warn(*other.cautions)
 
     def warn(self, *cautions: Warning) -> None:

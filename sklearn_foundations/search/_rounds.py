@@ -27,7 +27,8 @@ def rounds_of(whole: Job, deadline: Deadline, results: Results) -> Iterator[tupl
         (position, candidate) for position, path in enumerate(whole.paths) for candidate in path.points
     ]
     size = 1
-    while waiting and not (results.metrics and deadline.has_passed):
+    has_model = False
+    while waiting and not (has_model and deadline.has_passed):
         paths = []
         for position, members in groupby(waiting[:size], key=lambda one: one[0]):
             path = whole.paths[position]
@@ -36,6 +37,7 @@ def rounds_of(whole: Job, deadline: Deadline, results: Results) -> Iterator[tupl
             )
         del waiting[:size]
         started = deadlines.now()
-        yield Job(paths, whole.folds), deadline if results.metrics else NEVER
+        yield Job(paths, whole.folds), deadline if has_model else NEVER
+        has_model = has_model or results.has_scored_candidate(len(whole.folds))
         seconds = max(deadlines.now() - started, 1e-6)
         size = max(int(size * min(GROWTH, SHARE * deadline.seconds_left / seconds)), 1)

@@ -29,11 +29,11 @@ class Certificate:
         The worst violation of the KKT conditions, in units of the functional margin. It is never less than
         an estimate of its own rounding error.
     converged : bool
-        Whether ``kkt_violation`` is within ``tol``.
+        Whether ``kkt_violation`` is within ``tol``. A fit that is stopped early also needs a small gap.
 
     Notes
     -----
-    A regressor's loss is the error beyond ε, and its violation is in the target's units. At ``C=np.inf``
+    A regressor's loss is the error beyond ε, and its violation has the units of ``tol``. At ``C=np.inf``
     and ε = 0, rounding alone makes its primal infinite. The primal of a ν classifier or a one-class SVM is
     ½‖w‖² − νρ Σ weight + Σ weight · max(0, ρ − score), which is negative.
 

@@ -5,10 +5,9 @@ from functools import cached_property
 from typing import Any
 
 import joblib
-import numpy as np
 
-from sklearn_foundations._core.types import Matrix
 from sklearn_foundations._inputs.training import TrainingRows
+from sklearn_foundations._solvers.dual.tracking import Checkpoint
 from sklearn_foundations.kernels import Kernel
 from sklearn_foundations.svm._kernel_task import KernelTask
 
@@ -19,19 +18,18 @@ class CheckpointStore:
         self._rows = rows
         self._kernel = kernel
 
-    def read(self, model: Any) -> dict[int, Matrix]:
+    def read(self, model: Any) -> dict[int, Checkpoint]:
         """Return nothing unless the model was stopped on these very problems."""
         digest, saved = getattr(model, "_checkpoints", ("", {}))
         if not (model.warm_start and saved and digest == self._digest):
             return {}
-        checkpoints = {key: points.copy() for key, points in saved.items()}
         # Nothing shows whether a user's function has changed, so no certificate may rest on its old values.
-        for points in () if self._kernel._is_built_in else checkpoints.values():
-            points[1::2] = np.nan
-        return checkpoints
+        is_stale = not self._kernel._is_built_in
+        return {key: Checkpoint(*one)._replace(is_stale=is_stale) for key, one in saved.items()}
 
-    def attributes(self, checkpoints: dict[int, Matrix]) -> dict[str, Any]:
-        return {"_checkpoints": (self._digest, checkpoints)}
+    def attributes(self, checkpoints: dict[int, Checkpoint]) -> dict[str, Any]:
+        """A pickle holds no private class."""
+        return {"_checkpoints": (self._digest, {key: tuple(one) for key, one in checkpoints.items()})}
 
     @cached_property
     def _digest(self) -> str:

@@ -21,7 +21,8 @@ from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._solvers.budget import Outcome
 from sklearn_foundations._solvers.dual.problem import Solution
-from sklearn_foundations._solvers.dual.tracking import Tracking, describe
+from sklearn_foundations._solvers.dual.status import describe
+from sklearn_foundations._solvers.dual.tracking import Tracking
 from sklearn_foundations.svm._certificate import Certificate
 from sklearn_foundations.svm._checkpoints import CheckpointStore
 from sklearn_foundations.svm._folds import cross_validated_sigmoids
@@ -50,10 +51,11 @@ def fit_model(
             gram = gram.on(resources.enter_context(borrow_blas_threads()))
         _warn_of(task.mercer_warnings(gram))
         store = CheckpointStore(task, rows, gram.kernel)
-        tracking = Tracking(monitor, store.read(model))
+        checkpoints = store.read(model)
         # Without a Mercer kernel there are local optima, and the start would choose among them.
         is_warm = model.warm_start and gram.is_mercer and hasattr(model, "support_")
-        start = task.start_from(model, rows, gram.kernel) if is_warm and not tracking.checkpoints else None
+        start = task.start_from(model, rows, gram.kernel) if is_warm and not checkpoints else None
+        tracking = Tracking(monitor, checkpoints, is_warm=start is not None)
         solve = partial(task.solve, rows, gram, start)
         monitor.snapshot = lambda: _snapshot(model, task, rows, gram, solve(tracking.halted()), columns)
         with monitor.until_interrupted():
@@ -72,20 +74,14 @@ def fit_model(
         elif not monitor.is_halted:
             _warn_of([_out_of_time(task, solution, fitted["certificate_"])])
         if isinstance(task, PairsTask) and wants_probability(model):
-            fit_sigmoids = partial(cross_validated_sigmoids, task, rows, gram, solution)
-            with monitor.until_interrupted():
-                fitted["_sigmoids"], is_held_out = fit_sigmoids(
-                    check_random_state(model.random_state), monitor
-                )
-            if "_sigmoids" not in fitted:
-                fitted["_sigmoids"], is_held_out = fit_sigmoids(
-                    check_random_state(model.random_state), monitor
-                )
+            random = check_random_state(model.random_state)
+            fit_sigmoids = partial(cross_validated_sigmoids, task, rows, gram, solution, random, monitor)
+            fitted["_sigmoids"], is_held_out = monitor.again_if_interrupted(fit_sigmoids)
             if not (is_held_out or is_stopped or monitor.is_halted):
                 _warn_of([ConvergenceWarning(f"{task.name} {WITHOUT_FOLDS}")])
         model._store(fitted)
         remember_columns(model, columns)
-        monitor.conclude(partial(_conclusion, model))
+        monitor.conclude(partial(_conclusion, model), is_stopped)
 
 
 def store_solution(
@@ -96,12 +92,13 @@ def store_solution(
     solution: Solution,
     columns: dict[str, object],
     monitor: Monitor,
+    random_state: Any,
 ) -> None:
     """Give its fitted attributes to a model that is only scored. `columns` is from `describe_columns`."""
     fitted = task.attributes(rows, gram, solution)
     if isinstance(task, PairsTask) and wants_probability(model):
         # Each has a generator of its own, as it would in a clone.
-        random = check_random_state(copy.deepcopy(model.random_state))
+        random = check_random_state(copy.deepcopy(random_state))
         fit_sigmoids = partial(cross_validated_sigmoids, task, rows, gram, solution, random, monitor)
         fitted["_sigmoids"] = DeferredArray(lambda: fit_sigmoids()[0])
     model._store(fitted)
@@ -117,7 +114,7 @@ def _snapshot(
     columns: dict[str, object],
 ) -> Any:
     copied = copy.copy(model)
-    store_solution(copied, task, rows, gram, solution, columns, Monitor(is_halted=True))
+    store_solution(copied, task, rows, gram, solution, columns, Monitor(is_halted=True), random_state=0)
     if hasattr(copied, "_sigmoids"):
         # A callback may keep its model for longer than the kernel matrix lasts.
         copied._sigmoids = copied._sigmoids[:]
@@ -129,7 +126,7 @@ def _out_of_time(task: KernelTask, solution: Solution, certificate: Certificate)
         return out_of_time(task.name, certificate.gap, max(abs(certificate.primal), abs(certificate.dual)))
     return ConvergenceWarning(
         f"{task.name} ran out of max_time, which is too short for one pass over its support vectors. Its "
-        "model is that of a sample of the rows, and cannot be resumed. Raise max_time, or lower nu."
+        "model is that of a sample of the rows. Raise max_time, or lower nu."
     )
 
 

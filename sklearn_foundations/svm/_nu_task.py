@@ -108,11 +108,11 @@ class NuSVCTask(PairsTask):
             last = solve(part, plan, aims[is_open], n_left, None, tracking.of(tracking.keys[is_open]))
             last.figures.n_iter[:] += n_done
             found.put(is_open, variables, last)
+            is_open &= figures.outcome != Outcome.STOPPED
             margins = figures.half_distance
             # Without a linear term, no rounding is of the order of 1.
             noise = rounding_errors(problem, found.beta) + LEAST_ERROR * typical_scores
             is_zero = is_open & (margins + figures.violation <= LEAST_MARGIN * noise)
-            is_zero &= figures.outcome != Outcome.STOPPED
             is_done = is_open & (figures.violation <= tol * margins)
             is_open &= (figures.outcome == Outcome.CONVERGED) & ~is_zero & ~is_done
             is_spent = is_open & (figures.n_iter >= (most or np.inf))

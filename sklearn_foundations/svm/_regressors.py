@@ -96,7 +96,8 @@ class KernelSVR(KernelRegressor):
     C : float, default=1.0
         The price of an error beyond the tube. ``np.inf`` keeps every target inside it.
     tol : float, default=1e-3
-        The greatest violation of the KKT conditions that counts as converged, in the units of y.
+        The greatest violation of the KKT conditions that counts as converged, in the units of y; or of
+        its standard deviation, rounded up to a power of two, if that is less than 1.
     kernel : str, Kernel or callable, default="rbf"
         Any kernel that ``KernelSVC`` takes, or "precomputed".
     degree : int, default=3
@@ -205,7 +206,8 @@ class KernelNuSVR(KernelRegressor):
     C : float, default=1.0
         The price of an error beyond the tube.
     tol : float, default=1e-3
-        The greatest violation of the KKT conditions that counts as converged, in the units of y.
+        The greatest violation of the KKT conditions that counts as converged, in the units of y; or of
+        its standard deviation, rounded up to a power of two, if that is less than 1.
     kernel : str, Kernel or callable, default="rbf"
         Any kernel that ``KernelSVC`` takes, or "precomputed".
     degree : int, default=3

@@ -57,9 +57,14 @@ class SVRTask(FunctionTask):
         return Sizes(len(rows.labels), len(rows.labels), variables_per_row=2, has_zero_sum=self.nu is None)
 
     def solve(self, rows: TrainingRows, gram: Gram, start: WarmStart | None, tracking: Tracking) -> Solution:
+        unit = _unit_of_tol(rows)
+        task = replace(self, settings=replace(self.settings, tol=unit * self.settings.tol))
         if inf == self.C:
-            return self._solve_hard(rows, gram, tracking)
-        return self._solve(rows, gram, start, tracking)
+            found = task._solve_hard(rows, gram, tracking)
+        else:
+            found = task._solve(rows, gram, start, tracking)
+        found.figures.violation[:] /= unit
+        return found
 
     def _solve_hard(self, rows: TrainingRows, gram: Gram, tracking: Tracking) -> Solution:
         """Ask for a slightly narrower tube, so that the solver's error leaves no target outside the true one.
@@ -137,3 +142,13 @@ class SVRTask(FunctionTask):
         beta = found.beta.reshape(2, -1).sum(axis=0)
         errors = (found.residual - tube)[: len(last)]
         return replace(found, beta=beta[None], residual=errors[None])
+
+
+def _unit_of_tol(rows: TrainingRows) -> float:
+    """Beside small targets, any model would meet an absolute `tol`. Standardised ones round up to 1."""
+    targets = np.asarray(rows.targets)
+    if np.ptp(targets) == 0.0:
+        return 1.0
+    deviations = (targets - np.average(targets, weights=rows.weights)) / np.ptp(targets)
+    spread = np.ptp(targets) * np.sqrt(np.average(deviations**2, weights=rows.weights))
+    return min(2.0 ** np.ceil(np.log2(spread)), 1.0) if spread else 1.0

@@ -76,7 +76,7 @@ def _require_optimum(svm: Any) -> None:
     if not (certificate.converged and certificate.kkt_violation <= GREATEST_VIOLATION):
         raise NoBound(
             f"The fit stopped at a KKT violation of {certificate.kkt_violation:.3g}, so its support vectors "
-            "may not be those of the optimum. Lower tol."
+            "may not be those of the optimum. Lower tol, or let the fit finish."
         )
     if abs(svm.coef_).sum() == 0.0 if svm.kernel is None else np.isinf(svm.margin_).all():
         raise NoBound("The model has w = 0, so a tie decides what is predicted for a row that is left out.")

@@ -196,3 +196,29 @@ def test_an_automatic_model_divides_its_time(kind, y, clock):
 def test_a_bad_limit_is_refused(kind, value):
     with pytest.raises(ValueError, match="max_time"):
         kind(max_time=value).fit(X[:40], LABELS[:40])
+
+
+@pytest.mark.parametrize("name", ["C", "nu", "nu SVR", "one class"])
+def test_a_warm_fit_that_is_stopped_at_once_keeps_the_earlier_optimum(name, slow_products):
+    model, samples, y = case(name, warm_start=True)
+    before = outputs(model.fit(samples, y), samples)
+    fit_quietly(model.set_params(max_time=30), samples, y)
+    assert_allclose(outputs(model, samples), before, atol=0.02)
+
+
+def test_a_stop_with_a_small_violation_but_a_large_gap_warns_and_resumes(clock):
+    given = X[:500], LABELS[:500]
+    model = sf.KernelSVC(C=1e8, gamma=0.5, max_time=1, warm_start=True)
+    with pytest.warns(ConvergenceWarning, match="ran out"):
+        model.fit(*given)
+    for _ in range(20):
+        found = (
+            model.certificate_ if model.certificate_.converged else fit_quietly(model, *given).certificate_
+        )
+    assert found.converged
+    assert found.gap <= 0.01 * found.dual
+
+
+def test_kernel_logistic_regression_converges_in_the_shortest_parts():
+    model, samples, y = case("kernel logistic", max_time=1e-9, warm_start=True)
+    assert any(fit_quietly(model, samples, y).converged_ for _ in range(30))

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -76,3 +77,17 @@ def test_ctrl_c_keeps_the_finished_scores_and_any_earlier_model(search, clock):
     with pytest.raises(KeyboardInterrupt):
         search.fit(X, 1 - y)
     assert_array_equal(search.predict(X), before)
+
+
+def test_it_goes_on_until_a_candidate_has_a_score_on_every_fold():
+    search = sf.PathSearchCV(KNeighborsClassifier(), {"n_neighbors": [67, 3, 5]}, cv=3, max_time=1e-6)
+    with pytest.warns(UserWarning, match="ran out of max_time|failed|non-finite"):
+        assert search.fit(X[:100], y[:100]).best_params_ == {"n_neighbors": 3}
+
+
+def test_ctrl_c_keeps_the_scores_of_jobs_that_threads_had_begun(clock):
+    clock.interrupt_at = 12
+    search = sf.PathSearchCV(sf.KernelSVC(), {"C": np.geomspace(0.01, 100, 30)}, cv=2, n_jobs=2)
+    with pytest.raises(KeyboardInterrupt):
+        search.fit(X, y)
+    assert np.isfinite([search.cv_results_[f"split{fold}_test_score"] for fold in range(2)]).any()

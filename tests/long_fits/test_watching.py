@@ -95,6 +95,16 @@ def test_callbacks_get_models_that_predict_and_change_nothing(name):
 
 
 @needs_callbacks
+def test_callbacks_draw_nothing_from_the_global_generator():
+    found = []
+    for callbacks in ([], [recorder()]):
+        np.random.seed(0)  # noqa: NPY002
+        model = sf.KernelSVC(probability=True).set_callbacks(*callbacks).fit(X[:99], LABELS[:99])
+        found.append(model.probA_)
+    assert_array_equal(*found)
+
+
+@needs_callbacks
 def test_the_models_on_the_way_have_true_certificates():
     model, samples, y = case("C")
     heard = recorder()

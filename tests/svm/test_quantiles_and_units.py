@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn import svm
 
+import sklearn_foundations as sf
 from sklearn_foundations import KernelSVR
 
 RNG = np.random.default_rng(0)
@@ -35,3 +37,19 @@ def test_units_that_leave_the_model_nearly_constant_are_reported(unit):
     with pytest.warns(UserWarning, match="nearly constant.*AutoSVR"):
         KernelSVR().fit(X, unit * Y)
     assert KernelSVR(C=unit, epsilon=0.1 * unit, tol=1e-3 * unit).fit(X, unit * Y).score(X, unit * Y) > 0.7
+
+
+@pytest.mark.parametrize("factor", [2.0**-10, 2.0**-30])
+@pytest.mark.parametrize("kind", ["KernelSVR", "KernelNuSVR"])
+def test_small_targets_are_solved_as_exactly_as_ordinary_ones(kind, factor):
+    """Scaling y, C and ε together scales the optimum."""
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(300, 3))
+    targets = np.sin(rows[:, 0]) + 0.1 * rng.normal(size=300)
+    tube = {"epsilon": 0.05} if kind == "KernelSVR" else {}
+    ordinary = getattr(svm, kind.removeprefix("Kernel"))(tol=1e-7, **tube).fit(rows, targets)
+    small = getattr(sf, kind)(C=factor, **{name: factor * value for name, value in tube.items()})
+    found = small.fit(rows, factor * targets).certificate_
+    assert found.converged
+    assert found.kkt_violation <= small.tol
+    assert np.abs(small.predict(rows) / factor - ordinary.predict(rows)).max() < 3e-3

@@ -7,7 +7,10 @@ convex, so a mixture of several iterates is no worse than their mean value, and 
 import numpy as np
 
 from sklearn_foundations._core.types import Matrix, Vector
-from sklearn_foundations._solvers.dual.problem import DualProblem
+from sklearn_foundations._plan.methods import Method
+from sklearn_foundations._solvers.budget import Outcome
+from sklearn_foundations._solvers.dual.optimality import certify
+from sklearn_foundations._solvers.dual.problem import DualProblem, Solution
 from sklearn_foundations._solvers.primal.solve import weighted_quantiles
 
 #: The shares of a new point that are tried in a mixture with the best so far.
@@ -61,6 +64,29 @@ def best_mixture(problem: DualProblem, points: Matrix) -> Matrix:
         mixtures = ((1.0 - share) * best + share * other for share in SHARES)
         best = min(mixtures, key=lambda mixture: _primal(problem, *mixture))
     return best[:2]
+
+
+def stopped_at(problem: DualProblem, beta: Vector, residual: Vector) -> Solution:
+    """Return the figures of a model that need not be the optimum, under the intercepts that suit it."""
+    intercepts = None
+    if not problem.is_hard_margin:
+        intercepts = np.array(
+            [best_intercepts(problem.part(span), residual[span]) for span in problem.spans]
+        ).T
+    found = certify(problem, beta, residual, np.zeros(len(problem.sizes)), intercepts)
+    found.figures.outcome[:] = Outcome.STOPPED
+    return found
+
+
+def without_dual(problem: DualProblem, beta: Vector) -> Solution:
+    """A β with the wrong sums is still a model. The dual is then bounded by ‖w‖ ≤ Σ |β| √K(x, x)."""
+    found = stopped_at(problem, beta, problem.residual(beta))
+    lengths = np.abs(problem.start) * np.sqrt(np.abs(problem.diagonal))
+    gains, norms = np.add.reduceat([problem.start * problem.linear_term, lengths], problem.ends[:-1], axis=1)
+    found.figures.dual[:] = gains - 0.5 * norms**2
+    found.figures.violation[:] = np.inf
+    found.methods.add(Method.SAMPLE)
+    return found
 
 
 def gap_at(problem: DualProblem, beta: Vector, residual: Vector) -> float:

@@ -16,6 +16,14 @@ NEGLIGIBLE_STEP = 1e-13
 SUM_ERROR = 1e-11
 #: The most of that error that can be told from a real value, relative to a variable's range.
 GREATEST_DRIFT = 1e-6
+#: Where going on costs kernel values, it takes a gap above this many times `tol`, and above the second.
+LOOSE_GAP_PER_TOL = 10.0
+LOOSE_GAP = 0.01
+
+
+def loose_gap_for(tol: Vector) -> Vector:
+    """Return the gap, relative to the dual, that is too large even if the violation is within `tol`."""
+    return np.maximum(LOOSE_GAP_PER_TOL * tol, LOOSE_GAP)
 
 
 @np.errstate(invalid="ignore", over="ignore", divide="ignore")

@@ -11,17 +11,15 @@ from sklearn_foundations._plan.dual import has_costly_products, on_stored_values
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._plan.plan import FLOAT32_SEARCHES, Plan
 from sklearn_foundations._solvers.budget import Outcome
+from sklearn_foundations._solvers.dual.best_model import without_dual
 from sklearn_foundations._solvers.dual.driver import Driver, caps_of, iteration_limits
-from sklearn_foundations._solvers.dual.optimality import certify, rounding_errors
+from sklearn_foundations._solvers.dual.optimality import certify, loose_gap_for, rounding_errors
 from sklearn_foundations._solvers.dual.problem import DualProblem, Solution
-from sklearn_foundations._solvers.dual.tracking import Observer, Stopped, Tracker, Tracking, stopped_at
+from sklearn_foundations._solvers.dual.tracking import Observer, Stopped, Tracker, Tracking
 from sklearn_foundations._solvers.dual.warm_start import WarmStart
 
 #: Relative to the dual: the gap at which a solver that has met `tol` is content.
 SMALL_GAP = 5e-4
-#: Where going on costs kernel values, it takes a gap above this many times `tol`, and above the second.
-LOOSE_GAP_PER_TOL = 10.0
-LOOSE_GAP = 0.01
 TIGHTENINGS = (1e-2, 1e-4, 1e-6, 1e-8)
 #: Going on may then take as many iterations again, or this many.
 LEAST_EXTRA_ITERATIONS = 100
@@ -49,11 +47,11 @@ def solve(
     if not tracking.monitor.is_watching:
         return _solve(problem, plan, tol, max_iter, warm_start, Observer(problem, tracking.monitor))
     tracker = Tracker(problem, tol, tracking, has_costly_products(plan, int(problem.sizes.max())))
-    if tracker.origin is None and problem.start.any():
+    if tracker.origin is None and problem.start.any() and not tracking.is_warm:
         seconds = tracker.seconds_for(problem.start)
         seconds_left = max(tracker.deadline.seconds_left, LEAST_SECONDS)
         if tracking.monitor.is_halted:
-            return _without_dual(problem, np.zeros(len(problem.start)))
+            return without_dual(problem, np.zeros(len(problem.start)))
         if seconds > GREATEST_FIRST_SHARE * seconds_left:
             stride = math.ceil(seconds / (SAMPLE_SHARE * seconds_left))
             sampling = Tracking(tracking.monitor, deadline=tracker.deadline.share(1.0 - SAMPLE_SHARE))
@@ -111,18 +109,7 @@ def _on_sample(
     some = np.concatenate([np.flatnonzero(problem.groups == group)[::stride] for group in groups])
     beta = np.zeros(len(problem.start))
     beta[some] = solve(problem.part(some), plan, tol, tracking=tracking).beta
-    return _without_dual(problem, beta)
-
-
-def _without_dual(problem: DualProblem, beta: Vector) -> Solution:
-    """A β with the wrong sums is still a model. The dual is then bounded by ‖w‖ ≤ Σ |β| √K(x, x)."""
-    found = stopped_at(problem, beta, problem.residual(beta), np.zeros(len(problem.sizes)))
-    lengths = np.abs(problem.start) * np.sqrt(np.abs(problem.diagonal))
-    gains, norms = np.add.reduceat([problem.start * problem.linear_term, lengths], problem.ends[:-1], axis=1)
-    found.figures.dual[:] = gains - 0.5 * norms**2
-    found.figures.violation[:] = np.inf
-    found.methods.add(Method.SAMPLE)
-    return found
+    return without_dual(problem, beta)
 
 
 def on_copy_if_planned(
@@ -186,7 +173,7 @@ def _with_small_gap(driver: Driver, tol: Vector) -> Solution:
     problem = driver.problem
     limits = driver.n_left.copy()
     driver.solve(tol)
-    loose_gap = np.maximum(LOOSE_GAP_PER_TOL * tol, LOOSE_GAP) if problem.features is None else SMALL_GAP
+    loose_gap = loose_gap_for(tol) if problem.features is None else SMALL_GAP
     best, is_loose = _certified(driver, tol, loose_gap)
     outcome = best.figures.outcome
     outcome[(outcome == Outcome.ROUNDING) & (driver.n_left == 0)] = Outcome.BUDGET_SPENT

@@ -4,21 +4,22 @@ While a solver runs, its residuals may be in float32, or out of date for the var
 But β is always feasible. So only β is copied, and stopping takes one product with K, in float64.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from sklearn_foundations._core import deadlines
 from sklearn_foundations._core.deadlines import NEVER, Deadline
 from sklearn_foundations._core.monitor import Monitor
-from sklearn_foundations._core.progress import Status, relative, share_of_way
 from sklearn_foundations._core.types import Indices, Matrix, Vector
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._solvers.budget import Budget, Outcome
-from sklearn_foundations._solvers.dual.best_model import RunningMeans, best_intercepts, best_mixture, gap_at
-from sklearn_foundations._solvers.dual.kkt import violation
-from sklearn_foundations._solvers.dual.optimality import certify
+from sklearn_foundations._solvers.dual.best_model import RunningMeans, best_mixture, stopped_at
+from sklearn_foundations._solvers.dual.optimality import certify, loose_gap_for
 from sklearn_foundations._solvers.dual.problem import DualProblem, Point, Solution
+from sklearn_foundations._solvers.dual.status import Estimates
 
 #: Products of these sizes are timed, until one takes so many seconds.
 TIMED_COLUMNS = 256
@@ -34,14 +35,25 @@ class Stopped(Exception):
     """Leaves a solver at once, however deep it is in subproblems."""
 
 
+class Checkpoint(NamedTuple):
+    """Where one problem stands. Each point is a β above its residual."""
+
+    last: Matrix
+    best: Matrix
+    is_finished: bool
+    #: Whether the residuals are to be computed again, since the kernel may have changed.
+    is_stale: bool = False
+
+
 @dataclass(frozen=True)
 class Tracking:
     """What a fit knows of its problems. A copy by `of` serves some of them, and shares that knowledge."""
 
     monitor: Monitor = field(default_factory=Monitor)
-    #: By key: the last β and its residual; and below them, if the problem was stopped, those of the best
-    #: model. Residuals that are NaN are to be computed again.
-    checkpoints: dict[int, Matrix] = field(default_factory=dict)
+    #: By key.
+    checkpoints: dict[int, Checkpoint] = field(default_factory=dict)
+    #: Whether the problems start from an earlier model, which must not be lost for lack of time.
+    is_warm: bool = False
     #: One for each problem of a batch, and the end of the batch's share of the time.
     keys: Indices = field(default_factory=lambda: np.zeros(1, np.intp))
     deadline: Deadline = NEVER
@@ -53,14 +65,21 @@ class Tracking:
     @property
     def is_unfinished(self) -> bool:
         """Whether some problem of the batch has a point to go on from."""
-        return bool(self.checkpoints) and any(len(self.checkpoints.get(key, ())) > 2 for key in self.keys)
+        return not all(one.is_finished for one in self.saved)
+
+    @property
+    def saved(self) -> list[Checkpoint]:
+        return [self.checkpoints[key] for key in self.keys.tolist() if key in self.checkpoints]
+
+    def save(self, checkpoints: Iterable[Checkpoint]) -> None:
+        self.checkpoints.update(zip(self.keys.tolist(), checkpoints, strict=True))
 
     def halted(self) -> "Tracking":
         """Return a copy under which a solver takes no step, and so returns the best model so far."""
-        checkpoints = dict(self.checkpoints)
+        halted = Tracking(Monitor(is_resumable=True, is_halted=True), dict(self.checkpoints), self.is_warm)
         for tracker in self.running:
-            checkpoints |= tracker.checkpoints()
-        return Tracking(Monitor(is_resumable=True, is_halted=True), checkpoints)
+            halted.of(tracker.keys).save(tracker.checkpoints())
+        return halted
 
 
 class Observer:
@@ -111,6 +130,7 @@ class Tracker(Observer):
         """`is_costly` says whether a product with K takes long enough to plan for."""
         super().__init__(problem, tracking.monitor)
         self._tracking = tracking
+        self.keys = tracking.keys
         self._tol = np.full(len(problem.sizes), tol)
         self.deadline = min(tracking.deadline, tracking.monitor.deadline)
         self._seconds_per_column = _seconds_per_column(problem) if is_costly and self.deadline.is_set else 0.0
@@ -137,7 +157,7 @@ class Tracker(Observer):
             self.origin = np.array([self._beta, unit * point.residual + offset])
         # The problems of a batch are small, so the bar only counts them.
         is_shown = self.monitor.bar and len(problem.sizes) == 1
-        self._progress = _Progress(problem, point, self._tol[0] / unit, unit) if is_shown else None
+        self._estimates = Estimates(problem, point, self._tol[0] / unit, unit) if is_shown else None
         self._tracking.running.add(self)
         return replace(problem, places=np.arange(len(self._beta)))
 
@@ -147,14 +167,14 @@ class Tracker(Observer):
 
     def observe(self, part: DualProblem, point: Point, may_stop: bool = True) -> None:
         self._beta[part.places] = self._unit * point.beta
-        if self._progress:
-            self._progress.update(part, point)
+        if self._estimates:
+            self._estimates.update(part, point)
         if self._n_steps > self._n_reported:
             self._n_reported = self._n_steps
             self._means.add(self._beta)
             self._reserve = SEVERAL_COLUMNS * self.seconds_for(self._beta - self._known[0])
-            status = self._progress.status if self._progress else lambda: (0.0, "")
-            self.monitor.report(status, int(self._tracking.keys[0]))
+            status = self._estimates.status if self._estimates else lambda: (0.0, "")
+            self.monitor.report(status, int(self.keys[0]))
         super().observe(part, point, may_stop)
 
     def _is_over(self) -> bool:
@@ -170,48 +190,45 @@ class Tracker(Observer):
 
     def _read_checkpoints(self) -> None:
         problem = self.problem
-        checkpoints = self._tracking.checkpoints
-        saved = [checkpoints[key] for key in self._tracking.keys.tolist() if key in checkpoints]
-        if len(saved) < len(problem.sizes):
+        tracking = self._tracking
+        if len(tracking.saved) < len(problem.sizes):
             return
-        points = np.hstack([one[[0, 1, -2, -1]] for one in saved])
-        if np.isnan(points[1]).any():
-            points[1::2] = self._residuals(np.array([0.0 * points[0], problem.linear_term]), points[::2])
-            for one, span in zip(saved, problem.spans, strict=True):
-                one[:] = points[: len(one), span]
-        self._best = points[2:]
+        if tracking.saved[0].is_stale:
+            tracking.save(
+                [
+                    _recomputed(problem.part(span), one)
+                    for span, one in zip(problem.spans, tracking.saved, strict=True)
+                ]
+            )
+        last, self._best = _joined(tracking.saved)
         # A caller that starts from a solved point wants a lower tol, for which float32 left too little.
-        is_tightening = not self._tracking.is_unfinished and np.array_equal(points[0], problem.start)
+        is_tightening = not tracking.is_unfinished and np.array_equal(last[0], problem.start)
         if not is_tightening or self.monitor.is_over(self.deadline, self.seconds_for(problem.start)):
-            self.origin = points[:2]
+            self.origin = last
             self.has_stopped = is_tightening
 
-    def _residuals(self, known: Matrix, betas: Matrix) -> Matrix:
-        problem = self.problem
-        changes = (betas - known[0]).T
-        return known[1] - np.vstack([problem.scores(span, span, changes[span]) for span in problem.spans]).T
-
-    def checkpoints(self) -> dict[int, Matrix]:
+    def checkpoints(self) -> list[Checkpoint]:
         """Return each problem's present state. The solver is not disturbed."""
-        problem = self.problem
-        betas = np.array([*self._means.means, self._beta])
-        points = np.stack([betas, self._residuals(self._known, betas)], axis=1)
         earlier = self.origin if self._best is None else self._best
-        points = points if earlier is None else np.concatenate([earlier[None], points])
-        return {
-            key: np.vstack([points[-1, :, span], best_mixture(problem.part(span), points[:, :, span])])
-            for key, span in zip(self._tracking.keys.tolist(), problem.spans, strict=True)
-        }
+        betas = np.array([*self._means.means, self._beta])
+        known_beta, known_residual = self._known
+        found = []
+        for span in self.problem.spans:
+            scores = self.problem.scores(span, span, (betas[:, span] - known_beta[span]).T)
+            points = np.stack([betas[:, span], known_residual[span] - scores.T], axis=1)
+            points = points if earlier is None else np.concatenate([earlier[None, :, span], points])
+            found.append(Checkpoint(points[-1].copy(), best_mixture(self.problem.part(span), points), False))
+        return found
 
     def finish(self, found: Solution) -> Solution:
         """Record a solution that the solver returned."""
         tracking = self._tracking
+        # A stopped point's residuals are all exact, so it is kept for a caller that goes on to a lower tol.
         if self._n_steps or not tracking.is_unfinished:
             point = np.array([found.beta, found.residual])
-            for key, span in zip(tracking.keys.tolist(), self.problem.spans, strict=True):
-                tracking.checkpoints[key] = point[:, span]
+            tracking.save(Checkpoint(point[:, span], point[:, span], True) for span in self.problem.spans)
         tracking.running.discard(self)
-        self.monitor.mark_done(*tracking.keys.tolist())
+        self.monitor.mark_done(*self.keys.tolist())
         return found
 
     def best(self) -> Solution:
@@ -219,13 +236,18 @@ class Tracker(Observer):
         problem = self.problem
         tracking = self._tracking
         if self._best is None or self._n_steps:
-            tracking.checkpoints.update(self.checkpoints())
+            tracking.save(self.checkpoints())
         tracking.running.discard(self)
-        saved = np.hstack([tracking.checkpoints[key][[0, 1, -2, -1]] for key in tracking.keys.tolist()])
-        last = certify(problem, saved[0], saved[1], self._tol)
-        found = stopped_at(problem, saved[2], saved[3], self._tol)
+        last_point, best_point = _joined(tracking.saved)
+        last = certify(problem, last_point[0], last_point[1], self._tol)
+        found = stopped_at(problem, best_point[0], best_point[1])
         found.figures.dual[:] = last.figures.dual
-        is_settled = last.figures.outcome != Outcome.ROUNDING
+        figures = last.figures
+        is_tight = figures.primal - figures.dual <= loose_gap_for(self._tol) * np.abs(figures.dual)
+        is_tight |= [one.is_finished for one in tracking.saved]
+        is_settled = (figures.outcome == Outcome.UNBOUNDED) | (
+            (figures.outcome == Outcome.CONVERGED) & is_tight
+        )
         variables = np.repeat(is_settled, problem.sizes)
         found.put(is_settled, variables, last.take(is_settled, variables))
         found.figures.n_iter[:] = -(-self._n_steps // len(problem.sizes))
@@ -233,48 +255,16 @@ class Tracker(Observer):
         return found
 
 
-class _Progress:
-    """Estimates for the bar, from the residuals that each variable had when the solver last used it."""
-
-    def __init__(self, problem: DualProblem, point: Point, tol: float, unit: float) -> None:
-        self._problem = problem
-        self._point = problem.point(point.beta.copy(), point.residual.copy())
-        self._tol = tol
-        self._unit = unit
-        self._dual = 0.5 * float(point.beta @ (problem.linear_term + point.residual))
-        self._first_violation = 0.0
-
-    def update(self, part: DualProblem, point: Point) -> None:
-        assert part.places is not None
-        self._dual += point.gain_over(self._point.take(part.places))
-        self._point.put(part.places, point)
-        if len(part.places) == len(self._point.beta):
-            self._dual = 0.5 * float(point.beta @ (part.linear_term + point.residual))
-            self._first_violation = max(self._first_violation, violation(point))
-
-    def status(self) -> Status:
-        point = self._point
-        worst = violation(point)
-        gap = gap_at(self._problem, point.beta, point.residual)
-        n_support = int(np.count_nonzero(np.bincount(self._problem.rows, point.beta)))
-        figures = describe(self._unit * worst, gap, self._dual, n_support)
-        return share_of_way(self._first_violation, worst, self._tol), figures
+def _joined(checkpoints: list[Checkpoint]) -> tuple[Matrix, Matrix]:
+    """Return the last point of a batch, and its best."""
+    return np.hstack([one.last for one in checkpoints]), np.hstack([one.best for one in checkpoints])
 
 
-def describe(worst: float, gap: float, dual: float, n_support: int) -> str:
-    return f"violation {worst:.2g}, gap {relative(gap, max(abs(dual), abs(dual + gap)))}, {n_support:,} SVs"
-
-
-def stopped_at(problem: DualProblem, beta: Vector, residual: Vector, tol: Vector) -> Solution:
-    """Return the figures of a model that need not be the optimum, under the intercepts that suit it."""
-    intercepts = None
-    if not problem.is_hard_margin:
-        intercepts = np.array(
-            [best_intercepts(problem.part(span), residual[span]) for span in problem.spans]
-        ).T
-    found = certify(problem, beta, residual, tol, intercepts)
-    found.figures.outcome[found.figures.outcome == Outcome.ROUNDING] = Outcome.STOPPED
-    return found
+def _recomputed(problem: DualProblem, checkpoint: Checkpoint) -> Checkpoint:
+    last, best = (
+        np.array([beta, problem.residual(beta)]) for beta in (checkpoint.last[0], checkpoint.best[0])
+    )
+    return Checkpoint(last, best, checkpoint.is_finished)
 
 
 def _seconds_per_column(problem: DualProblem) -> float:

@@ -35,6 +35,8 @@ INTERCEPT_DAMPING = 1e-3
 #: A step of Newton's may lack this share of its gain; near the minimum, less.
 MISSING_SHARE = 0.1
 MAX_INNER_STEPS = 250
+#: So many are taken even past the deadline.
+LEAST_INNER_STEPS = 5
 #: After so many steps in a row that lower neither the loss nor the slope, rounding is the cause.
 MAX_IDLE_STEPS = 3
 #: So many products with K follow the last iteration within a step, up to the certificate.
@@ -164,13 +166,17 @@ def _newton_step(
         return curvature.of_scores(scores) + shift * vectors
 
     steps = conjugate_gradients(times, lambda vectors: curvature.projected(inverse(vectors)), sides, True)
-    for solution, residual in islice(steps, MAX_INNER_STEPS):
+    # From w = 0 any step gains, but nearer the minimum a rough one gains next to nothing.
+    n_least = LEAST_INNER_STEPS if here.weights.any() else 0
+    is_late = False
+    for n_done, (solution, residual) in enumerate(islice(steps, MAX_INNER_STEPS)):
+        is_late = n_done >= n_least and deadline.has_passed
         moves = sides - residual - shift * solution
         gain = np.vdot(sides - 0.5 * (moves + shift * solution), moves) - cost_of_offsets
         share = min(MISSING_SHARE, math.sqrt(abs(gain) / (here.loss or 1.0)))
-        if 0.5 * np.vdot(residual, residual) <= share * gain or deadline.has_passed:
+        if 0.5 * np.vdot(residual, residual) <= share * gain or is_late:
             break
-    if gain <= 0.0 and deadline.has_passed:
+    if gain <= 0.0 and is_late:
         # The gradient at least leads downhill.
         return -here.gradient / (
             objective.greatest_curvature * (objective.mean_squared_length + design.x0) + shift
