@@ -21,6 +21,7 @@ from sklearn.preprocessing import StandardScaler
 
 from sklearn_foundations import KernelSVC, KernelSVCCV, PathSearchCV
 from sklearn_foundations._core import processes
+from sklearn_foundations._plan import entries
 from tests.oracles import blobs, gaussian
 from tests.slow_kernel import SlowKernel
 
@@ -98,7 +99,7 @@ def wide_fit(**settings):
 def fits(folder, client):
     """One fit on both workers. The wide fits set their thresholds, so that no clock decides."""
     report, table = {"wide, local": wide_fit()}, blobs(0, n=700)
-    with parallel_config(backend="dask"):
+    with parallel_config(backend="dask"), patch.object(entries, "PRODUCTS_CORE_RATIO", 1e-9):
         with patch.multiple(processes, START_SECONDS=600.0, STEP_SECONDS=0.0):
             report["small"] = wide_fit(n_jobs=2)
         with patch.multiple(processes, START_SECONDS=0.0, STEP_SECONDS=0.0):

@@ -43,6 +43,9 @@ MAX_TRANSFORM_FEATURES = 3
 MAX_TRANSFORM_NODES = 2**20
 #: In entries: what a Gauss transform costs besides its rows and columns.
 TRANSFORM_OVERHEAD = 2**18
+#: Workers need so many times our cores to gain by sharing products, between which they wait; or whole pairs.
+PRODUCTS_CORE_RATIO = 4.0
+PAIRS_CORE_RATIO = 1.5
 
 
 class Entries(StrEnum):
@@ -183,7 +186,11 @@ def is_transform_quicker(grid: Grid, n_rows: int, n_columns: int) -> bool:
     return 1.5 * _transform_cost(grid) * (n_rows + n_columns) + TRANSFORM_OVERHEAD < n_rows * n_columns
 
 
-def is_worth_sharing(costs: Costs, has_more_cores: bool) -> bool:
-    """Say whether other processes can gain on this one's threads. Where products are quick, none can."""
+def is_worth_sharing(costs: Costs, core_ratio: float, least_ratio: float | None = None) -> bool:
+    """Say whether workers with this many times our cores can gain. Where products are quick, none can."""
     is_quick = costs.n_features is not None or costs.transform < 10_000
-    return not costs.is_thread_safe or (has_more_cores and not is_quick)
+    return not costs.is_thread_safe or (core_ratio >= (least_ratio or PRODUCTS_CORE_RATIO) and not is_quick)
+
+
+def are_pairs_worth_sharing(costs: Costs, core_ratio: float) -> bool:
+    return costs.is_thread_safe and is_worth_sharing(costs, core_ratio, PAIRS_CORE_RATIO)

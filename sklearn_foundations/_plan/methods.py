@@ -19,6 +19,7 @@ class Method(StrEnum):
     COPY = "a copy of the kernel matrix"
     REMOTE = "kernel values from other processes"
     SHRINKING = "shrinking"
+    PARALLEL_TANGENTS = "parallel tangents"
     COLUMN_CACHE = "a cache of columns"
     ROWS_ON_DEMAND = "rows on demand"
     WHOLE_BLOCK = "whole blocks"

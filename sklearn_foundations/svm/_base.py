@@ -25,7 +25,7 @@ from sklearn_foundations.svm._kernel_task import KernelTask
 
 #: Prediction takes rows in batches, so that its memory does not grow with their number.
 BATCH_ROWS = 2**14
-BATCH_DECISIONS = 2**18
+BATCH_DECISIONS = 2**17
 
 
 class KernelSVM(CallbackSupport, VersionedEstimator):

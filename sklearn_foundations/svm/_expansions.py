@@ -70,7 +70,6 @@ class PairExpansion(Expansion):
         n_classes = len(self.class_sizes)
         ends = np.concatenate([[0], self.class_sizes.cumsum()])
         beta = np.ascontiguousarray(self.coefficients)
-        by_class = np.zeros((len(rows), n_classes, n_classes - 1))
 
         # Each thread has its own setting.
         @np.errstate(over="ignore", invalid="ignore")
@@ -82,10 +81,13 @@ class PairExpansion(Expansion):
         if len(rows) * len(columns) <= matrix.tile_entries:
             by_class = _run_sums(matrix.block(rows, columns), beta, ends)
         else:
+            by_class = np.zeros((len(rows), n_classes, n_classes - 1))
             matrix.each_tile(rows, columns, add)
         by_slot = by_class.reshape(len(rows), -1)
         firsts, seconds = slots_of(n_classes)
-        return by_slot.take(firsts, axis=1) + by_slot.take(seconds, axis=1)
+        decisions = by_slot.take(firsts, axis=1)
+        decisions += by_slot.take(seconds, axis=1)
+        return decisions
 
 
 def _run_sums(tile: Matrix, beta: Matrix, bounds: Indices) -> Matrix:
@@ -95,9 +97,10 @@ def _run_sums(tile: Matrix, beta: Matrix, bounds: Indices) -> Matrix:
         case Summation.ELEMENTWISE:
             return np.add.reduceat(tile[:, :, None] * beta, bounds[:-1], axis=1)
         case Summation.BLAS:
-            return np.stack(
-                [tile[:, start:stop] @ beta[start:stop] for start, stop in pairwise(bounds)], axis=1
-            )
+            sums = np.empty((len(tile), n_runs, beta.shape[1]))
+            for run, (start, stop) in enumerate(pairwise(bounds)):
+                np.matmul(tile[:, start:stop], beta[start:stop], out=sums[:, run])
+            return sums
     # Each run of each row is a row of a sparse matrix.
     starts = np.append(np.arange(0, tile.size, len(beta))[:, None] + bounds[:-1], tile.size).astype(np.int32)
     places = np.arange(len(beta), dtype=np.int32)[None].repeat(len(tile), axis=0)

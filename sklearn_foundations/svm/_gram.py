@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from sklearn_foundations._core.processes import Processes
+from sklearn_foundations._core.processes import Piece, Processes
 from sklearn_foundations._core.threads import ALONE, Workers
 from sklearn_foundations._core.types import Indices, Matrix, Samples, Table, Vector
 from sklearn_foundations._gram.cache import ColumnCache
 from sklearn_foundations._gram.called import MemoisedGram
 from sklearn_foundations._gram.float32 import Float32Gram, panels_in_float32, products_in_float32
-from sklearn_foundations._gram.forms import Calls, Distances, DotProducts, Form
+from sklearn_foundations._gram.forms import Calls, Distances, DotProducts, Form, Values
 from sklearn_foundations._gram.matrix import KernelMatrix
 from sklearn_foundations._gram.remote import RemoteMatrix, shared_out
 from sklearn_foundations._gram.stored import StoredGram, StoredMatrix, copy_of, symmetric_part
@@ -26,7 +26,7 @@ from sklearn_foundations._inputs.tables import is_plain_array, take_in_float64
 from sklearn_foundations._inputs.training import TrainingRows
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
 from sklearn_foundations._plan.dual import is_one_call, plan_fit
-from sklearn_foundations._plan.entries import Entries, costs_of, is_worth_sharing
+from sklearn_foundations._plan.entries import Entries, are_pairs_worth_sharing, costs_of, is_worth_sharing
 from sklearn_foundations._plan.plan import Plan, Settings, Sizes, Storage
 from sklearn_foundations._solvers.dual.problem import DualProblem
 from sklearn_foundations.kernels import Kernel, Linear
@@ -67,6 +67,8 @@ class Gram:
     mercer_report: MercerReport | None
     in_float32: Float32Gram | None = None
     centred: CentredFeatures | None = None
+    #: If other processes can gain by whole problems: returns `function(gram, *piece)` for each piece.
+    on_workers: Callable[[Callable[..., Any], list[Piece]], list[Any]] | None = None
 
     @property
     def is_mercer(self) -> bool:
@@ -167,8 +169,12 @@ def gram_of(
     gram = Gram(
         kernel, form, plan, matrix, rows, np.empty(0), report, _in_float32(form, plan, workers), centred
     )
-    gram = _shared_out(gram, fitted, samples, processes) if processes else gram
-    return _with_diagonal(gram.stored() if is_stored_now else gram, samples)
+    if is_stored_now:
+        return _with_diagonal(
+            (_shared_out(gram, fitted, samples, processes) if processes else gram).stored(), samples
+        )
+    gram = _with_diagonal(gram, samples)
+    return _shared_out(gram, fitted, samples, processes) if processes else gram
 
 
 def _from_one_call(
@@ -232,8 +238,10 @@ def _is_symmetric(kernel: Kernel, report: MercerReport) -> bool:
 def _shared_out(gram: Gram, kernel: Kernel, samples: Samples, processes: Processes) -> Gram:
     """Let other processes build the same matrices, if they can gain on this one's threads."""
     costs = costs_of(gram.form, gram.plan.entries)
-    has_more_cores = processes.is_cluster or processes.n_workers > gram.matrix.workers.n_helpers + 1
-    if gram.plan.entries is Entries.MEMOISED or not is_worth_sharing(costs, has_more_cores):
+    core_ratio = processes.n_workers / (gram.matrix.workers.n_helpers + 1)
+    shares_products = is_worth_sharing(costs, core_ratio)
+    shares_pairs = are_pairs_worth_sharing(costs, core_ratio) and gram.plan.storage is Storage.NONE
+    if gram.plan.entries is Entries.MEMOISED or not (shares_products or shares_pairs):
         return gram
     # Numbers that float32 holds exactly travel in half the bytes.
     with np.errstate(over="ignore"):
@@ -244,10 +252,30 @@ def _shared_out(gram: Gram, kernel: Kernel, samples: Samples, processes: Process
         partial(_matrices_in_worker, kernel, sent, is_narrowed, gram.plan), costs.is_thread_safe
     )
     matrices = _both(gram.matrix, gram.in_float32)
-    remote = [RemoteMatrix(matrices, position, costs.entry, processes) for position in range(len(matrices))]
-    return replace(
-        gram, matrix=remote[0], in_float32=gram.in_float32 and replace(gram.in_float32, matrix=remote[1])
+    if shares_pairs:
+        gram = replace(gram, on_workers=partial(_on_workers, processes, gram))
+    if not shares_products:
+        return gram
+    return _with(gram, [RemoteMatrix(matrices, at, costs.entry, processes) for at in range(len(matrices))])
+
+
+def _on_workers(
+    processes: Processes, local: Gram, function: Callable[..., Any], pieces: list[Piece]
+) -> list[Any]:
+    """Each worker has the matrices already, so the rest of the Gram travels without them."""
+    bare = _with(replace(local, form=Values(np.empty((0, 0)))), [None, None])
+    return processes.map(
+        partial(_call_with, function, bare), _both(local.matrix, local.in_float32), pieces, 1.0
     )
+
+
+def _call_with(function: Callable[..., Any], bare: Gram, matrices: list[KernelMatrix], *piece: Any) -> Any:
+    return function(_with(bare, matrices), *piece)
+
+
+def _with(gram: Gram, matrices: list[Any]) -> Gram:
+    in_float32 = gram.in_float32 and replace(gram.in_float32, matrix=matrices[1])
+    return replace(gram, matrix=matrices[0], in_float32=in_float32)
 
 
 def _matrices_in_worker(

@@ -75,17 +75,19 @@ def signs_by_pair(n_classes: int) -> Table:
     return sparse.csr_array((signs_of(n_classes).ravel(), pair_of(n_classes).ravel(), starts))
 
 
-def _by_class(values: Matrix, n_classes: int) -> Matrix:
+def _by_class(values: Matrix | Mask, n_classes: int) -> Matrix:
     """Add each pair's value to its first class, and subtract it from its second."""
     if is_worth_sparse_matrix(values.size):
-        return np.ascontiguousarray((signs_by_pair(n_classes) @ values.T).T)
+        # Votes are transposed while each is one byte.
+        by_pair = np.ascontiguousarray(values.T).astype(np.float64, copy=False)
+        return np.ascontiguousarray((signs_by_pair(n_classes) @ by_pair).T)
     return np.einsum("rcs,cs->rc", values.take(pair_of(n_classes), axis=1), signs_of(n_classes))
 
 
 def class_scores(decisions: Matrix, n_classes: int, break_ties: bool, winner_only: bool = False) -> Matrix:
     """Return each class's votes, plus if asked its summed confidence, squeezed into (−⅓, ⅓)."""
     # As in SVC, a decision of 0 counts for the first class in scores, and the second in votes.
-    wins = (decisions >= 0.0 if break_ties else decisions > 0.0).astype(np.float64)
+    wins = decisions >= 0.0 if break_ties else decisions > 0.0
     # Class k is second in k pairs, and has their votes unless the first wins.
     scores = _by_class(wins, n_classes) + np.arange(n_classes)
     # A class that wins all its pairs is tied with none.

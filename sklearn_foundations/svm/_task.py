@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -117,8 +118,16 @@ class PairsTask(KernelTask, ABC):
             found.put(batch.pairs, batch.places, solution)
             return Outcome.STOPPED not in solution.figures.outcome or not tracking.is_unfinished
 
+        chosen = np.flatnonzero(has_first & has_second)
+        # Only this process can watch a solver, or stop at the first pair that has no margin.
+        if gram.on_workers and len(chosen) > 2 and not (tracking.monitor.is_watching or self.is_hard_margin):
+            batches = [batch() for batch in self._batches(rows, gram, chosen)]
+            pieces = [(batch, None, Tracking()) for batch in batches]
+            for batch, solution in zip(batches, gram.on_workers(self._solve, pieces), strict=True):
+                found.put(batch.pairs, batch.places, solution)
+            return found
         tracking.monitor.expect(len(pairs))
-        self.in_batches(rows, gram, np.flatnonzero(has_first & has_second), solve_batch, tracking)
+        self.in_batches(rows, gram, chosen, solve_batch, tracking)
         return found
 
     def in_batches(
@@ -130,17 +139,26 @@ class PairsTask(KernelTask, ABC):
         tracking: Tracking,
     ) -> None:
         """Share some pairs out among the threads. `work` says whether it has finished its batch."""
+        batches = self._batches(rows, gram, pairs)
+
+        def run(position: int, deadline: Deadline) -> bool:
+            batch = batches[position]()
+            return work(batch, tracking.of(batch.pairs, deadline))
+
+        tracking.monitor.share_time(run, len(batches), gram.matrix.workers, gram.plan.batches_at_once)
+
+    def _batches(self, rows: TrainingRows, gram: Gram, pairs: Indices) -> list[Callable[[], Batch]]:
+        """Each is built when it is needed, since all together hold a variable for each row and class."""
         n_classes = len(rows.classes)
         weights = rows.loss_weights
         classes = Classes(rows.labels, weights > 0.0, n_classes)
-        batches = spans(len(pairs), gram.plan.batch_size if self._is_bounded(weights) else 1)
 
-        def run(position: int, deadline: Deadline) -> bool:
-            own = pairs[batches[position]]
+        def batch_of(own: Indices) -> Batch:
             variables = classes.variables(all_pairs(n_classes)[own])
-            return work(Batch(own, variables, weights[variables.rows]), tracking.of(own, deadline))
+            return Batch(own, variables, weights[variables.rows])
 
-        tracking.monitor.share_time(run, len(batches), gram.matrix.workers, gram.plan.batches_at_once)
+        size = gram.plan.batch_size if self._is_bounded(weights) else 1
+        return [partial(batch_of, pairs[span]) for span in spans(len(pairs), size)]
 
     @property
     def is_hard_margin(self) -> bool:

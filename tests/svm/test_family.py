@@ -76,7 +76,7 @@ def test_the_primal_is_the_models_own_objective_and_the_optimum_lies_above_the_d
 
 @pytest.mark.parametrize("seed", range(60))
 def test_random_problems_end_soundly(seed):
-    assert verdict(seed) in ("optimal", "warned", "refused")
+    assert verdict(seed) in ("optimal", "warned", "no margin", "refused")
 
 
 @each_kind

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import sklearn_foundations as sf
 from sklearn_foundations._core import processes
+from sklearn_foundations._plan import entries
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations.kernels import Pointwise
 from tests.oracles import blobs, clusters, gaussian
@@ -26,6 +27,7 @@ def eager(monkeypatch):
     """Send out even work that is too short to gain."""
     monkeypatch.setattr(processes, "START_SECONDS", 0.0)
     monkeypatch.setattr(processes, "STEP_SECONDS", 0.0)
+    monkeypatch.setattr(entries, "PRODUCTS_CORE_RATIO", 2.0)
 
 
 def is_remote(model):
@@ -43,6 +45,18 @@ def test_processes_find_the_same_model(eager, kind, kernel, n, d):
         shared, alone = (kind(kernel=kernel, tol=1e-6, n_jobs=n_jobs).fit(X, y) for n_jobs in (2, None))
     assert (is_remote(shared), is_remote(alone)) == (True, False)
     assert_allclose(shared._values(X[:99]), alone._values(X[:99]), atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", KINDS[:2])
+def test_twice_the_cores_take_whole_pairs_of_classes_but_no_products(kind, monkeypatch):
+    monkeypatch.setattr(processes, "START_SECONDS", 0.0)
+    monkeypatch.setattr(processes, "STEP_SECONDS", 0.0)
+    X, y = clusters(0, n=5200, n_classes=4, d=8)
+    with threadpool_limits(1):
+        shared, alone = (kind(n_jobs=n_jobs).fit(X, y) for n_jobs in (2, None))
+        binary = kind(n_jobs=2).fit(X, y < 2)
+    assert (is_remote(shared), is_remote(binary)) == (True, False)
+    assert_array_equal(shared.dual_coef_, alone.dual_coef_)
 
 
 def test_a_lambda_of_two_samples_with_many_classes_and_probabilities(eager):

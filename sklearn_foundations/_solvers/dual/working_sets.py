@@ -20,6 +20,7 @@ from sklearn_foundations._native.row_source import ROW_PADDING
 from sklearn_foundations._native.selection import (
     FAR_SHARE,
     FAR_VIOLATION,
+    LARGE_SET,
     LARGEST_SET,
     SHRINK,
     SOLVED,
@@ -32,6 +33,7 @@ from sklearn_foundations._native.working_sets import SMO_FAILED, UP_TO_DATE, ite
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._plan.plan import UNLIMITED, Plan
 from sklearn_foundations._solvers.budget import Budget
+from sklearn_foundations._solvers.dual.extrapolation import ParallelTangents
 from sklearn_foundations._solvers.dual.interior_point.central_path import solve_by_interior_points
 from sklearn_foundations._solvers.dual.interior_point.crossover import with_sums
 from sklearn_foundations._solvers.dual.interior_point.newton import DenseHessian
@@ -95,6 +97,7 @@ class WorkingSets:
         working = _working_set(n, last_set)
         travelled = np.zeros(n)
         cached, cache = self._with_cache(problem)
+        tangents = ParallelTangents()
         self._budget.on_point(problem, point)
         while self._budget.left and self._n_failures < MAX_FAILURES:
             # Shrinking would empty the cache, so it waits until that is full.
@@ -107,6 +110,9 @@ class WorkingSets:
                 break
             if size != SHRINK:
                 can_gain = self._iterate(cached, point, variables, working, rules, (worst, goal), travelled)
+                if size >= LARGE_SET and tangents.after_set(cached, point, travelled, size):
+                    self._budget.record(Method.PARALLEL_TANGENTS)
+                    working.expected[:] = np.nan
                 self._budget.on_point(problem, point)
                 if not can_gain:
                     break

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
+import sklearn_foundations as sf
 from sklearn_foundations import KernelSVC
 from sklearn_foundations._native.selection import LARGEST_SET, Rules, choose_set
 from sklearn_foundations._native.small_problems import smo_on_each
@@ -171,3 +172,18 @@ def test_momentum_keeps_the_sums_and_residuals_and_saves_steps(form):
 
     # Only working sets have momentum.
     assert steps_needed(Method.WORKING_SETS) < 0.7 * steps_needed(Method.SMO)
+
+
+@pytest.mark.parametrize("kind", ["SVC", "NuSVC"])
+def test_parallel_tangents_run_where_a_set_cannot_hold_the_free_variables(kind):
+    rng = np.random.default_rng(0)
+    rows, labels = rng.normal(size=(4200, 14)), rng.integers(2, size=4200)
+    model = getattr(sf, f"Kernel{kind}")(gamma=0.2, **({"C": 30} if kind == "SVC" else {})).fit(rows, labels)
+    assert Method.PARALLEL_TANGENTS in model.certificate_._methods
+    margins = (2 * labels - 1) * (
+        rbf_kernel(rows, model.support_vectors_, 0.2) @ model.dual_coef_[0] + model.intercept_
+    )
+    sizes = np.abs(model.dual_coef_[0])
+    assert np.abs(margins[model.support_[sizes < sizes.max()]] - 1).max() <= 1e-3
+    assert np.delete(margins, model.support_).min() >= 1 - 1e-3
+    assert abs(model.dual_coef_.sum()) < 1e-9
