@@ -102,9 +102,14 @@ def _rows_with_weight(
 ) -> TrainingRows:
     weights = as_weights(sample_weight, len(labels))
     totals = np.bincount(labels, weights).astype(np.float64)
+    by_class = (classes, totals, np.ones(len(classes)))
+    if weights.all():
+        everyone = np.arange(len(labels))
+        return TrainingRows(
+            samples, *by_class, everyone, labels, weights.copy(), everyone, np.ones(len(labels))
+        )
     has_weight = weights > 0.0
     kept = np.flatnonzero(has_weight)
     positions = np.maximum(np.cumsum(has_weight) - 1, 0)
-    by_class = (classes, totals, np.ones(len(classes)))
     by_row = (kept, labels[kept], weights[kept])
     return TrainingRows(samples, *by_class, *by_row, positions, has_weight.astype(np.float64))

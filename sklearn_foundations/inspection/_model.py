@@ -47,6 +47,11 @@ class Model:
 
     def read(self, X: Samples) -> Samples:
         """Return the checked samples that the learner gets for X."""
+        first = [*self.parts.steps, self.parts.learner][0]
+        if getattr(X, "ndim", 2) == 1 and getattr(first, "n_features_in_", 1) > 1:
+            raise ValueError(
+                "X must be a table. For one row, pass X.iloc[[row]] or X[[row]], in double brackets."
+            )
         return self.checked(self.parts.features(X))
 
     def checked(self, given: Samples) -> Samples:

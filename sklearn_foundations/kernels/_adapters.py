@@ -52,7 +52,11 @@ class FunctionKernel(Kernel):
         """Return ``function(X, Y)``."""
         if self.requires_numeric:
             X, Y = (stored_as(self._checked(samples), as_sparse=False) for samples in (X, Y))
-        return self.function(X, Y)
+        try:
+            return self.function(X, Y)
+        except (AttributeError, TypeError) as error:
+            error.add_note("A kernel function gets two collections. Wrap one of two samples in Pointwise.")
+            raise
 
     @property
     def requires_numeric(self) -> bool:  # type: ignore[override]

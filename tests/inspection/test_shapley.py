@@ -307,3 +307,9 @@ def test_shap_draws_the_result(labels):
     for plot, shown in ((shap.plots.beeswarm, explanation), (shap.plots.waterfall, explanation[1])):
         names = [label.get_text() for label in plot(shown, show=False).get_yticklabels()]
         assert any("colour" in name for name in names)
+
+
+def test_a_single_row_without_its_table_is_refused_with_the_way_out():
+    rows = np.random.default_rng(0).normal(size=(20, 3))
+    with pytest.raises(ValueError, match="double brackets"):
+        shapley_values(sf.KernelSVR().fit(rows, rows[:, 0]), rows[0], background=rows)

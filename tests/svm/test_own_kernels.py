@@ -220,3 +220,8 @@ def test_a_pointwise_function_may_work_in_place_on_the_rows_of_a_frame():
     model = KernelSVC(kernel=Pointwise(gaussian), tol=1e-6).fit(frame, y)
     expected = SVC(gamma=1.0, tol=1e-6).fit(X, y).decision_function(X)
     assert_allclose(model.decision_function(frame), expected, atol=1e-4)
+
+
+def test_a_function_of_two_samples_that_fails_on_collections_is_told_of_pointwise():
+    with pytest.raises(AttributeError, match="in Pointwise"):
+        KernelSVC(kernel=lambda a, b: float(a.lower() == b.lower())).fit(["ab", "cd"], [0, 1])
