@@ -18,6 +18,7 @@ from sklearn_foundations._core.types import Indices, Mask, Matrix, Table, Vector
 from sklearn_foundations._inputs.storage import packed, shifted, stored_as
 from sklearn_foundations._linalg.partial_sums import N_PARTIAL_SUMS, sum_over
 from sklearn_foundations._native import rows as native
+from sklearn_foundations._native.rows import SPARSE_PRODUCT_COST
 
 #: A column whose mean is within this many standard deviations of zero loses few digits if it is not centred.
 FAR = 10.0
@@ -28,8 +29,8 @@ CACHED_ENTRIES = 2**18
 #: A pass over fewer dense entries is done before a second thread has started. A sparse entry takes as long as
 #: 4 dense ones, and the exponential of a score as long as 16.
 ENTRIES_WORTH_THREADS = 2**20
-#: A product of two sparse entries costs about as much as this many of BLAS's.
-SPARSE_PRODUCT_COST = 20
+#: On fewer entries, BLAS gains less than the Python around it costs.
+ENTRIES_WORTH_BLAS = 2**15
 LEAST_STRIP_ROWS = 1024
 
 
@@ -60,6 +61,11 @@ class DesignMatrix:
     def entries(self) -> float:
         """The mean number that a row stores."""
         return self.table.size / max(self.n_rows, 1)
+
+    @cached_property
+    def is_small(self) -> bool:
+        """Whether a pass is so short that it is best done in one call of compiled code."""
+        return self.table.size <= ENTRIES_WORTH_BLAS and not self.centres_on_reading
 
     @property
     def rows_per_call(self) -> int:
@@ -155,6 +161,8 @@ class DesignMatrix:
 
     def times(self, weights: Matrix) -> Matrix:
         """Return weights @ Xᵀ, which are the scores."""
+        if self.is_small and weights.ndim == 1:
+            return native.scores_of(self.rows, self.x0, weights)
 
         def write(span: slice) -> None:
             if self.is_sparse:
@@ -172,6 +180,8 @@ class DesignMatrix:
 
     def combine(self, factors: Matrix) -> Matrix:
         """Return factors @ X. With one row of factors, a zero among them costs little."""
+        if self.is_small and factors.ndim == 1:
+            return native.combination(self.rows, self.x0, factors, self.width)
 
         def add(span: slice, total: Matrix) -> None:
             own = factors.ravel()[span]

@@ -15,6 +15,7 @@ from sklearn_foundations._native.compilation import (
     compiled_with_fma,
     inlined,
     read_only,
+    subroutine,
 )
 from sklearn_foundations._native.prefetch import prefetch
 from sklearn_foundations._native.types import Indices, Matrix, Table, Vector
@@ -28,6 +29,10 @@ DesignRows = tuple[Vector, Indices, Indices]
 NO_INDICES = read_only(np.empty(0, np.int32))
 LEAST_PREFETCHED = 32
 MOST_PREFETCHED = 256
+#: A product of two sparse entries costs about as much as this many of BLAS's.
+SPARSE_PRODUCT_COST = 20
+#: So many dense rows go to BLAS at once.
+STRIP_ROWS = 128
 
 
 def sparse_rows(table: Table) -> SparseRows:
@@ -107,6 +112,39 @@ def add_combination(rows: DesignRows, members: Indices, factors: Vector, total: 
         add_row(rows, row, factors[row], total)
 
 
+@compiled
+def scores_of(rows: DesignRows, x0: float, weights: Vector) -> Vector:
+    """Return each row's product with the weights, of which the last is that of x₀."""
+    scores = np.empty(len(rows[2]) - 1)
+    intercept = x0 * weights[-1]
+    for row in range(len(scores)):
+        scores[row] = dot_row(rows, row, weights)[0] + intercept
+    return scores
+
+
+@subroutine
+def nonzero_rows(factors: Vector) -> Indices:
+    members = np.empty(len(factors), np.intp)
+    n_members = 0
+    # A branch here would often be mispredicted.
+    for row, factor in enumerate(factors):
+        members[n_members] = row
+        n_members += factor != 0.0
+    return members[:n_members]
+
+
+@compiled
+def combination(rows: DesignRows, x0: float, factors: Vector, width: int) -> Vector:
+    """Return Σ factor · x, with x₀ last."""
+    total = np.zeros(width)
+    of_factors = 0.0
+    for row in nonzero_rows(factors):
+        add_row(rows, row, factors[row], total)
+        of_factors += factors[row]
+    total[-1] = x0 * of_factors
+    return total
+
+
 @compiled_in_any_order
 def write_squared_lengths(rows: DesignRows, squares: Vector) -> None:
     for row in range(len(squares)):
@@ -129,7 +167,7 @@ def add_moments(rows: DesignRows, row_weights: Vector, sums: Vector, squares: Ve
 
 @compiled_with_fma
 def add_half_scatter(rows: DesignRows, x0: float, members: Indices, weights: Vector, total: Matrix) -> None:
-    """Add weight · xxᵀ for each member on one side of the diagonal, and half of it on the diagonal."""
+    """Add weight · xxᵀ for each member below the diagonal, and half of it on the diagonal."""
     last = np.uintp(len(total) - 1)
     for row in members:
         weight = weights[row]
@@ -154,3 +192,33 @@ def add_scaled_rows(rows: DesignRows, x0: float, members: Indices, weights: Vect
         strip[place, -1] = math.sqrt(abs(weights[row])) * x0
         n_positive += weights[row] > 0.0
     return n_positive
+
+
+@subroutine
+def add_scatter(rows: DesignRows, x0: float, weights: Vector, total: Matrix) -> None:
+    """Add Σ weight · xxᵀ on and below the diagonal. The entries above it mean nothing."""
+    members = nonzero_rows(weights)
+    width = len(total)
+    n_products = 0.0
+    for row in members:
+        n_products += float(extent(rows, row)[1]) ** 2
+    if SPARSE_PRODUCT_COST * n_products < len(members) * width**2:
+        for i in range(width):
+            total[i, i] *= 0.5
+        add_half_scatter(rows, x0, members, weights, total)
+        for i in range(width):
+            total[i, i] *= 2.0
+        return
+    for first in range(0, len(members), STRIP_ROWS):
+        group = members[first : first + STRIP_ROWS]
+        strip = np.zeros((len(group), width))
+        weighted = np.empty((len(group), width))
+        for place, row in enumerate(group):
+            add_row(rows, row, 1.0, strip[place])
+            strip[place, -1] = x0
+            for column in range(width):
+                weighted[place, column] = weights[row] * strip[place, column]
+        product = np.dot(weighted.T, strip)
+        for i in range(width):
+            for j in range(i + 1):
+                total[i, j] += product[i, j]

@@ -28,6 +28,7 @@ class Method(StrEnum):
     NEWTON_BY_COLUMNS = "Newton steps by the Hessian"
     NEWTON_BY_ROWS = "Newton steps by the rows' Gram matrix"
     NEWTON_BY_ITERATION = "Newton steps by conjugate gradients"
+    COMPILED_STEPS = "many Newton steps to a call"
     LASSO_BY_COLUMNS = "proximal Newton steps by the columns"
     LASSO_BY_HESSIAN = "proximal Newton steps by the Hessian"
     LEAST_SQUARES_BY_COLUMNS = "least squares by a factor of the columns"

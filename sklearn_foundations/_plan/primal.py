@@ -6,7 +6,10 @@ from math import inf
 import numpy as np
 
 from sklearn_foundations._core.types import Vector
-from sklearn_foundations._linalg.design_matrix import SPARSE_PRODUCT_COST, DesignMatrix
+from sklearn_foundations._linalg.design_matrix import DesignMatrix
+from sklearn_foundations._native.lasso import LEAST_SWEEPS
+from sklearn_foundations._native.rows import SPARSE_PRODUCT_COST
+from sklearn_foundations._native.svm_l1 import SweepLimits
 from sklearn_foundations._plan.methods import Method
 
 #: The cost of an entry in a pass over the rows.
@@ -112,6 +115,8 @@ class LinearPlan:
     #: The second smooths the loss at least this much at first, and takes each step by one of these, if any.
     least_smoothing: float
     newton_methods: tuple[Method, ...] = NEWTON_METHODS
+    #: Whether compiled code takes whole steps instead, by the columns and on one thread.
+    is_compiled: bool = False
 
     def newton_method(self, design: DesignMatrix, n_curved: int) -> Method:
         """Return the cheapest, when the loss is curved on so many rows."""
@@ -131,7 +136,12 @@ def linear_plan(n_rows: float, width: int, entries: float, stiffness: float, is_
     n_sweeps = 5 + (10 * stiffness if n_rows > 2 * width else min(10 * stiffness, 10))
     is_swept = n_sweeps * sweep_cost < newton_cost
     rounds = int(newton_cost / (3 * sweep_cost + NEWTON_OVERHEAD)) + 2 if is_swept else 0
-    return LinearPlan(rounds, 2.0 if is_squared else 1.2, stiffness / STIFFNESS_PER_SMOOTHING)
+    return LinearPlan(
+        rounds,
+        2.0 if is_squared else 1.2,
+        stiffness / STIFFNESS_PER_SMOOTHING,
+        is_compiled=width < 200 and n_rows * width**2 < 2e7,
+    )
 
 
 def linear_kernel_plan(n_rows: int, width: int, entries: float, stiffness: float) -> LinearPlan:
@@ -181,6 +191,13 @@ class LassoPlan:
 
     most_sweeps: int = 200
     most_hessian_weights: int = MOST_HESSIAN_WEIGHTS
+    #: Whether compiled code takes whole steps, on one thread. Only the linear SVM has such code.
+    is_compiled: bool = False
+
+    def limits(self, design: DesignMatrix) -> SweepLimits:
+        """Compiled code weighs the costs of each step itself, as `sweeps` does."""
+        entry_cost = SPARSE_ENTRY_COST if design.is_sparse else DENSE_ENTRY_COST
+        return SweepLimits(float(entry_cost), self.most_sweeps, self.most_hessian_weights)
 
     def sweeps(self, n_steps: int, n_weights: int, entries: int, n_rows: int, n_scores: int) -> int:
         """Return the most for a step on so many weights, whose columns have so many entries in all."""
@@ -192,5 +209,9 @@ class LassoPlan:
         entry_cost = SPARSE_ENTRY_COST if entries < n_weights * n_rows else DENSE_ENTRY_COST
         n_sweeps = int(hessian_cost / (2 * entry_cost * entries + NEWTON_OVERHEAD / 10))
         # Twenty steps show poor conditioning, under which a sweep gains little and so seems to be done.
-        n_needed = self.most_sweeps if n_steps >= 20 else 3
+        n_needed = self.most_sweeps if n_steps >= 20 else LEAST_SWEEPS
         return min(n_sweeps, self.most_sweeps) if n_sweeps >= n_needed else 0
+
+
+def l1_plan(design: DesignMatrix) -> LassoPlan:
+    return LassoPlan(is_compiled=design.table.size < 500_000)

@@ -3,15 +3,13 @@
 import copy
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import joblib
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from sklearn_foundations._core.deadlines import Deadline
 from sklearn_foundations._core.monitor import Monitor
 from sklearn_foundations._core.progress import relative
 from sklearn_foundations._core.threads import Workers, borrow_blas_threads
@@ -24,15 +22,9 @@ from sklearn_foundations._native.linear_svm import Loss
 from sklearn_foundations._plan import primal as plans
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._solvers.budget import Budget
+from sklearn_foundations._solvers.primal.batch import LinearBatch
 from sklearn_foundations._solvers.primal.problem import Goal, LinearProblem, LinearSolution
-from sklearn_foundations._solvers.primal.solve import (
-    solve_linear,
-    starting_points,
-    weighted_median,
-    with_middle_intercept,
-)
-from sklearn_foundations._solvers.primal.svm_l1 import l1_solution_at, solve_l1
-from sklearn_foundations._solvers.primal.tracking import LinearTracker
+from sklearn_foundations._solvers.primal.solve import weighted_median
 from sklearn_foundations.linear._base import Examples, signs_for
 from sklearn_foundations.svm import Certificate
 
@@ -61,87 +53,57 @@ class LinearTask:
 
     def fit(self, examples: Examples, start: Matrix, model: Any, monitor: Monitor, store: Store) -> None:
         """Solve one problem for each row of `start`, and `store` the weights and the other attributes."""
-        solutions: dict[int, LinearSolution] = {}
-
-        def problem_of(k: int) -> LinearProblem:
-            loss = self._loss(examples, 1 if len(start) == 1 else k, loss_weights)
-            return LinearProblem(design, loss, self.x0 is None)
-
-        def solve(k: int, deadline: Deadline) -> bool:
-            problem = problem_of(k)
-            tracker = trackers[k]
-            budget = tracker.budget_until(deadline, workers)
-            if tracker.last:
-                tracker.offer(tracker.best, self._best_so_far(problem, tracker).primal)
-            weights, beta = tracker.last or (starts[k], None)
-            if self.is_l1:
-                found = solve_l1(problem, plans.LassoPlan(), weights, goal, budget)
-            else:
-                if beta is None:
-                    weights, beta = starting_points(problem, weights, betas[k] if k < len(betas) else None)
-                found = with_middle_intercept(
-                    problem, solve_linear(problem, plan, order, weights, beta, goal, budget)
-                )
-            if budget.is_over() and not goal.is_met_by(found):
-                return False
-            solutions[k] = found
-            monitor.mark_done(k)
-            return True
 
         def outcome() -> tuple[Matrix, dict[str, Any]]:
-            found = [
-                solutions.get(k) or self._best_so_far(problem_of(k), one) for k, one in enumerate(trackers)
-            ]
+            solutions = batch.best_so_far()
             fitted = {
-                "n_iter_": max(one.budget.used for one in trackers),
-                "certificate_": self._certificate(found, [one.budget for one in trackers]),
-                "_betas": [solution.beta for solution in found if self.keeps_betas],
+                "n_iter_": max(budget.used for budget in batch.budgets),
+                "certificate_": self._certificate(solutions, batch.budgets),
+                "_betas": [solution.beta for solution in solutions if self.keeps_betas],
             }
-            if len(solutions) < len(trackers) and monitor.is_resumable:
-                fitted["_checkpoints"] = digest(), [one.last for one in trackers]
-            return design.to_user(np.array([solution.weights for solution in found])), fitted
+            if not batch.is_finished and monitor.is_resumable:
+                fitted["_checkpoints"] = self._digest(examples, batch), batch.checkpoints
+            return batch.design.to_user(np.array([solution.weights for solution in solutions])), fitted
 
         with borrow_blas_threads() as workers:
-            design = self._design_matrix(examples, workers)
-            starts = design.from_user(start)
-            plan = self._plan(design, examples)
-            # Newton's method takes the same steps for weights as for repeats, in any order, without merging.
-            is_swept = plan.rounds and not self.is_l1
-            order, loss_weights = _merged(examples) if is_swept else (np.arange(0), examples.loss_weights)
-            goal = self._goal(examples)
-            betas = getattr(model, "_betas", [])
-            trackers = [
-                LinearTracker(monitor, k, one, self.max_iter, self.tol) for k, one in enumerate(starts)
-            ]
-            # Any feasible point is a valid start, so the digest covers only the bounds and the shapes.
-            digest = partial(
-                joblib.hash, (examples.targets, self.C * loss_weights, starts.shape, self.is_squared)
-            )
-            if monitor.is_resumable and hasattr(model, "_checkpoints") and model._checkpoints[0] == digest():
-                for tracker, last in zip(trackers, model._checkpoints[1], strict=True):
-                    tracker.last = last
+            batch = self._batch(examples, start, getattr(model, "_betas", []), monitor, workers)
+            digest, checkpoints = getattr(model, "_checkpoints", (None, []))
+            if monitor.is_resumable and checkpoints and digest == self._digest(examples, batch):
+                batch.resume(checkpoints)
             monitor.snapshot = lambda: store(copy.copy(model), *outcome())
-            monitor.expect(len(starts))
-            with monitor.until_interrupted():
-                monitor.share_time(solve, len(starts), workers, plans.classes_at_once(design, len(starts)))
+            batch.solve()
             weights, fitted = outcome()
         certificate = fitted["certificate_"]
-        if len(solutions) == len(trackers):
-            self._warn_if_unsolved(solutions, trackers)
+        if batch.is_finished:
+            self._warn_if_unsolved(batch.best_so_far(), batch.budgets)
         elif not (monitor.is_halted or certificate.converged):
             warnings.warn(out_of_time(self.name, certificate.gap, certificate.primal), stacklevel=3)
         store(model, weights, fitted)
         figures = f"objective {certificate.primal:.6g}, gap {relative(certificate.gap, certificate.primal)}"
         monitor.conclude(lambda: "; ".join([figures, *certificate._methods]))
 
-    def _best_so_far(self, problem: LinearProblem, tracker: LinearTracker) -> LinearSolution:
-        if self.is_l1:
-            return l1_solution_at(problem, tracker.best)
-        beta = tracker.last and tracker.last[1]
-        beta = np.zeros(problem.design.n_rows) if beta is None else beta
-        found = problem.solution_at(tracker.best, problem.residuals(tracker.best), beta)
-        # β = 0 is feasible too.
-        return with_middle_intercept(problem, replace(found, dual=max(found.dual, 0.0)))
+    def _batch(
+        self, examples: Examples, start: Matrix, betas: list[Vector], monitor: Monitor, workers: Workers
+    ) -> LinearBatch:
+        def problem_of(k: int) -> LinearProblem:
+            loss = self._loss(examples, 1 if len(start) == 1 else k, costs)
+            return LinearProblem(design, loss, self.x0 is None)
+
+        design = self._design_matrix(examples, workers)
+        plan = self._plan(design, examples)
+        # Newton's method takes the same steps for weights as for repeats, in any order, without merging.
+        is_swept = isinstance(plan, plans.LinearPlan) and plan.rounds > 0
+        order, loss_weights = _merged(examples) if is_swept else (np.arange(0), examples.loss_weights)
+        costs = self.C * loss_weights
+        starts = design.from_user(start)
+        return LinearBatch(
+            problem_of, plan, order, starts, betas, self._goal(examples), self.max_iter, monitor
+        )
+
+    def _digest(self, examples: Examples, batch: LinearBatch) -> str:
+        """Any feasible point is a valid start, so this covers only the bounds and the shapes."""
+        shape = len(batch.budgets), batch.design.width
+        return joblib.hash((examples.targets, batch.problem_of(0).costs, shape, self.is_squared))
 
     def _design_matrix(self, examples: Examples, workers: Workers) -> DesignMatrix:
         design = DesignMatrix(examples.table, workers, 1.0 if self.x0 is None else self.x0)
@@ -152,17 +114,18 @@ class LinearTask:
         require_moderate_columns(design.table, moments[1, :-1])
         return design.centred(moments) if self.x0 is None else design
 
-    def _plan(self, design: DesignMatrix, examples: Examples) -> plans.LinearPlan:
+    def _plan(self, design: DesignMatrix, examples: Examples) -> plans.LinearPlan | plans.LassoPlan:
         n_rows, entries = plans.repeated_sizes(design, examples.sample_weights)
         with np.errstate(over="ignore"):
             squares = design.squared_lengths + (self.x0 or 0.0) ** 2
             stiffness = self.C * float(examples.loss_weights @ squares) / n_rows
         if not stiffness < GREATEST_STIFFNESS:
             raise ValueError(f"C‖x‖² is about {stiffness:.2g}, which would overflow. Scale X, or lower C.")
+        if self.is_l1:
+            return plans.l1_plan(design)
         return plans.linear_plan(n_rows, design.width, entries, stiffness, self.is_squared)
 
-    def _loss(self, examples: Examples, positive: int, loss_weights: Vector) -> Loss:
-        bounds = self.C * loss_weights
+    def _loss(self, examples: Examples, positive: int, bounds: Vector) -> Loss:
         if self.epsilon is not None:
             return Loss(examples.targets, -bounds, bounds, self.epsilon, self.is_squared)
         signs = signs_for(examples.targets, positive)
@@ -186,11 +149,11 @@ class LinearTask:
         violation = max(solution.violation for solution in solutions)
         return Certificate(primal, dual, max(primal - dual, 0.0), violation, converged, methods)
 
-    def _warn_if_unsolved(self, solutions: dict[int, LinearSolution], trackers: list[LinearTracker]) -> None:
-        gaps = np.array([solutions[k].relative_gap for k in range(len(trackers))])
+    def _warn_if_unsolved(self, solutions: list[LinearSolution], budgets: list[Budget]) -> None:
+        gaps = np.array([solution.relative_gap for solution in solutions])
         if (gaps <= self.tol).all():
             return
-        if trackers[gaps.argmax()].budget.used < self.max_iter:
+        if budgets[gaps.argmax()].used < self.max_iter:
             cause = "rounding errors allow no better at this C. Raise tol"
         else:
             cause = f"its budget of {self.max_iter} iterations ran out. Raise max_iter"

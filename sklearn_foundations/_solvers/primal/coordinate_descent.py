@@ -8,7 +8,7 @@ objective gains intercept · Σβ + ½ augmentation · (Σβ)², and a sweep add
 import numpy as np
 
 from sklearn_foundations._core.types import Indices, Vector
-from sklearn_foundations._native.linear_svm import HELD_SHARE, StepSizes, is_held, sweep_rows
+from sklearn_foundations._native.linear_svm import HELD_SHARE, StepSizes, active_rows, sweep_rows
 from sklearn_foundations._plan.primal import LinearPlan
 from sklearn_foundations._solvers.budget import Budget
 from sklearn_foundations._solvers.primal.problem import Goal, LinearProblem, LinearSolution
@@ -41,11 +41,11 @@ def descend_by_coordinates(
     weights = design.combine(beta)
     sizes = StepSizes(design.squared_lengths, design.x0**2, problem.is_intercept_free)
     if problem.is_intercept_free:
-        weights[-1] = intercept if beta.any() else np.average(problem.loss.targets, weights=problem.costs)
-        softness = 0.5 * problem.loss.is_squared / float(problem.costs.sum())
-        typical = float(design.squared_lengths[order].mean()) or 1.0
+        total_cost = float(problem.costs.sum())
+        weights[-1] = intercept if beta.any() else problem.loss.targets @ problem.costs / total_cost
+        softness = 0.5 * problem.loss.is_squared / total_cost
+        typical = float(design.squared_lengths[order].sum()) / len(order) or 1.0
         sizes = sizes._replace(augmentation=AUGMENTATION_SHARE * typical + INTERCEPT_PROGRESS * softness)
-    shuffled = np.random.default_rng(0).permutation(order)
     gaps = [np.inf] * 3
     while True:
         residuals = problem.residuals(weights)
@@ -63,8 +63,7 @@ def descend_by_coordinates(
         if found.violation <= goal.violation:
             aim = max(aim, min(OVERSTATEMENT * goal.allowed_gap(found.primal), 0.3 * found.gap))
         margin = found.violation
-        is_skipped = is_held(problem.loss, residuals, beta, found.violations, HELD_SHARE * margin)
-        active = shuffled.compress(~is_skipped[shuffled])
+        active = active_rows(problem.loss, residuals, beta, order, HELD_SHARE * margin)
         n_visits = SWEEPS_PER_ROUND * len(order)
         while n_visits > 0 and len(active):
             point = beta, weights, float(beta.sum()) * problem.is_intercept_free

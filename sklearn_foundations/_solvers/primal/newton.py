@@ -6,99 +6,107 @@ the *smoothing*; minimises that; and moves each row's target by its last β, whi
 Then it repeats with less smoothing, which need not reach zero. A large C smooths the squared loss too.
 """
 
-import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from sklearn_foundations._core.types import EPSILON, Vector
-from sklearn_foundations._native.linear_svm import best_length, write_slopes
+from sklearn_foundations._core.types import Vector
+from sklearn_foundations._native import linear_newton as native
+from sklearn_foundations._native.linear_newton import Iterate, RunningHessian, Smoothing
+from sklearn_foundations._native.linear_svm import Measures
+from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._plan.primal import LinearPlan
 from sklearn_foundations._solvers.budget import Budget
 from sklearn_foundations._solvers.primal.newton_step import PrimalHessian
 from sklearn_foundations._solvers.primal.problem import Goal, LinearProblem, LinearSolution
+from sklearn_foundations._solvers.primal.tracking import spend_steps, steps_per_call
 
-#: The factor that the smoothing gets after so many Newton steps. After more, it stays.
-FACTOR_BY_STEPS = (0.1, 0.1, 0.1, 0.3, 0.3, 0.3, 0.3)
 #: Relative to the residuals.
 LEAST_SMOOTHING = 1e-10
-#: The targets move once Newton's method promises less than this share of what their last move was worth.
-INNER_SHARE = 0.1
-MAX_STALLS = 5
-
-
-class _Smoothing:
-    """The state of the method of multipliers."""
-
-    def __init__(self, problem: LinearProblem, residuals: Vector, beta: Vector, least: float) -> None:
-        self._problem = problem
-        self._scale = float(problem.costs @ np.abs(residuals) / problem.costs.sum()) or 1.0
-        self._move_to(beta, max(least, 0.0 if problem.loss.is_squared else self._scale))
-
-    def advance(self, beta: Vector, n_steps: int) -> bool:
-        """Move the targets by β, which took so many Newton steps. Say whether the smoothing fell."""
-        before = self.total
-        factor = FACTOR_BY_STEPS[n_steps] if n_steps < len(FACTOR_BY_STEPS) else 1.0
-        self._move_to(beta, max(factor * self.added, LEAST_SMOOTHING * self._scale))
-        return self.total < before
-
-    def dual_gain(self, beta: Vector) -> float:
-        """Return about how much the dual gains from the last β to this one."""
-        change = beta - self._beta
-        return self.added * float(change @ self._problem.per_cost(change))
-
-    def _move_to(self, beta: Vector, added: float) -> None:
-        # The squared loss is a parabola of this width already.
-        own = 0.5 * self._problem.loss.is_squared
-        self.added = added if added > own else 0.0
-        self.total = own + self.added
-        self.offsets = self.added * self._problem.per_cost(beta)
-        self._beta = beta
 
 
 def newton(
     problem: LinearProblem, plan: LinearPlan, weights: Vector, beta: Vector, goal: Goal, budget: Budget
 ) -> LinearSolution:
     """Go on from these points until the goal is met, or rounding errors stop the descent."""
-    residuals = problem.residuals(weights)
-    hessian = PrimalHessian(problem, plan, budget)
-    smoothing = _Smoothing(problem, residuals, beta, plan.least_smoothing)
-    beta = np.zeros_like(beta)
-    combined = np.zeros_like(weights)
-    n_steps = n_stalls = 0
-    is_solved = False
-    while True:
-        moved = residuals + smoothing.offsets
-        last_beta = beta
-        beta, curvatures = np.empty((2, len(beta)))
-        write_slopes(problem.loss, moved, smoothing.total, beta, curvatures)
-        # Most rows keep their β, so this sum of the changes is quicker than Σ βx afresh.
-        combined += problem.design.combine(beta - last_beta)
-        gradient = problem.penalties * weights - combined
-        found = problem.measure(weights, residuals, beta)
-        budget.on_weights(weights, beta, found.primal, found.gap + problem.half_norm(gradient))
-        is_over = not (budget.left and n_stalls < MAX_STALLS and math.isfinite(found.primal))
-        if is_over or goal.may_be_met(found, problem.half_norm(gradient)):
-            solution = problem.solution_at(weights, problem.residuals(weights), beta)
-            if is_over or goal.is_met_by(solution):
+    point, smoothing = _start(problem, plan, weights, beta)
+    if plan.is_compiled:
+        steps = _compiled_steps(problem, point, smoothing, goal, budget)
+    else:
+        steps = _steps(problem, PrimalHessian(problem, plan, budget), point, smoothing, goal, budget)
+    for found in steps:
+        budget.on_weights(point.weights, point.beta, found.primal, found.gap + found.weights_gap)
+        if not budget.left:
+            break
+        if goal.may_be_met(found):
+            solution = problem.solution_at(point.weights, problem.residuals(point.weights), point.beta)
+            if goal.is_met_by(solution):
                 return solution
-        is_near = found.violation <= goal.violation and found.gap <= 0.3 * goal.allowed_gap(found.primal)
-        if is_solved and smoothing.added and not is_near:
-            if smoothing.advance(beta, n_steps):
-                n_stalls = 0
-            n_steps = 0
-            is_solved = False
+    return problem.solution_at(point.weights, problem.residuals(point.weights), point.beta)
+
+
+def _start(
+    problem: LinearProblem, plan: LinearPlan, weights: Vector, beta: Vector
+) -> tuple[Iterate, Smoothing]:
+    residuals = problem.residuals(weights)
+    scale = float(problem.costs @ np.abs(residuals) / problem.costs.sum()) or 1.0
+    added = native.worthwhile(
+        problem.loss, max(plan.least_smoothing, 0.0 if problem.loss.is_squared else scale)
+    )
+    point = Iterate(
+        weights=weights.copy(),
+        combined=np.zeros(len(weights)),
+        gradient=np.zeros(len(weights)),
+        residuals=residuals,
+        moved=residuals + added * problem.per_cost(beta),
+        beta=np.zeros(len(beta)),
+        curvatures=np.zeros(len(beta)),
+        multipliers=beta.copy(),
+    )
+    return point, Smoothing(float(added), LEAST_SMOOTHING * scale, n_steps=0, is_solved=False, n_stalls=0)
+
+
+def _steps(
+    problem: LinearProblem,
+    hessian: PrimalHessian,
+    point: Iterate,
+    smoothing: Smoothing,
+    goal: Goal,
+    budget: Budget,
+) -> Iterator[Measures]:
+    """Move the point, and yield its measures at the start and after each move."""
+    design = problem.design
+    loss = problem.loss
+    while True:
+        changes = native.update_slopes(loss, point, smoothing)
+        found = native.measure(loss, problem.penalties, point, design.combine(changes))
+        yield found
+        if native.is_stuck(smoothing, found):
+            return
+        if native.are_targets_due(smoothing, found, goal.tolerance):
+            smoothing = native.move_targets(loss, point, smoothing)
             continue
         budget.spend()
-        step = hessian.step(curvatures, smoothing.total, gradient)
-        moves = problem.design.times(step)
-        decrement = -float(gradient @ step)
-        slope = float(weights @ (problem.penalties * step))
-        bend = 2.0 * problem.half_norm(step)
-        length = best_length(problem.loss, moved, moves, smoothing.total, slope, bend, 1e-3 * decrement)
-        weights = weights + length * step
-        residuals -= length * moves
-        n_steps += 1
-        n_stalls = 0 if length * decrement > EPSILON**1.5 * found.primal else n_stalls + 1
-        if smoothing.added:
-            is_exact = abs(length - 1.0) < 1e-6
-            is_solved = is_exact or decrement <= INNER_SHARE * min(found.gap, smoothing.dual_gain(beta))
+        step = hessian.step(point.curvatures, native.total_smoothing(loss, smoothing.added), point.gradient)
+        smoothing = native.take_step(
+            loss, problem.penalties, point, smoothing, found, step, design.times(step)
+        )
+
+
+def _compiled_steps(
+    problem: LinearProblem, point: Iterate, smoothing: Smoothing, goal: Goal, budget: Budget
+) -> Iterator[Measures]:
+    """Make the moves of `_steps`, many to a call. On a small table, Python would take most of the time."""
+    design = problem.design
+    hessian = RunningHessian(np.zeros(design.n_rows), np.zeros((design.width,) * 2), np.zeros(design.width))
+    given = design.rows, design.x0, problem.loss, problem.penalties, hessian, point
+    budget.record(Method.NEWTON_BY_COLUMNS)
+    budget.record(Method.COMPILED_STEPS)
+    most_steps = 0
+    while True:
+        smoothing, found, n_steps = native.newton_steps(*given, smoothing, goal.tolerance, most_steps)
+        spend_steps(budget, n_steps)
+        yield found
+        if native.is_stuck(smoothing, found):
+            return
+        most_steps = steps_per_call(budget)

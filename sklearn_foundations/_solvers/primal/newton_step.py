@@ -7,6 +7,7 @@ from sklearn_foundations._core.types import Matrix, Vector
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
 from sklearn_foundations._linalg.inverses import inverse_diagonal, shifted_factor, solve_factored
 from sklearn_foundations._linalg.inverted_index import InvertedIndex
+from sklearn_foundations._native.linear_newton import step_without_curvature
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._plan.primal import LinearPlan
 from sklearn_foundations._solvers.budget import Budget
@@ -30,7 +31,7 @@ class PrimalHessian:
         """D is `curvatures` over `smoothing`."""
         n_curved = int(np.count_nonzero(curvatures != 0.0))
         if n_curved == 0:
-            return self._without_curvature(smoothing, gradient)
+            return step_without_curvature(self._penalties, smoothing, gradient)
         method = self._plan.newton_method(self._design, n_curved)
         self._budget.record(method)
         if method is Method.NEWTON_BY_COLUMNS:
@@ -41,12 +42,6 @@ class PrimalHessian:
         solve = self._by_rows if method is Method.NEWTON_BY_ROWS else self._by_iteration
         return solve(self._design.take(members), curvatures[members] / smoothing, gradient)
 
-    def _without_curvature(self, smoothing: float, gradient: Vector) -> Vector:
-        """The objective is then linear in a free intercept, which so needs a line search of its own."""
-        by_intercept = np.zeros_like(gradient)
-        by_intercept[-1] = -smoothing * np.sign(gradient[-1]) * (1.0 - self._penalties[-1])
-        return min(-self._penalties * gradient, by_intercept, key=gradient.dot)
-
     def _by_columns(self, curvatures: Vector, n_curved: int, smoothing: float, gradient: Vector) -> Vector:
         """Factorise the Hessian. From one step to the next, only the rows that enter or leave change it."""
         if self._curvatures is None or np.count_nonzero(curvatures != self._curvatures) > n_curved:
@@ -54,7 +49,7 @@ class PrimalHessian:
             self._peak = np.zeros(len(gradient))
         else:
             self._scatter += self._design.scatter(curvatures - self._curvatures)
-        self._curvatures = curvatures
+        self._curvatures = curvatures.copy()
         # A running sum keeps the rounding errors of the largest values that it has had.
         self._peak = np.maximum(self._peak, self._scatter.diagonal())
         factor = shifted_factor(self._scatter, smoothing * self._penalties, self._peak)

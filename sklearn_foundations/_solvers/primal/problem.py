@@ -12,22 +12,13 @@ zero. If the intercept is free of the penalty, the dual also has Σβ = 0.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from sklearn_foundations._core.types import EPSILON, Vector
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
-from sklearn_foundations._native.linear_svm import Loss, sum_row_terms
-
-
-class Measures(NamedTuple):
-    primal: float
-    #: The rows' part of the duality gap, which is all of it if w = Σ βx and β is feasible.
-    gap: float
-    #: How far each residual is from those that its β allows, and the furthest.
-    violations: Vector
-    violation: float
+from sklearn_foundations._native import linear_svm as native
+from sklearn_foundations._native.linear_svm import Loss, Measures, Tolerance
 
 
 @dataclass(frozen=True)
@@ -54,16 +45,14 @@ class LinearProblem:
     @cached_property
     def penalties(self) -> Vector:
         """The Hessian of ½‖w‖², as a diagonal."""
-        return np.append(np.ones(self.design.width - 1), float(not self.is_intercept_free))
+        penalties = np.ones(self.design.width)
+        penalties[-1] = not self.is_intercept_free
+        return penalties
 
     @cached_property
     def costs(self) -> Vector:
         """C times each row's weight."""
         return np.maximum(self.loss.upper, -self.loss.lower)
-
-    @cached_property
-    def _inverse_costs(self) -> Vector:
-        return 1.0 / np.maximum(self.costs, np.finfo(float).tiny)
 
     def half_norm(self, weights: Vector) -> float:
         penalised = weights[:-1] if self.is_intercept_free else weights
@@ -73,14 +62,13 @@ class LinearProblem:
         return self.loss.targets - self.design.times(weights)
 
     def measure(self, weights: Vector, residuals: Vector, beta: Vector) -> Measures:
-        violations = np.empty(len(beta))
-        total_loss, gap = sum_row_terms(self.loss, residuals, beta, violations)
-        return Measures(self.half_norm(weights) + total_loss, gap, violations, float(violations.max()))
+        total_loss, gap, violation = native.sum_row_terms(self.loss, residuals, beta)
+        return Measures(self.half_norm(weights) + total_loss, gap, violation, 0.0)
 
     def solution_at(self, weights: Vector, residuals: Vector, beta: Vector) -> LinearSolution:
         """Make β feasible, and compute both objectives. The residuals must be freshly computed."""
         beta = self.balanced(beta)
-        dual = self.dual_terms(beta) - self.half_norm(self.design.combine(beta))
+        dual = native.dual_terms(self.loss, beta) - self.half_norm(self.design.combine(beta))
         found = self.measure(weights, residuals, beta)
         # At a large C, lengthening w by the violation costs less than the small losses that it removes.
         factor = 1.0 + found.violation + 16.0 * EPSILON
@@ -90,31 +78,15 @@ class LinearProblem:
             return LinearSolution(factor * weights, beta, longer.primal, dual, longer.violation)
         return LinearSolution(weights, beta, found.primal, dual, found.violation)
 
-    def dual_terms(self, beta: Vector) -> float:
-        """Return the dual objective without its term in w."""
-        total = float(self.loss.targets @ beta - self.loss.epsilon * np.abs(beta).sum())
-        return total - 0.25 * float(beta @ self.per_cost(beta)) if self.loss.is_squared else total
-
     def multipliers_at(self, residuals: Vector) -> Vector:
         """Return the loss's slope at each residual, which at the optimum is β."""
-        excess = residuals - np.clip(residuals, -self.loss.epsilon, self.loss.epsilon)
-        slopes = np.where(excess > 0.0, self.loss.upper, self.loss.lower)
-        return slopes * (2.0 * np.abs(excess) if self.loss.is_squared else excess != 0.0)
+        return native.slopes_at(self.loss, residuals)
 
     def per_cost(self, beta: Vector) -> Vector:
-        return beta * self._inverse_costs
+        return beta / np.maximum(self.costs, 1e-300)
 
     def balanced(self, beta: Vector) -> Vector:
-        """Restore Σβ = 0: by the free variables, which costs the dual least, or by shrinking one side."""
-        imbalance = beta.sum()
-        slack = np.abs(beta)
-        if not self.is_intercept_free or abs(imbalance) <= 4.0 * EPSILON * slack.sum():
-            return beta
-        if not self.loss.is_squared:
-            slack = np.minimum(slack, self.costs - slack)
-        if not slack.sum() > 2.0 * abs(imbalance):
-            slack = np.maximum(np.sign(imbalance) * beta, 0.0)
-        return beta - min(max(imbalance / slack.sum(), -1.0), 1.0) * slack
+        return native.balanced(self.loss, beta) if self.is_intercept_free else beta
 
 
 @dataclass(frozen=True)
@@ -128,13 +100,16 @@ class Goal:
     #: The gap is relative to no more than this, as far as rounding allows.
     greatest_primal: float = np.inf
 
-    def allowed_gap(self, primal: float) -> float:
-        return self.relative_gap * min(primal, max(self.greatest_primal, 1e-13 * primal / self.relative_gap))
+    @cached_property
+    def tolerance(self) -> Tolerance:
+        """All of the goal that compiled code can test."""
+        return Tolerance(float(self.relative_gap), float(self.violation), float(self.greatest_primal))
 
-    def may_be_met(self, found: Measures, other_gap: float = 0.0) -> bool:
-        """Say whether it is worth the passes over the rows that `solution_at` takes."""
-        gap = min(found.gap, found.violation * found.primal) + other_gap
-        return found.violation <= self.violation and gap <= self.allowed_gap(found.primal)
+    def allowed_gap(self, primal: float) -> float:
+        return native.allowed_gap(self.tolerance, primal)
+
+    def may_be_met(self, found: Measures) -> bool:
+        return native.may_be_met(self.tolerance, found)
 
     def is_met_by(self, solution: LinearSolution) -> bool:
         is_near = solution.relative_gap * solution.primal <= self.allowed_gap(solution.primal)

@@ -15,9 +15,10 @@ from scipy.optimize import brentq
 
 from sklearn_foundations._core.types import EPSILON, Mask, Matrix
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
+from sklearn_foundations._native.lasso import MAX_STALLS, least_subgradient
 from sklearn_foundations._plan.primal import LassoPlan
 from sklearn_foundations._solvers.budget import Budget
-from sklearn_foundations._solvers.primal.lasso import Lasso, Penalty, Terms, least_subgradient
+from sklearn_foundations._solvers.primal.lasso import Lasso, Penalty, Terms
 
 #: The working set may double in each step, and may always gain this many weights.
 LEAST_GROWTH = 100
@@ -25,8 +26,6 @@ LEAST_GROWTH = 100
 MOST_DAMPING = 0.3
 #: A whole step is taken if it gains this share of what its slope promises.
 SUFFICIENT_DECREASE = 0.1
-#: The descent ends after this many steps in a row whose gain is lost in rounding.
-MAX_STALLS = 20
 
 
 @dataclass(frozen=True)

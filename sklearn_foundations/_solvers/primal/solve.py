@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sklearn_foundations._core.types import Indices, Vector
+from sklearn_foundations._native.linear_svm import dual_terms
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._plan.primal import LinearPlan
 from sklearn_foundations._solvers.budget import Budget
@@ -40,7 +41,7 @@ def starting_points(
 ) -> tuple[Vector, Vector]:
     """Return these weights, unless zero is better, and the best β that they or an earlier β suggest."""
     loss = problem.loss
-    zeros = np.zeros_like(loss.targets)
+    zeros = np.zeros(len(loss.targets))
     if not weights.any():
         return weights, zeros
     residuals = problem.residuals(weights)
@@ -55,7 +56,7 @@ def starting_points(
     if not found.primal < problem.measure(0.0 * weights, loss.targets, zeros).primal:
         return 0.0 * weights, zeros
     # Along the multiples of this β the dual is a parabola through zero, so take its highest point.
-    slope = replace(problem, loss=loss._replace(is_squared=False)).dual_terms(found.beta)
+    slope = dual_terms(loss._replace(is_squared=False), found.beta)
     return weights, found.beta * min(max(0.5 * slope / (slope - found.dual or 1.0), 0.0), 1.0)
 
 

@@ -10,6 +10,21 @@ from sklearn_foundations._core.threads import Workers
 from sklearn_foundations._core.types import Vector
 from sklearn_foundations._solvers.budget import Budget
 
+#: The weights and, except under the L1 penalty, β.
+Checkpoint = tuple[Vector, Vector | None]
+
+#: Ctrl-C works only between calls of compiled code.
+MOST_STEPS_PER_CALL = 40
+
+
+def steps_per_call(budget: Budget) -> int:
+    return 1 if budget.is_nearly_over() else min(budget.left, MOST_STEPS_PER_CALL)
+
+
+def spend_steps(budget: Budget, n_steps: int) -> None:
+    for _ in range(n_steps):
+        budget.spend()
+
 
 class LinearTracker:
     """Keeps one problem's last point, and its weights of least primal, which need not be the last."""
@@ -21,8 +36,7 @@ class LinearTracker:
         self._least_primal = math.inf
         self._n_reported = 0
         self.best = weights
-        #: The weights and β, once there is a point to go on from.
-        self.last: tuple[Vector, Vector | None] | None = None
+        self.last: Checkpoint | None = None
         self.budget = Budget(max_iter)
 
     def budget_until(self, deadline: Deadline, workers: Workers) -> Budget:
@@ -34,6 +48,8 @@ class LinearTracker:
         if self._monitor.is_watching:
             self.budget.is_over = partial(self._monitor.is_over, deadline)
             self.budget.on_weights = self._observe
+            # So that every step is seen.
+            self.budget.is_nearly_over = lambda: True
         return self.budget
 
     def offer(self, weights: Vector, primal: float) -> None:
