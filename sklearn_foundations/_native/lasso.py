@@ -1,5 +1,6 @@
 """Coordinate descent on a quadratic with the L1 penalty. `_solvers/primal/lasso.py` states the problem."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from sklearn_foundations._native.cholesky import damped_factor, delete_variable, divide_in_place
 from sklearn_foundations._native.compilation import compiled, compiled_in_any_order, inlined, subroutine
 from sklearn_foundations._native.linear_svm import insert_at_random, soft_threshold
-from sklearn_foundations._native.rows import DesignRows, add_row, entry, extent
+from sklearn_foundations._native.rows import DesignRows, entry, extent
 from sklearn_foundations._native.types import Indices, Matrix, Vector
 
 #: The quadratic counts as minimised once its error has fallen to this share. With a Hessian, going on to the
@@ -21,6 +22,12 @@ LEAST_SWEEPS = 3
 LONGEST_MOVE = 10.0
 MOST_GROWTH = 10.0
 MOST_DECAY = 0.3
+#: By the columns, a round has so many sweeps, and then at most so many steps of conjugate gradients.
+SWEEPS_PER_ROUND = 4
+CG_STEPS_PER_ROUND = 16
+#: Those stop once this share of the support has changed sign.
+CROSSING_SHARE = 0.1
+MAX_HALVINGS = 4
 MAX_SUPPORT_STEPS = 20
 SWEEPS_PER_SUPPORT_STEP = 10
 #: One descent on the support reads at most about this many entries of its factors.
@@ -43,18 +50,6 @@ class Quadratic(NamedTuple):
     #: For each score and sample, as in `Terms`.
     curvatures: Matrix
     couplings: Matrix
-
-
-class Momentum(NamedTuple):
-    """Where the accelerated sweeps stand."""
-
-    #: About twice what the last sweep gained, and the quadratic's value after it.
-    error: float
-    value: float
-    #: The sweeps since the last restart.
-    n_gains: int
-    #: The state of the random generator.
-    draw: int
 
 
 @inlined
@@ -110,43 +105,114 @@ def parts(model: Quadratic, point: Vector) -> tuple[Vector, Matrix, Vector]:
 
 
 @compiled
-def accelerated_sweeps(
-    transposed: DesignRows,
-    model: Quadratic,
-    point: Vector,
-    before: Vector,
-    state: Momentum,
-    n_sweeps: int,
-    aim: float,
-) -> Momentum:
-    """Sweep in fresh random orders until the error is within `aim`. `before` is the last point but one.
+def minimise_by_columns(
+    transposed: DesignRows, model: Quadratic, point: Vector, n_passes: int, aim: float
+) -> bool:
+    """Take about so many passes over the columns, and say whether the error is then within `aim`.
 
-    A sweep starts beyond the last point, by Nesterov's momentum, which restarts if it ends higher.
+    Sweeps in random orders find the signs. They crawl along a direction of little curvature, such as the sum
+    of all words against the intercept, which conjugate gradients on the support soon find.
     """
-    error, value, n_gains, draw = state
-    trial = np.empty(len(point))
-    values, moves, coupled = parts(model, trial)
+    values, moves, coupled = parts(model, point)
     order = np.empty(len(values), np.intp)
-    for _ in range(n_sweeps):
-        momentum = max(n_gains - 1, 0) / (n_gains + 2)
-        for i in range(len(point)):
-            trial[i] = point[i] + momentum * (point[i] - before[i])
-        for variable in range(len(order)):
-            draw = insert_at_random(order, variable, variable, draw)
-        gain = _sweep_columns(transposed, model, order, values, moves, coupled)
-        reached = _value(model, values, moves, coupled)
-        if momentum and not reached <= value:
-            n_gains = 0
-            continue
-        for i in range(len(point)):
-            before[i] = point[i]
-            point[i] = trial[i]
-        error = gain
-        value = reached
-        n_gains += 1
-        if error <= aim:
-            break
-    return Momentum(error, value, n_gains, draw)
+    draw = 1
+    while n_passes > 0:
+        for _ in range(min(SWEEPS_PER_ROUND, n_passes)):
+            for variable in range(len(order)):
+                draw = insert_at_random(order, variable, variable, draw)
+            if _sweep_columns(transposed, model, order, values, moves, coupled) <= aim:
+                return True
+        n_passes -= SWEEPS_PER_ROUND
+        if n_passes > 0:
+            step = np.zeros(len(values))
+            n_passes -= 1 + _write_support_step(transposed, model, point, step, SWEEP_SHARE * aim)
+            _take_support_step(transposed, model, point, step)
+    return False
+
+
+@compiled
+def _write_support_step(
+    transposed: DesignRows, model: Quadratic, point: Vector, step: Vector, aim: float
+) -> int:
+    """Minimise by conjugate gradients, as if no variable could change its sign. Return their number."""
+    values, moves, coupled = parts(model, point)
+    support = _support(values, model.l1)
+    descent = np.empty(len(values))
+    error = 0.0
+    for variable in support:
+        slope = _slope(transposed, model, variable, values[variable], moves, coupled)
+        descent[variable] = -slope - model.l1[variable] * np.sign(values[variable])
+        error += descent[variable] ** 2 / model.diagonal[variable]
+    direction, own_moves, own_coupled = parts(model, np.zeros(len(point)))
+    change = np.empty(len(values))
+    kept_share = 0.0
+    for n_steps in range(CG_STEPS_PER_ROUND):
+        if not error > aim:
+            return n_steps
+        own_moves.fill(0.0)
+        own_coupled.fill(0.0)
+        for variable in support:
+            direction[variable] = (
+                descent[variable] / model.diagonal[variable] + kept_share * direction[variable]
+            )
+            _move_scores(transposed, model, variable, direction[variable], own_moves, own_coupled)
+        curvature = 0.0
+        for variable in support:
+            change[variable] = model.damping[variable] * direction[variable]
+            change[variable] += _pull(transposed, model, variable, own_moves, own_coupled)
+            curvature += change[variable] * direction[variable]
+        if not curvature > 0.0:
+            return n_steps + 1
+        length = error / curvature
+        last_error = error
+        error = 0.0
+        n_crossed = 0
+        for variable in support:
+            step[variable] += length * direction[variable]
+            descent[variable] -= length * change[variable]
+            error += descent[variable] ** 2 / model.diagonal[variable]
+            n_crossed += _crosses(values[variable], step[variable], model.l1[variable])
+        if n_crossed > CROSSING_SHARE * len(support):
+            return n_steps + 1
+        kept_share = error / last_error
+    return CG_STEPS_PER_ROUND
+
+
+@compiled
+def _take_support_step(transposed: DesignRows, model: Quadratic, point: Vector, step: Vector) -> None:
+    """Stop each variable at zero, and halve the step until it gains."""
+    before = _value(model, *parts(model, point))
+    length = 1.0
+    for _ in range(MAX_HALVINGS):
+        trial = point.copy()
+        values, moves, coupled = parts(model, trial)
+        for variable, value in enumerate(values):
+            if step[variable] != 0.0:
+                change = length * step[variable]
+                change = -value if _crosses(value, change, model.l1[variable]) else change
+                values[variable] += change
+                _move_scores(transposed, model, variable, change, moves, coupled)
+        if _value(model, values, moves, coupled) < before:
+            for i in range(len(point)):
+                point[i] = trial[i]
+            return
+        length *= 0.5
+
+
+@inlined
+def _crosses(value: float, change: float, l1: float) -> bool:
+    return l1 > 0.0 and value * (value + change) < 0.0
+
+
+@subroutine
+def _support(values: Vector, l1: Vector) -> Indices:
+    """Return the variables at which the penalty is smooth."""
+    support = np.empty(len(values), np.intp)
+    size = 0
+    for variable, value in enumerate(values):
+        support[size] = variable
+        size += value != 0.0 or l1[variable] == 0.0
+    return support[:size]
 
 
 @compiled_in_any_order
@@ -172,40 +238,55 @@ def _sweep_columns(
     """Minimise along each variable, and return twice the gain."""
     error = 0.0
     for variable in order:
-        column = model.columns[variable]
-        score = model.scores[variable]
         old = values[variable]
-        slope = model.gradient[variable] + model.damping[variable] * (old - model.start[variable])
-        slope += _weighted_dot(transposed, column, model.curvatures[score], moves[score])
-        if len(coupled):
-            slope -= _weighted_dot(transposed, column, model.couplings[score], coupled)
+        slope = _slope(transposed, model, variable, old, moves, coupled)
         curvature = model.diagonal[variable]
         values[variable] = soft_threshold(curvature * old - slope, model.l1[variable]) / curvature
         change = values[variable] - old
         if change != 0.0:
             error += curvature * change * change
-            add_row(transposed, column, change, moves[score])
-            if len(coupled):
-                _add_weighted(transposed, column, change, model.couplings[score], coupled)
+            _move_scores(transposed, model, variable, change, moves, coupled)
     return error
 
 
-@compiled_in_any_order
-def _weighted_dot(rows: DesignRows, row: int, factors: Vector, vector: Vector) -> float:
-    start, n_entries = extent(rows, row)
+@inlined
+def _slope(
+    transposed: DesignRows, model: Quadratic, variable: int, value: float, moves: Matrix, coupled: Vector
+) -> float:
+    """Without the L1 penalty."""
+    own = model.gradient[variable] + model.damping[variable] * (value - model.start[variable])
+    return own + _pull(transposed, model, variable, moves, coupled)
+
+
+@partial(compiled, forceinline=True, fastmath={"contract", "reassoc"})
+def _pull(transposed: DesignRows, model: Quadratic, variable: int, moves: Matrix, coupled: Vector) -> float:
+    """Return what the moves of the scores add to a variable's slope."""
+    start, n_entries = extent(transposed, model.columns[variable])
+    score = np.uintp(model.scores[variable])
     total = 0.0
     for k in range(n_entries):
-        column, value = entry(rows, start, k)
-        total += value * factors[column] * vector[column]
+        sample, value = entry(transposed, start, k)
+        total += value * model.curvatures[score, sample] * moves[score, sample]
+    if len(coupled):
+        for k in range(n_entries):
+            sample, value = entry(transposed, start, k)
+            total -= value * model.couplings[score, sample] * coupled[sample]
     return total
 
 
-@compiled_in_any_order
-def _add_weighted(rows: DesignRows, row: int, amount: float, factors: Vector, total: Vector) -> None:
-    start, n_entries = extent(rows, row)
+@inlined
+def _move_scores(
+    transposed: DesignRows, model: Quadratic, variable: int, change: float, moves: Matrix, coupled: Vector
+) -> None:
+    start, n_entries = extent(transposed, model.columns[variable])
+    score = np.uintp(model.scores[variable])
     for k in range(n_entries):
-        column, value = entry(rows, start, k)
-        total[column] += amount * value * factors[column]
+        sample, value = entry(transposed, start, k)
+        moves[score, sample] += change * value
+    if len(coupled):
+        for k in range(n_entries):
+            sample, value = entry(transposed, start, k)
+            coupled[sample] += change * value * model.couplings[score, sample]
 
 
 @subroutine
@@ -248,17 +329,14 @@ def _sweep_hessian(hessian: Matrix, l1: Vector, values: Vector, gradient: Vector
 @compiled
 def _descend_on_support(hessian: Matrix, l1: Vector, values: Vector, gradient: Vector) -> None:
     """Take a Newton step as far as the first variable that reaches zero, and go on without that one."""
-    support = np.empty(len(values), np.intp)
-    descent = np.empty(len(values))
-    size = 0
-    for variable, value in enumerate(values):
-        if value != 0.0 or l1[variable] == 0.0:
-            support[size] = variable
-            descent[size] = -gradient[variable] - l1[variable] * np.sign(value)
-            size += 1
+    support = _support(values, l1)
+    size = len(support)
     if size == 0:
         return
-    factor = _factor_on(hessian, support[:size])
+    descent = np.empty(size)
+    for i, variable in enumerate(support):
+        descent[i] = -gradient[variable] - l1[variable] * np.sign(values[variable])
+    factor = _factor_on(hessian, support)
     for _ in range(min(MOST_FACTOR_ENTRIES // size**2, size)):
         step = descent[:size].copy()
         divide_in_place(factor, step)
@@ -266,7 +344,7 @@ def _descend_on_support(hessian: Matrix, l1: Vector, values: Vector, gradient: V
         first = -1
         for i in range(size):
             value = values[support[i]]
-            if l1[support[i]] > 0.0 and value * (value + length * step[i]) < 0.0:
+            if _crosses(value, length * step[i], l1[support[i]]):
                 length = -value / step[i]
                 first = i
         for i in range(size):

@@ -9,7 +9,7 @@ import numpy as np
 
 from sklearn_foundations._native import lasso
 from sklearn_foundations._native.compilation import compiled, compiled_in_any_order, subroutine
-from sklearn_foundations._native.lasso import Momentum, Quadratic
+from sklearn_foundations._native.lasso import Quadratic
 from sklearn_foundations._native.linear_svm import Loss, best_length, smoothed_slope
 from sklearn_foundations._native.rows import (
     SPARSE_PRODUCT_COST,
@@ -93,7 +93,9 @@ def l1_steps(
         is_near = n_steps > 0 and is_worth_certifying(objective, violation, norm, relative_gap)
         if n_steps == most_steps or is_near or n_stalls > lasso.MAX_STALLS:
             return L1Progress(objective, violation, n_stalls, has_swept, has_used_hessian), n_steps
-        model = _quadratic(problem, _working_set(weights, violations), weights, gradient, curvatures)
+        model = _quadratic(
+            problem, _working_set(weights, violations, len(residuals)), weights, gradient, curvatures
+        )
         point = lasso.starting_point(model)
         n_sweeps = _sweeps_before_hessian(problem, limits, model)
         has_swept |= n_sweeps > 0
@@ -116,7 +118,7 @@ def _write_derivatives(loss: Loss, residuals: Vector, slopes: Vector, curvatures
 
 
 @subroutine
-def _working_set(weights: Vector, violations: Vector) -> Indices:
+def _working_set(weights: Vector, violations: Vector, n_rows: int) -> Indices:
     """Return the columns that have weight, those of the largest violations, and x₀."""
     waiting = np.empty(len(weights))
     n_waiting = n_kept = 0
@@ -128,7 +130,7 @@ def _working_set(weights: Vector, violations: Vector) -> Indices:
             waiting[n_waiting] = violations[column]
             high = max(high, violations[column])
             n_waiting += 1
-    room = max(n_kept, LEAST_GROWTH)
+    room = max(min(n_kept, (n_rows - n_kept) // 2), LEAST_GROWTH)
     low = 0.0
     for _ in range(N_BISECTIONS if n_waiting > room else 0):
         middle = 0.5 * (low + high)
@@ -187,10 +189,9 @@ def _minimise(
 ) -> bool:
     """Move the point to about the model's minimum, and say whether that took the Hessian."""
     error = lasso.lasso_error(model.gradient, model.start, model.l1, model.diagonal)
-    aim = lasso.SWEEP_SHARE * error
-    at_rest = Momentum(np.inf, 0.0, 0, 1)
-    left = lasso.accelerated_sweeps(problem.columns, model, point, point.copy(), at_rest, n_sweeps, aim).error
-    if left <= aim or len(model.columns) > limits.most_hessian_weights:
+    if lasso.minimise_by_columns(problem.columns, model, point, n_sweeps, lasso.SWEEP_SHARE * error):
+        return False
+    if len(model.columns) > limits.most_hessian_weights:
         return False
     values, moves, _ = lasso.parts(model, point)
     swept = values.copy()

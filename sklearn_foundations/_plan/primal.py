@@ -96,6 +96,14 @@ NEWTON_OVERHEAD = 2_500_000
 NEWTON_ROW_COST = 300
 #: The cost of a visit of coordinate descent to a row, besides its entries.
 VISIT_COST = 800
+#: The cost of the Python of a round of coordinate descent, and of the whole method in a few rounds.
+ROUND_OVERHEAD = 1_500_000
+DESCENT_OVERHEAD = 5_000_000
+#: A trial of coordinate descent costs about so many sweeps, and may take this share of Newton's time.
+TRIAL_SWEEPS = 2
+TRIAL_SHARE = 0.2
+#: Compiled steps have no Python, but their products lack threads and the symmetric routines of BLAS.
+COMPILED_SLOWDOWN = 1.25
 #: The cost of sorting a sparse entry into an inverted index, and of finding its list there.
 INDEXING_COST = 2000
 #: Newton's method takes few steps from w = 0 while C‖x‖² is at most this many times the smoothing.
@@ -117,6 +125,8 @@ class LinearPlan:
     newton_methods: tuple[Method, ...] = NEWTON_METHODS
     #: Whether compiled code takes whole steps instead, by the columns and on one thread.
     is_compiled: bool = False
+    #: Unless this is infinite, the first is on trial, and ends if it finds more support vectors.
+    most_support: float = inf
 
     def newton_method(self, design: DesignMatrix, n_curved: int) -> Method:
         """Return the cheapest, when the loss is curved on so many rows."""
@@ -124,29 +134,45 @@ class LinearPlan:
         return min(self.newton_methods, key=lambda method: costs[NEWTON_METHODS.index(method)])
 
 
-def linear_plan(n_rows: float, width: int, entries: float, stiffness: float, is_squared: bool) -> LinearPlan:
+def linear_plan(
+    n_rows: float, width: int, entries: float, stiffness: float, is_squared: bool, may_be_separable: bool
+) -> LinearPlan:
     """Start with coordinate descent if it should be cheaper. It is slowed by `stiffness`, the mean C‖x‖²."""
     n_steps = 7 if is_squared else 30
-    _, by_rows, by_iteration = _newton_costs(min(n_rows / 2, inf if is_squared else width), width, entries)
-    by_columns = n_rows * _scatter_cost(width, entries) / n_steps + width**3 / 3
-    passes = NEWTON_OVERHEAD + n_rows * (NEWTON_ROW_COST + _dot_cost(width, entries))
-    newton_cost = n_steps * (passes + min(by_columns, by_rows, by_iteration))
+    step_cost, is_compiled = _newton_step_cost(n_rows, width, entries, n_steps, is_squared)
+    newton_cost = n_steps * step_cost
     sweep_cost = n_rows * (VISIT_COST + 3 * _dot_cost(width, entries))
     # With more features than rows, the rows' Gram matrix is seldom near singular, whatever C is.
     n_sweeps = 5 + (10 * stiffness if n_rows > 2 * width else min(10 * stiffness, 10))
-    is_swept = n_sweeps * sweep_cost < newton_cost
-    rounds = int(newton_cost / (3 * sweep_cost + NEWTON_OVERHEAD)) + 2 if is_swept else 0
-    return LinearPlan(
-        rounds,
-        2.0 if is_squared else 1.2,
-        stiffness / STIFFNESS_PER_SMOOTHING,
-        is_compiled=width < 200 and n_rows * width**2 < 2e7,
+    plan = LinearPlan(
+        rounds=int(newton_cost / (3 * sweep_cost + ROUND_OVERHEAD)) + 2,
+        least_progress=2.0 if is_squared else 1.2,
+        least_smoothing=stiffness / STIFFNESS_PER_SMOOTHING,
+        is_compiled=is_compiled,
     )
+    if n_sweeps * sweep_cost + DESCENT_OVERHEAD < newton_cost:
+        return plan
+    # Where few rows are support vectors, sweeps soon skip the others, and cost far less than was assumed.
+    if may_be_separable and TRIAL_SWEEPS * sweep_cost + DESCENT_OVERHEAD < TRIAL_SHARE * newton_cost:
+        return replace(plan, most_support=min(2 * width, n_rows / 2))
+    return replace(plan, rounds=0)
+
+
+def _newton_step_cost(
+    n_rows: float, width: int, entries: float, n_steps: int, is_squared: bool
+) -> tuple[float, bool]:
+    """Return the cost of a mean step, and whether compiled code takes it."""
+    _, by_rows, by_iteration = _newton_costs(min(n_rows / 2, inf if is_squared else width), width, entries)
+    by_columns = n_rows * _scatter_cost(width, entries) / n_steps + width**3 / 3
+    passes = n_rows * (NEWTON_ROW_COST + _dot_cost(width, entries))
+    in_python = NEWTON_OVERHEAD + passes + min(by_columns, by_rows, by_iteration)
+    compiled = COMPILED_SLOWDOWN * (passes + by_columns)
+    return min(in_python, compiled), compiled < in_python
 
 
 def linear_kernel_plan(n_rows: int, width: int, entries: float, stiffness: float) -> LinearPlan:
     """On wide rows most support vectors are free, and working sets finish far sooner than Newton's method."""
-    plan = linear_plan(n_rows, width, entries, stiffness, is_squared=False)
+    plan = linear_plan(n_rows, width, entries, stiffness, is_squared=False, may_be_separable=False)
     if width > MOST_NEWTON_WEIGHTS and n_rows <= MOST_ROWS_PER_WIDE_COLUMN * width:
         return replace(plan, rounds=plan.rounds or ROUNDS_BEFORE_WORKING_SETS, newton_methods=())
     return plan

@@ -123,7 +123,9 @@ class LinearTask:
             raise ValueError(f"C‖x‖² is about {stiffness:.2g}, which would overflow. Scale X, or lower C.")
         if self.is_l1:
             return plans.l1_plan(design)
-        return plans.linear_plan(n_rows, design.width, entries, stiffness, self.is_squared)
+        return plans.linear_plan(
+            n_rows, design.width, entries, stiffness, self.is_squared, self.epsilon is None
+        )
 
     def _loss(self, examples: Examples, positive: int, bounds: Vector) -> Loss:
         if self.epsilon is not None:

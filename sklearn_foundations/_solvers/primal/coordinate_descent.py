@@ -17,6 +17,7 @@ from sklearn_foundations._solvers.primal.problem import Goal, LinearProblem, Lin
 AUGMENTATION_SHARE = 0.03
 #: Under the squared loss, it is also enough for a sweep to cut the intercept's error by this factor.
 INTERCEPT_PROGRESS = 10.0
+HINGE_SOFTNESS = 0.5
 #: A round sweeps the active rows until their gap is this share of what it was, or for so many whole sweeps.
 ROUND_SHARE = 0.01
 SWEEPS_PER_ROUND = 10
@@ -43,7 +44,8 @@ def descend_by_coordinates(
     if problem.is_intercept_free:
         total_cost = float(problem.costs.sum())
         weights[-1] = intercept if beta.any() else problem.loss.targets @ problem.costs / total_cost
-        softness = 0.5 * problem.loss.is_squared / total_cost
+        spread = float(problem.costs @ np.abs(problem.residuals(weights))) / total_cost
+        softness = (0.5 if problem.loss.is_squared else HINGE_SOFTNESS * spread) / total_cost
         typical = float(design.squared_lengths[order].sum()) / len(order) or 1.0
         sizes = sizes._replace(augmentation=AUGMENTATION_SHARE * typical + INTERCEPT_PROGRESS * softness)
     gaps = [np.inf] * 3
@@ -53,6 +55,7 @@ def descend_by_coordinates(
         budget.on_weights(weights, beta, found.primal, found.gap)
         # The gap moves unevenly, so its progress is judged over three rounds.
         is_over = not (budget.left and 0.0 < found.gap * plan.least_progress**3 <= gaps[-3])
+        is_over |= np.count_nonzero(beta) > plan.most_support
         if is_over or goal.may_be_met(found):
             solution = problem.solution_at(weights, residuals, beta)
             if is_over or goal.is_met_by(solution):
@@ -64,7 +67,8 @@ def descend_by_coordinates(
             aim = max(aim, min(OVERSTATEMENT * goal.allowed_gap(found.primal), 0.3 * found.gap))
         margin = found.violation
         active = active_rows(problem.loss, residuals, beta, order, HELD_SHARE * margin)
-        n_visits = SWEEPS_PER_ROUND * len(order)
+        is_trial = plan.most_support < np.inf and budget.used == 1
+        n_visits = (1 if is_trial else SWEEPS_PER_ROUND) * len(order)
         while n_visits > 0 and len(active):
             point = beta, weights, float(beta.sum()) * problem.is_intercept_free
             at_once = min(n_visits, design.rows_per_call)

@@ -9,10 +9,12 @@ from sklearn_foundations._core.threads import spans
 from sklearn_foundations._core.types import Indices, Matrix, Vector
 from sklearn_foundations._linalg.design_matrix import ENTRIES_PER_CALL, DesignMatrix
 from sklearn_foundations._native import lasso as native
-from sklearn_foundations._native.lasso import HESSIAN_SHARE, SWEEP_SHARE, Momentum, Quadratic
+from sklearn_foundations._native.lasso import HESSIAN_SHARE, SWEEP_SHARE, Quadratic
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._plan.primal import LassoPlan
 from sklearn_foundations._solvers.budget import Budget
+
+PASSES_PER_ROUND = native.SWEEPS_PER_ROUND + native.CG_STEPS_PER_ROUND
 
 
 class Terms(NamedTuple):
@@ -78,15 +80,11 @@ class Lasso:
         error = native.lasso_error(model.gradient, model.start, model.l1, model.diagonal)
         aim = SWEEP_SHARE * error
         point = native.starting_point(model)
-        before = point.copy()
         values, moves, _ = native.parts(model, point)
-        state = Momentum(error=np.inf, value=0.0, n_gains=0, draw=1)
-        for span in spans(n_sweeps, max(ENTRIES_PER_CALL // (entries + n_rows), 1)):
+        for span in spans(n_sweeps, max(ENTRIES_PER_CALL // (entries + n_rows), PASSES_PER_ROUND)):
             budget.record(Method.LASSO_BY_COLUMNS)
             self._design.workers.stop_if_abandoned()
-            at_once = span.stop - span.start
-            state = native.accelerated_sweeps(transposed.rows, model, point, before, state, at_once, aim)
-            if state.error <= aim:
+            if native.minimise_by_columns(transposed.rows, model, point, span.stop - span.start, aim):
                 return values, moves
         if len(values) > plan.most_hessian_weights:
             return values, moves
