@@ -16,6 +16,7 @@ class Method(StrEnum):
     STORED_CHUNKS = "stored chunks in float32"
     WORKING_SETS = "working sets"
     COORDINATE_DESCENT = "coordinate descent"
+    FREE_ROWS = "conjugate gradients on the free rows"
     COPY = "a copy of the kernel matrix"
     REMOTE = "kernel values from other processes"
     SHRINKING = "shrinking"

@@ -102,6 +102,9 @@ DESCENT_OVERHEAD = 5_000_000
 #: A trial of coordinate descent costs about so many sweeps, and may take this share of Newton's time.
 TRIAL_SWEEPS = 2
 TRIAL_SHARE = 0.2
+#: Conjugate gradients on the free rows cost about so many rounds, and this much Python.
+FREE_ROWS_COST = 8
+FREE_ROWS_OVERHEAD = 100_000_000
 #: Compiled steps have no Python, but their products lack threads and the symmetric routines of BLAS.
 COMPILED_SLOWDOWN = 1.25
 #: The cost of sorting a sparse entry into an inverted index, and of finding its list there.
@@ -127,6 +130,17 @@ class LinearPlan:
     is_compiled: bool = False
     #: Unless this is infinite, the first is on trial, and ends if it finds more support vectors.
     most_support: float = inf
+    #: If the first would take more rounds than this, conjugate gradients on the free rows take the next.
+    most_slow_rounds: float = inf
+
+    @property
+    def is_trial(self) -> bool:
+        return self.most_support < inf
+
+    def are_sweeps_slow(self, last_gap: float, gap: float, allowed_gap: float) -> bool:
+        if self.most_slow_rounds == inf:
+            return False
+        return gap * min(gap / last_gap, 1.0) ** self.most_slow_rounds > allowed_gap
 
     def newton_method(self, design: DesignMatrix, n_curved: int) -> Method:
         """Return the cheapest, when the loss is curved on so many rows."""
@@ -144,11 +158,13 @@ def linear_plan(
     sweep_cost = n_rows * (VISIT_COST + 3 * _dot_cost(width, entries))
     # With more features than rows, the rows' Gram matrix is seldom near singular, whatever C is.
     n_sweeps = 5 + (10 * stiffness if n_rows > 2 * width else min(10 * stiffness, 10))
+    round_cost = 10 * sweep_cost + ROUND_OVERHEAD
     plan = LinearPlan(
         rounds=int(newton_cost / (3 * sweep_cost + ROUND_OVERHEAD)) + 2,
         least_progress=2.0 if is_squared else 1.2,
         least_smoothing=stiffness / STIFFNESS_PER_SMOOTHING,
         is_compiled=is_compiled,
+        most_slow_rounds=FREE_ROWS_COST + FREE_ROWS_OVERHEAD / round_cost if entries < width - 1 else inf,
     )
     if n_sweeps * sweep_cost + DESCENT_OVERHEAD < newton_cost:
         return plan
@@ -176,6 +192,11 @@ def linear_kernel_plan(n_rows: int, width: int, entries: float, stiffness: float
     if width > MOST_NEWTON_WEIGHTS and n_rows <= MOST_ROWS_PER_WIDE_COLUMN * width:
         return replace(plan, rounds=plan.rounds or ROUNDS_BEFORE_WORKING_SETS, newton_methods=())
     return plan
+
+
+def heavy_columns(design: DesignMatrix) -> int:
+    """Return how many a preconditioner holds exactly. Their factor then costs as much to read as the rows."""
+    return min(int(design.table.size**0.5), MOST_HESSIAN_WEIGHTS, design.width - 2)
 
 
 def may_have_many_empty_columns(design: DesignMatrix) -> bool:
