@@ -78,6 +78,12 @@ def _linear_svms() -> None:
     _fit(sf.LinearSVMClassifier(C=1e4), *_problem(100, 300, is_sparse=True))
     _fit(sf.LinearSVMClassifier(C=100.0, loss="hinge"), *_problem(600, 300, is_sparse=True))
     _fit(sf.LinearSVMClassifier(), *_problem(2000, 30))
+    _fit(sf.LinearSVMClassifier(C=100.0), *_problem(8000, 150))
+
+
+def _l1_penalties() -> None:
+    _fit(sf.LogisticClassifier(l1_ratio=1.0), *_problem(600, 300, is_sparse=True))
+    _fit(sf.LogisticClassifier(l1_ratio=1.0), *_problem(100, 5))
     _fit(sf.LinearSVMClassifier(penalty="l1"), *_problem(600, 300, is_sparse=True))
     _fit(sf.LinearSVMClassifier(penalty="l1"), *_problem(100, 5))
 
@@ -112,8 +118,8 @@ def _main() -> None:
         sys.exit(str(error))
     probe.unlink(missing_ok=True)
     # Neighbours run at once, so they should have little code in common.
-    jobs = [_panels, _linear_svms, _linear_learners, _stored_values, _other_kernels, _panels_in_float32]
-    jobs.append(_explanations)
+    jobs = [_panels, _linear_svms, _linear_learners, _stored_values, _l1_penalties, _other_kernels]
+    jobs += [_panels_in_float32, _explanations]
     done = Parallel(n_jobs=-1, return_as="generator_unordered")(delayed(_run)(job) for job in jobs)
     list(tqdm(done, "Compiling", len(jobs)))
     print(f"The compiled code is in {probe.parent}")

@@ -1,4 +1,4 @@
-"""Coordinate descent on a quadratic with the L1 penalty. `_solvers/primal/lasso.py` states the problem."""
+"""Minimising a quadratic with the L1 penalty. `_solvers/primal/lasso.py` states the problem."""
 
 from functools import partial
 from typing import Any, NamedTuple

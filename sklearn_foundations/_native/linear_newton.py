@@ -26,6 +26,8 @@ from sklearn_foundations._native.types import Matrix, Vector
 
 #: The factor that the smoothing gets after so many Newton steps. After more, it stays.
 FACTOR_BY_STEPS = (0.1, 0.1, 0.1, 0.3, 0.3, 0.3, 0.3)
+#: The least smoothing, relative to the residuals.
+LEAST_SMOOTHING = 1e-10
 #: The targets move once Newton's method promises less than this share of what their last move was worth.
 INNER_SHARE = 0.1
 #: A step stalls if it gains less than this share of the objective. The method ends after so many in a row.
@@ -78,9 +80,30 @@ def total_smoothing(loss: Loss, added: float) -> float:
 
 
 @inlined
-def worthwhile(loss: Loss, added: float) -> float:
+def _worthwhile(loss: Loss, added: float) -> float:
     """Return this smoothing, unless the loss has more of its own."""
     return added if added > total_smoothing(loss, 0.0) else 0.0
+
+
+@subroutine
+def _place_targets(loss: Loss, point: Iterate, multipliers: Vector, added: float) -> None:
+    for row, multiplier in enumerate(multipliers):
+        point.multipliers[row] = multiplier
+        point.moved[row] = point.residuals[row] + added * per_cost(loss, row, multiplier)
+
+
+@compiled_in_any_order
+def first_smoothing(loss: Loss, point: Iterate, multipliers: Vector, least: float) -> Smoothing:
+    """Smooth the hinge as widely as the residuals lie, and move the targets by these multipliers."""
+    total_cost = total_size = 0.0
+    for row in range(len(multipliers)):
+        cost = max(loss.upper[row], -loss.lower[row])
+        total_cost += cost
+        total_size += cost * abs(point.residuals[row])
+    spread = total_size / total_cost if total_size else 1.0
+    added = _worthwhile(loss, least if loss.is_squared else max(least, spread))
+    _place_targets(loss, point, multipliers, added)
+    return Smoothing(added, LEAST_SMOOTHING * spread, 0, False, 0)
 
 
 @compiled_in_any_order
@@ -125,10 +148,8 @@ def are_targets_due(smoothing: Smoothing, found: Measures, tolerance: Tolerance)
 def move_targets(loss: Loss, point: Iterate, smoothing: Smoothing) -> Smoothing:
     """Move each target by its β, and smooth less if the last minimum took few steps."""
     factor = FACTOR_BY_STEPS[smoothing.n_steps] if smoothing.n_steps < len(FACTOR_BY_STEPS) else 1.0
-    added = worthwhile(loss, max(factor * smoothing.added, smoothing.least))
-    for row, beta in enumerate(point.beta):
-        point.multipliers[row] = beta
-        point.moved[row] = point.residuals[row] + added * per_cost(loss, row, beta)
+    added = _worthwhile(loss, max(factor * smoothing.added, smoothing.least))
+    _place_targets(loss, point, point.beta, added)
     n_stalls = 0 if added < smoothing.added else smoothing.n_stalls
     return Smoothing(added, smoothing.least, 0, False, n_stalls)
 

@@ -105,6 +105,26 @@ def sum_row_terms(loss: Loss, residuals: Vector, beta: Vector) -> tuple[float, f
     return total, gap, np.int64(worst).view(np.float64)
 
 
+@compiled
+def best_multiple(
+    loss: Loss, half_norm: float, residuals: Vector, beta: Vector
+) -> tuple[float, float, float]:
+    """Return a factor for the weights, and the primal and the violation that they then have.
+
+    At a large C, lengthening w by the violation costs less than the small losses that it removes.
+    """
+    total, _, violation = sum_row_terms(loss, residuals, beta)
+    factor = 1.0 + violation + 2.0**-48
+    stretched = np.empty(len(residuals))
+    for row, target in enumerate(loss.targets):
+        stretched[row] = target - factor * (target - residuals[row])
+    longer_total, _, longer_violation = sum_row_terms(loss, stretched, beta)
+    longer_primal = factor**2 * half_norm + longer_total
+    if longer_primal < (1.0 - 1e-9) * (half_norm + total):
+        return factor, longer_primal, longer_violation
+    return 1.0, half_norm + total, violation
+
+
 @compiled_in_any_order
 def dual_terms(loss: Loss, beta: Vector) -> float:
     """Return the dual objective without its term in w."""

@@ -26,6 +26,11 @@ from sklearn_foundations._native.types import Indices, Matrix, Vector
 #: The working set may double in each step, and may always gain this many weights.
 LEAST_GROWTH = 20
 N_BISECTIONS = 12
+#: From w = 0, the penalty's strength follows this share of the steepest slope down to 1. Along that path
+#: the weights stay sparse.
+PATH_SHARE = 0.4
+#: Ctrl-C works only between calls, so a step on more weights than this ends its call.
+MOST_QUICK_WEIGHTS = 300
 #: Objectives that differ by less than this share are equal but for rounding.
 ROUNDING = 2.0**-48
 
@@ -51,6 +56,8 @@ class L1Progress(NamedTuple):
     objective: float
     #: The largest entry of the least subgradient.
     violation: float
+    #: A step minimises the loss plus this many times the penalty.
+    strength: float
     #: The last steps whose gain was lost in rounding.
     n_stalls: int
     has_swept: bool
@@ -74,28 +81,24 @@ def l1_steps(
     most_steps: int,
 ) -> tuple[L1Progress, int]:
     """Move the weights and residuals to the next point that is worth certifying. Count the steps too."""
-    last_objective, _, n_stalls, has_swept, has_used_hessian = progress
+    last_objective, _, strength, n_stalls, has_swept, has_used_hessian = progress
     slopes = np.empty(len(residuals))
     curvatures = np.empty((1, len(residuals)))
-    violations = np.empty(len(weights))
     n_steps = 0
     while True:
         loss = _write_derivatives(problem.loss, residuals, slopes, curvatures[0])
         gradient = combination(problem.rows, problem.x0, slopes, len(weights))
-        norm = violation = 0.0
-        for column, l1 in enumerate(problem.l1):
-            violations[column] = abs(lasso.least_subgradient(gradient[column], weights[column], l1))
-            violation = max(violation, violations[column])
-            norm += l1 * abs(weights[column])
+        norm, violation, steepest = _sizes(problem.l1, weights, gradient)
         objective = loss + norm
         if n_steps:
-            n_stalls = 0 if objective < (1.0 - ROUNDING) * last_objective else n_stalls + 1
+            has_gained = strength > 1.0 or objective < (1.0 - ROUNDING) * last_objective
+            n_stalls = 0 if has_gained else n_stalls + 1
         is_near = n_steps > 0 and is_worth_certifying(objective, violation, norm, relative_gap)
         if n_steps == most_steps or is_near or n_stalls > lasso.MAX_STALLS:
-            return L1Progress(objective, violation, n_stalls, has_swept, has_used_hessian), n_steps
-        model = _quadratic(
-            problem, _working_set(weights, violations, len(residuals)), weights, gradient, curvatures
-        )
+            return L1Progress(objective, violation, strength, n_stalls, has_swept, has_used_hessian), n_steps
+        strength = max(min(strength, PATH_SHARE * steepest), 1.0)
+        columns = _working_set(weights, gradient, strength, len(residuals))
+        model = _quadratic(problem, columns, weights, gradient, curvatures, strength)
         point = lasso.starting_point(model)
         n_sweeps = _sweeps_before_hessian(problem, limits, model)
         has_swept |= n_sweeps > 0
@@ -103,6 +106,19 @@ def l1_steps(
         _move_towards(problem.loss, model, point, weights, residuals)
         last_objective = objective
         n_steps += 1
+        if len(columns) > MOST_QUICK_WEIGHTS:
+            most_steps = n_steps
+
+
+@subroutine
+def _sizes(l1: Vector, weights: Vector, gradient: Vector) -> tuple[float, float, float]:
+    """Return the penalty, and the largest entries of the least subgradient and of the gradient."""
+    norm = violation = steepest = 0.0
+    for column, weight in enumerate(weights):
+        norm += l1[column] * abs(weight)
+        violation = max(violation, abs(lasso.least_subgradient(gradient[column], weight, l1[column])))
+        steepest = max(steepest, l1[column] * abs(gradient[column]))
+    return norm, violation, steepest
 
 
 @compiled_in_any_order
@@ -118,20 +134,20 @@ def _write_derivatives(loss: Loss, residuals: Vector, slopes: Vector, curvatures
 
 
 @subroutine
-def _working_set(weights: Vector, violations: Vector, n_rows: int) -> Indices:
-    """Return the columns that have weight, those of the largest violations, and x₀."""
+def _working_set(weights: Vector, gradient: Vector, strength: float, n_rows: int) -> Indices:
+    """Return the columns that have weight, the steepest of those that the penalty cannot hold, and x₀."""
     waiting = np.empty(len(weights))
     n_waiting = n_kept = 0
-    high = 0.0
+    low = high = strength
     for column in range(len(weights) - 1):
         if weights[column] != 0.0:
             n_kept += 1
-        elif violations[column] > 0.0:
-            waiting[n_waiting] = violations[column]
-            high = max(high, violations[column])
+        elif abs(gradient[column]) > strength:
+            waiting[n_waiting] = abs(gradient[column])
+            high = max(high, abs(gradient[column]))
             n_waiting += 1
+    # Some optimum has no more weights than rows. With many more, the model's minimum is hard to find.
     room = max(min(n_kept, (n_rows - n_kept) // 2), LEAST_GROWTH)
-    low = 0.0
     for _ in range(N_BISECTIONS if n_waiting > room else 0):
         middle = 0.5 * (low + high)
         n_above = 0
@@ -140,13 +156,18 @@ def _working_set(weights: Vector, violations: Vector, n_rows: int) -> Indices:
         low, high = (middle, high) if n_above >= room else (low, middle)
     is_chosen = np.ones(len(weights))
     for column in range(len(weights) - 1):
-        is_chosen[column] = (weights[column] != 0.0) | (violations[column] > low)
+        is_chosen[column] = (weights[column] != 0.0) | (abs(gradient[column]) > low)
     return nonzero_rows(is_chosen)
 
 
 @subroutine
 def _quadratic(
-    problem: L1Problem, columns: Indices, weights: Vector, gradient: Vector, curvatures: Matrix
+    problem: L1Problem,
+    columns: Indices,
+    weights: Vector,
+    gradient: Vector,
+    curvatures: Matrix,
+    strength: float,
 ) -> Quadratic:
     size = len(columns)
     model = Quadratic(
@@ -163,7 +184,7 @@ def _quadratic(
     for variable, column in enumerate(columns):
         model.start[variable] = weights[column]
         model.gradient[variable] = gradient[column]
-        model.l1[variable] = problem.l1[column]
+        model.l1[variable] = strength * problem.l1[column]
     lasso.write_diagonal(problem.columns, model, curvatures)
     return model
 

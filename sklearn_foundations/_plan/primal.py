@@ -96,6 +96,8 @@ NEWTON_OVERHEAD = 2_500_000
 NEWTON_ROW_COST = 300
 #: The cost of a visit of coordinate descent to a row, besides its entries.
 VISIT_COST = 800
+#: A round of coordinate descent visits at most as many rows as so many whole sweeps.
+SWEEPS_PER_ROUND = 10
 #: The cost of the Python of a round of coordinate descent, and of the whole method in a few rounds.
 ROUND_OVERHEAD = 1_500_000
 DESCENT_OVERHEAD = 5_000_000
@@ -158,7 +160,7 @@ def linear_plan(
     sweep_cost = n_rows * (VISIT_COST + 3 * _dot_cost(width, entries))
     # With more features than rows, the rows' Gram matrix is seldom near singular, whatever C is.
     n_sweeps = 5 + (10 * stiffness if n_rows > 2 * width else min(10 * stiffness, 10))
-    round_cost = 10 * sweep_cost + ROUND_OVERHEAD
+    round_cost = SWEEPS_PER_ROUND * sweep_cost + ROUND_OVERHEAD
     plan = LinearPlan(
         rounds=int(newton_cost / (3 * sweep_cost + ROUND_OVERHEAD)) + 2,
         least_progress=2.0 if is_squared else 1.2,
@@ -169,7 +171,11 @@ def linear_plan(
     if n_sweeps * sweep_cost + DESCENT_OVERHEAD < newton_cost:
         return plan
     # Where few rows are support vectors, sweeps soon skip the others, and cost far less than was assumed.
-    if may_be_separable and TRIAL_SWEEPS * sweep_cost + DESCENT_OVERHEAD < TRIAL_SHARE * newton_cost:
+    if (
+        may_be_separable
+        and not is_squared
+        and TRIAL_SWEEPS * sweep_cost + DESCENT_OVERHEAD < TRIAL_SHARE * newton_cost
+    ):
         return replace(plan, most_support=min(2 * width, n_rows / 2))
     return replace(plan, rounds=0)
 
@@ -260,5 +266,14 @@ class LassoPlan:
         return min(n_sweeps, self.most_sweeps) if n_sweeps >= n_needed else 0
 
 
+#: Compiled code takes whole steps under the L1 penalty, unless a pass over the table or the greatest Hessian
+#: would cost more than these, and so gain more from threads than it loses to Python.
+MOST_COMPILED_PASS = 40_000_000
+MOST_COMPILED_HESSIAN = 200_000_000
+
+
 def l1_plan(design: DesignMatrix) -> LassoPlan:
-    return LassoPlan(is_compiled=design.table.size < 500_000)
+    n_weights = min(design.width, design.n_rows)
+    pass_cost = design.n_rows * (NEWTON_ROW_COST + _dot_cost(design.width, design.entries))
+    hessian_cost = design.n_rows * _scatter_cost(n_weights, design.entries)
+    return LassoPlan(is_compiled=pass_cost <= MOST_COMPILED_PASS and hessian_cost <= MOST_COMPILED_HESSIAN)

@@ -11,7 +11,7 @@ from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine, make_
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.svm import LinearSVC, LinearSVR
+from sklearn.svm import SVR, LinearSVC, LinearSVR
 from threadpoolctl import threadpool_limits
 
 from sklearn_foundations import KernelSVC, LinearSVMClassifier, LinearSVMRegressor
@@ -128,6 +128,10 @@ def test_random_problems_reach_their_optimum(seed):
         ({"C": 100}, 6000, 1500, 0.01, Method.NEWTON_BY_ITERATION, Method.NEWTON_BY_COLUMNS),
         ({"C": 1e4}, 1300, 600, 1.0, Method.NEWTON_BY_ROWS, Method.NEWTON_BY_ITERATION),
         ({"penalty": "l1"}, 2000, 10, 1.0, Method.LASSO_BY_HESSIAN, Method.COORDINATE_DESCENT),
+        ({}, 300, 10, 1.0, Method.COMPILED_STEPS, Method.COORDINATE_DESCENT),
+        ({"C": 100}, 8000, 150, 1.0, Method.NEWTON_BY_COLUMNS, Method.COMPILED_STEPS),
+        ({"penalty": "l1"}, 300, 10, 1.0, Method.COMPILED_STEPS, Method.COORDINATE_DESCENT),
+        ({"penalty": "l1"}, 10_000, 150, 1.0, Method.LASSO_BY_HESSIAN, Method.COMPILED_STEPS),
         ({"penalty": "l1"}, 2000, 2000, 0.01, Method.LASSO_BY_COLUMNS, Method.COORDINATE_DESCENT),
     ],
 )
@@ -137,6 +141,47 @@ def test_each_problem_gets_its_method(settings, n, d, density, ran, skipped):
     assert certificate.converged
     assert ran in certificate._methods
     assert skipped not in certificate._methods
+
+
+@pytest.mark.parametrize(("apart", "needs_newton"), [(1.0, False), (0.05, True)])
+def test_the_hinge_keeps_to_coordinate_descent_only_if_few_rows_are_support_vectors(apart, needs_newton):
+    y = np.arange(1000) % 2
+    X = np.random.default_rng(0).normal(size=(1000, 150)) + apart * y[:, None]
+    certificate = LinearSVMClassifier(loss="hinge").fit(X, y).certificate_
+    assert certificate.converged
+    assert Method.COORDINATE_DESCENT in certificate._methods
+    assert (Method.NEWTON_BY_COLUMNS in certificate._methods) == needs_newton
+
+
+def word_counts(model, n, d):
+    rng = np.random.default_rng(0)
+    X = rng.poisson(rng.lognormal(3.5, 0.7, (n, 1)) / np.arange(1, d + 1)).astype(float)
+    return sparse.csr_array(X), rng.integers(2, size=n) if is_classifier(model) else rng.normal(size=n)
+
+
+@pytest.mark.parametrize("model", [*CLASSIFIERS[:2], *REGRESSORS, LinearSVMRegressor()], ids=repr)
+@pytest.mark.parametrize("intercept", [{}, {"intercept_scaling": 0.5}, {"fit_intercept": False}], ids=str)
+def test_raw_counts_reach_the_optimum_by_conjugate_gradients(model, intercept):
+    X, y = word_counts(model, 800, 2000)
+    fitted = tuned(model, tol=1e-8, **intercept).fit(X, y)
+    certificate = fitted.certificate_
+    assert certificate._methods == (Method.COORDINATE_DESCENT, Method.FREE_ROWS)
+    assert certificate.converged
+    assert certificate.primal == pytest.approx(objectives(fitted, X, y)[0], rel=1e-11)
+
+
+def test_on_raw_counts_the_regressor_is_that_of_svr_and_a_weight_equals_repeats():
+    model = LinearSVMRegressor(epsilon=0.1, C=0.1, tol=1e-10)
+    X, y = word_counts(model, 800, 2000)
+    weights = 1 + np.arange(len(y)) % 2
+    fitted = clone(model).fit(X, y, weights)
+    assert Method.FREE_ROWS in fitted.certificate_._methods
+    K = (X @ X.T).toarray()
+    expected = SVR(kernel="precomputed", epsilon=0.1, C=0.1, tol=1e-7).fit(K, y, weights)
+    assert_allclose(fitted.predict(X), expected.predict(K), atol=1e-4)
+    repeats = np.random.default_rng(0).permutation(np.repeat(np.arange(len(y)), weights))
+    model.set_params(tol=1e-4)
+    assert_allclose(flat(clone(model).fit(X, y, weights)), flat(model.fit(X[repeats], y[repeats])), atol=1e-8)
 
 
 @each_model

@@ -9,7 +9,7 @@ import numpy as np
 
 from sklearn_foundations._core.types import Indices, Vector
 from sklearn_foundations._native.linear_svm import HELD_SHARE, Measures, StepSizes, active_rows, sweep_rows
-from sklearn_foundations._plan.primal import LinearPlan
+from sklearn_foundations._plan.primal import SWEEPS_PER_ROUND, LinearPlan
 from sklearn_foundations._solvers.budget import Budget
 from sklearn_foundations._solvers.primal.free_rows import descend_on_free_rows
 from sklearn_foundations._solvers.primal.problem import Goal, LinearProblem, LinearSolution
@@ -18,9 +18,8 @@ from sklearn_foundations._solvers.primal.problem import Goal, LinearProblem, Lin
 AUGMENTATION_SHARE = 0.03
 #: Where C is small, it is also enough for a sweep to cut the intercept's error by about this factor.
 INTERCEPT_PROGRESS = 10.0
-#: A round sweeps the active rows until their gap is this share of what it was, or for so many whole sweeps.
+#: A round sweeps the active rows until their gap is this share of what it was.
 ROUND_SHARE = 0.01
-SWEEPS_PER_ROUND = 10
 #: A sweep sees each row before its step, so it overstates the gap that it leaves by about this factor.
 OVERSTATEMENT = 3.0
 #: Where one round is not enough, steps that are this many times too long save a fifth of the sweeps.

@@ -14,6 +14,7 @@ from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._plan.primal import LassoPlan
 from sklearn_foundations._solvers.budget import Budget
 
+#: A call of compiled code has room for at least one whole round.
 PASSES_PER_ROUND = native.SWEEPS_PER_ROUND + native.CG_STEPS_PER_ROUND
 
 

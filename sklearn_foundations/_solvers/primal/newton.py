@@ -21,15 +21,13 @@ from sklearn_foundations._solvers.primal.newton_step import PrimalHessian
 from sklearn_foundations._solvers.primal.problem import Goal, LinearProblem, LinearSolution
 from sklearn_foundations._solvers.primal.tracking import spend_steps, steps_per_call
 
-#: Relative to the residuals.
-LEAST_SMOOTHING = 1e-10
-
 
 def newton(
     problem: LinearProblem, plan: LinearPlan, weights: Vector, beta: Vector, goal: Goal, budget: Budget
 ) -> LinearSolution:
     """Go on from these points until the goal is met, or rounding errors stop the descent."""
-    point, smoothing = _start(problem, plan, weights, beta)
+    point = _iterate_at(problem, weights)
+    smoothing = native.first_smoothing(problem.loss, point, beta, float(plan.least_smoothing))
     if plan.is_compiled:
         steps = _compiled_steps(problem, point, smoothing, goal, budget)
     else:
@@ -45,25 +43,18 @@ def newton(
     return problem.solution_at(point.weights, problem.residuals(point.weights), point.beta)
 
 
-def _start(
-    problem: LinearProblem, plan: LinearPlan, weights: Vector, beta: Vector
-) -> tuple[Iterate, Smoothing]:
-    residuals = problem.residuals(weights)
-    scale = float(problem.costs @ np.abs(residuals) / problem.costs.sum()) or 1.0
-    added = native.worthwhile(
-        problem.loss, max(plan.least_smoothing, 0.0 if problem.loss.is_squared else scale)
-    )
-    point = Iterate(
+def _iterate_at(problem: LinearProblem, weights: Vector) -> Iterate:
+    n_rows = problem.design.n_rows
+    return Iterate(
         weights=weights.copy(),
         combined=np.zeros(len(weights)),
-        gradient=np.zeros(len(weights)),
-        residuals=residuals,
-        moved=residuals + added * problem.per_cost(beta),
-        beta=np.zeros(len(beta)),
-        curvatures=np.zeros(len(beta)),
-        multipliers=beta.copy(),
+        gradient=np.empty(len(weights)),
+        residuals=problem.residuals(weights),
+        moved=np.empty(n_rows),
+        beta=np.zeros(n_rows),
+        curvatures=np.empty(n_rows),
+        multipliers=np.empty(n_rows),
     )
-    return point, Smoothing(float(added), LEAST_SMOOTHING * scale, n_steps=0, is_solved=False, n_stalls=0)
 
 
 def _steps(

@@ -15,7 +15,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sklearn_foundations._core.types import EPSILON, Vector
+from sklearn_foundations._core.types import Vector
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
 from sklearn_foundations._native import linear_svm as native
 from sklearn_foundations._native.linear_svm import Loss, Measures, Tolerance
@@ -56,7 +56,7 @@ class LinearProblem:
 
     def half_norm(self, weights: Vector) -> float:
         penalised = weights[:-1] if self.is_intercept_free else weights
-        return 0.5 * float(penalised @ penalised)
+        return 0.5 * float(penalised.dot(penalised))
 
     def residuals(self, weights: Vector) -> Vector:
         return self.loss.targets - self.design.times(weights)
@@ -69,14 +69,8 @@ class LinearProblem:
         """Make β feasible, and compute both objectives. The residuals must be freshly computed."""
         beta = self.balanced(beta)
         dual = native.dual_terms(self.loss, beta) - self.half_norm(self.design.combine(beta))
-        found = self.measure(weights, residuals, beta)
-        # At a large C, lengthening w by the violation costs less than the small losses that it removes.
-        factor = 1.0 + found.violation + 16.0 * EPSILON
-        scores = self.loss.targets - residuals
-        longer = self.measure(factor * weights, self.loss.targets - factor * scores, beta)
-        if longer.primal < (1.0 - 1e-9) * found.primal:
-            return LinearSolution(factor * weights, beta, longer.primal, dual, longer.violation)
-        return LinearSolution(weights, beta, found.primal, dual, found.violation)
+        factor, primal, violation = native.best_multiple(self.loss, self.half_norm(weights), residuals, beta)
+        return LinearSolution(factor * weights, beta, primal, dual, violation)
 
     def multipliers_at(self, residuals: Vector) -> Vector:
         """Return the loss's slope at each residual, which at the optimum is β."""

@@ -1,7 +1,5 @@
 """The way in to the linear SVM's methods, and the way out, with an intercept that depends on w alone."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from sklearn_foundations._core.types import Indices, Vector
@@ -73,15 +71,16 @@ def with_middle_intercept(problem: LinearProblem, solution: LinearSolution) -> L
     elif epsilon:
         # The loss's slope in the intercept starts at −Σ upper, and rises as each row crosses the tube's edge.
         corners = np.append(residuals - epsilon, residuals + epsilon)
-        shift = weighted_quantiles(corners, np.append(upper, -lower), upper.sum()).mean()
+        shift = 0.5 * sum(weighted_quantiles(corners, np.append(upper, -lower), upper.sum()))
     else:
-        shift = weighted_quantiles(residuals, upper - lower, upper.sum()).mean()
-    weights = np.append(solution.weights[:-1], solution.weights[-1] + shift)
+        shift = 0.5 * sum(weighted_quantiles(residuals, upper - lower, upper.sum()))
+    weights = solution.weights.copy()
+    weights[-1] += shift
     found = problem.measure(weights, residuals - shift, solution.beta)
     # A huge C can magnify the rounding of the new residuals.
     if found.primal > (1.0 + ROUNDING) * solution.primal:
         return solution
-    return replace(solution, weights=weights, primal=found.primal, violation=found.violation)
+    return LinearSolution(weights, solution.beta, found.primal, solution.dual, found.violation)
 
 
 def weighted_median(values: Vector, weights: Vector) -> float:
@@ -90,7 +89,7 @@ def weighted_median(values: Vector, weights: Vector) -> float:
 
 def weighted_quantiles(values: Vector, weights: Vector, level: float) -> Vector:
     """Return the least value at which the cumulative weight reaches `level`, and the least that passes it."""
-    order = np.argsort(values)
-    totals = np.cumsum(weights[order])
-    levels = level * np.array([1.0 - ROUNDING, 1.0 + ROUNDING])
-    return values[order[np.searchsorted(totals, np.minimum(levels, totals[-1]))]]
+    order = values.argsort()
+    totals = weights[order].cumsum()
+    levels = [min(level * share, totals[-1]) for share in (1.0 - ROUNDING, 1.0 + ROUNDING)]
+    return values[order[totals.searchsorted(levels)]]

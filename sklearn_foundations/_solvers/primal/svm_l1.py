@@ -66,7 +66,8 @@ def _compiled_steps(
     compiled = L1Problem(design.rows, design.transposed.rows, design.x0, problem.loss, problem.penalties)
     weights = start.copy()
     given = compiled, plan.limits(design), weights, problem.residuals(weights)
-    progress = L1Progress(np.inf, np.inf, n_stalls=0, has_swept=False, has_used_hessian=False)
+    strength = 1.0 if start.any() else np.inf
+    progress = L1Progress(np.inf, np.inf, strength, n_stalls=0, has_swept=False, has_used_hessian=False)
     budget.record(Method.COMPILED_STEPS)
     most_steps = 0
     while progress.n_stalls <= MAX_STALLS:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -8,6 +10,7 @@ from sklearn.svm import SVC
 from sklearn_foundations import LinearSVMClassifier
 from sklearn_foundations._core.monitor import Monitor
 from sklearn_foundations._linalg.design_matrix import DesignMatrix
+from sklearn_foundations._linalg.split_gram import SplitGram
 from sklearn_foundations._native.linear_svm import Loss
 from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._plan.primal import NEWTON_METHODS, LassoPlan, LinearPlan, LogisticPlan
@@ -36,20 +39,40 @@ def test_low_rank_inverse_equals_the_dense_one():
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("method", [Method.COORDINATE_DESCENT, *NEWTON_METHODS])
-def test_each_method_alone_finds_the_multipliers_of_svc(store, method):
+@pytest.mark.parametrize(
+    ("plan", "methods"),
+    [
+        (LinearPlan(500, 0.1, 0.0, ()), [Method.COORDINATE_DESCENT]),
+        *[(LinearPlan(0, 0.1, 0.0, (method,)), [method]) for method in NEWTON_METHODS],
+        (LinearPlan(0, 0.1, 0.0, is_compiled=True), [Method.NEWTON_BY_COLUMNS, Method.COMPILED_STEPS]),
+    ],
+)
+def test_each_method_alone_finds_the_multipliers_of_svc(store, plan, methods):
     rng = np.random.default_rng(0)
     X = rng.random((200, 300)) * (rng.random((200, 300)) < 0.1)
     y = np.where(X[:, :30].sum(axis=1) > 2.0, 1.0, -1.0)
     problem = LinearProblem(DesignMatrix(store(X), x0=1.0), Loss(y, -0.1 * (y < 0), 0.1 * (y > 0)), True)
-    plan = LinearPlan(500 * (method is Method.COORDINATE_DESCENT), 0.1, 0.0, (method,))
     budget = Budget(1000)
     found = solve_linear(
         problem, plan, np.arange(200), np.zeros(301), np.zeros(200), Goal(1e-13, 1e-8), budget
     )
     assert_allclose(found.beta, multipliers(SVC(kernel="linear", C=0.1, tol=1e-9).fit(X, y), 200), atol=1e-6)
     assert abs(found.beta.sum()) < 1e-13
-    assert list(budget.methods) == [method]
+    assert list(budget.methods) == methods
+
+
+def test_a_split_gram_matrix_solves_as_the_dense_one_with_and_without_some_rows():
+    rng = np.random.default_rng(0)
+    X = rng.poisson(20 / np.arange(1, 501), (100, 500)).astype(float)
+    shift, side = rng.random(100), rng.normal(size=100)
+    matrix = X @ X.T + 2.0**2 / 0.1 + np.diag(shift)
+    split = SplitGram(DesignMatrix(sparse.csr_array(X), x0=2.0), 30, shift, intercept_penalty=0.1)
+    for is_kept in (np.ones(100, dtype=bool), np.arange(100) % 3 > 0):
+        split.leave_out(~is_kept)
+        *_, (solution, _) = split.solutions(side)
+        expected = np.linalg.solve(matrix[np.ix_(is_kept, is_kept)], side[is_kept])
+        assert_allclose(solution[is_kept], expected, atol=1e-8)
+        assert not solution[~is_kept].any()
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
@@ -60,15 +83,16 @@ def test_each_method_alone_finds_the_multipliers_of_svc(store, method):
         (LassoPlan(most_sweeps=0), Method.LASSO_BY_HESSIAN),
     ],
 )
-def test_each_lasso_method_alone_finds_the_weights_of_cvxopt(store, plan, method):
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_each_lasso_method_alone_finds_the_weights_of_cvxopt(store, plan, method, is_compiled):
     X, y = blobs(0, n=60, d=40)
     signs = y.astype(float)
     loss = Loss(signs, -1.0 * (y < 0), 1.0 * (y > 0), is_squared=True)
     problem = LinearProblem(DesignMatrix(store(X), x0=1.0), loss, True)
     budget = Budget(1000)
-    found = solve_l1(problem, plan, np.zeros(41), Goal(1e-10), budget)
+    found = solve_l1(problem, replace(plan, is_compiled=is_compiled), np.zeros(41), Goal(1e-10), budget)
     assert_allclose(found.weights, optimum(LinearSVMClassifier(penalty="l1"), X, y), atol=1e-6)
-    assert list(budget.methods) == [method]
+    assert list(budget.methods) == ([Method.COMPILED_STEPS, method] if is_compiled else [method])
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
