@@ -240,12 +240,12 @@ def _hessian(problem: L1Problem, model: Quadratic) -> Matrix:
 def _narrowed(problem: L1Problem, columns: Indices, curvatures: Vector) -> DesignRows:
     """Return sparse rows of only these columns, without x₀. Rows without curvature are left empty."""
     places = np.full(len(problem.l1), -1, np.int32)
-    room = 1
+    room = np.uintp(1)
     for place in range(len(columns) - 1):
         places[columns[place]] = place
-        room += np.intp(extent(problem.columns, columns[place])[1])
-    data = np.empty(room)
-    indices = np.empty(room, np.int32)
+        room += extent(problem.columns, columns[place])[1]
+    data = np.empty(np.intp(room))
+    indices = np.empty(len(data), np.int32)
     starts = np.zeros(len(curvatures) + 1, np.intp)
     n_kept = np.uintp(0)
     for row, curvature in enumerate(curvatures):

@@ -132,7 +132,7 @@ class LinearPlan:
     is_compiled: bool = False
     #: Unless this is infinite, the first is on trial, and ends if it finds more support vectors.
     most_support: float = inf
-    #: If the first would take more rounds than this, conjugate gradients on the free rows take the next.
+    #: If the first would stall or take more rounds than this, conjugate gradients on the free rows take the next.
     most_slow_rounds: float = inf
 
     @property
@@ -142,7 +142,8 @@ class LinearPlan:
     def are_sweeps_slow(self, last_gap: float, gap: float, allowed_gap: float) -> bool:
         if self.most_slow_rounds == inf:
             return False
-        return gap * min(gap / last_gap, 1.0) ** self.most_slow_rounds > allowed_gap
+        kept_share = gap / last_gap
+        return kept_share * self.least_progress > 1.0 or gap * kept_share**self.most_slow_rounds > allowed_gap
 
     def newton_method(self, design: DesignMatrix, n_curved: int) -> Method:
         """Return the cheapest, when the loss is curved on so many rows."""
