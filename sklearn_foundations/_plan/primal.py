@@ -132,7 +132,7 @@ class LinearPlan:
     is_compiled: bool = False
     #: Unless this is infinite, the first is on trial, and ends if it finds more support vectors.
     most_support: float = inf
-    #: If the first would stall or take more rounds than this, conjugate gradients on the free rows take the next.
+    #: If the first would stall, or need more rounds than this, conjugate gradients on the free rows help.
     most_slow_rounds: float = inf
 
     @property

@@ -13,8 +13,8 @@ from sklearn_foundations._solvers.budget import Budget
 #: The weights and, except under the L1 penalty, β.
 Checkpoint = tuple[Vector, Vector | None]
 
-#: Ctrl-C works only between calls of compiled code.
-MOST_STEPS_PER_CALL = 40
+#: Ctrl-C and deadlines work only between calls of compiled code.
+MOST_STEPS_PER_CALL = 10
 
 
 def steps_per_call(budget: Budget) -> int:
