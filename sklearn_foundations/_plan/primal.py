@@ -6,7 +6,10 @@ from math import inf
 import numpy as np
 
 from sklearn_foundations._core.types import Vector
-from sklearn_foundations._linalg.design_matrix import SPARSE_PRODUCT_COST, DesignMatrix
+from sklearn_foundations._linalg.design_matrix import DesignMatrix
+from sklearn_foundations._native.lasso import LEAST_SWEEPS
+from sklearn_foundations._native.rows import SPARSE_PRODUCT_COST
+from sklearn_foundations._native.svm_l1 import SweepLimits
 from sklearn_foundations._plan.methods import Method
 
 #: The cost of an entry in a pass over the rows.
@@ -93,6 +96,19 @@ NEWTON_OVERHEAD = 2_500_000
 NEWTON_ROW_COST = 300
 #: The cost of a visit of coordinate descent to a row, besides its entries.
 VISIT_COST = 800
+#: A round of coordinate descent visits at most as many rows as so many whole sweeps.
+SWEEPS_PER_ROUND = 10
+#: The cost of the Python of a round of coordinate descent, and of the whole method in a few rounds.
+ROUND_OVERHEAD = 1_500_000
+DESCENT_OVERHEAD = 5_000_000
+#: A trial of coordinate descent costs about so many sweeps, and may take this share of Newton's time.
+TRIAL_SWEEPS = 2
+TRIAL_SHARE = 0.2
+#: Conjugate gradients on the free rows cost about so many rounds, and this much Python.
+FREE_ROWS_COST = 8
+FREE_ROWS_OVERHEAD = 100_000_000
+#: Compiled steps have no Python, but their products lack threads and the symmetric routines of BLAS.
+COMPILED_SLOWDOWN = 1.25
 #: The cost of sorting a sparse entry into an inverted index, and of finding its list there.
 INDEXING_COST = 2000
 #: Newton's method takes few steps from w = 0 while C‖x‖² is at most this many times the smoothing.
@@ -112,6 +128,22 @@ class LinearPlan:
     #: The second smooths the loss at least this much at first, and takes each step by one of these, if any.
     least_smoothing: float
     newton_methods: tuple[Method, ...] = NEWTON_METHODS
+    #: Whether compiled code takes whole steps instead, by the columns and on one thread.
+    is_compiled: bool = False
+    #: Unless this is infinite, the first is on trial, and ends if it finds more support vectors.
+    most_support: float = inf
+    #: If the first would stall, or need more rounds than this, conjugate gradients on the free rows help.
+    most_slow_rounds: float = inf
+
+    @property
+    def is_trial(self) -> bool:
+        return self.most_support < inf
+
+    def are_sweeps_slow(self, last_gap: float, gap: float, allowed_gap: float) -> bool:
+        if self.most_slow_rounds == inf:
+            return False
+        kept_share = gap / last_gap
+        return kept_share * self.least_progress > 1.0 or gap * kept_share**self.most_slow_rounds > allowed_gap
 
     def newton_method(self, design: DesignMatrix, n_curved: int) -> Method:
         """Return the cheapest, when the loss is curved on so many rows."""
@@ -119,27 +151,59 @@ class LinearPlan:
         return min(self.newton_methods, key=lambda method: costs[NEWTON_METHODS.index(method)])
 
 
-def linear_plan(n_rows: float, width: int, entries: float, stiffness: float, is_squared: bool) -> LinearPlan:
+def linear_plan(
+    n_rows: float, width: int, entries: float, stiffness: float, is_squared: bool, may_be_separable: bool
+) -> LinearPlan:
     """Start with coordinate descent if it should be cheaper. It is slowed by `stiffness`, the mean C‖x‖²."""
     n_steps = 7 if is_squared else 30
-    _, by_rows, by_iteration = _newton_costs(min(n_rows / 2, inf if is_squared else width), width, entries)
-    by_columns = n_rows * _scatter_cost(width, entries) / n_steps + width**3 / 3
-    passes = NEWTON_OVERHEAD + n_rows * (NEWTON_ROW_COST + _dot_cost(width, entries))
-    newton_cost = n_steps * (passes + min(by_columns, by_rows, by_iteration))
+    step_cost, is_compiled = _newton_step_cost(n_rows, width, entries, n_steps, is_squared)
+    newton_cost = n_steps * step_cost
     sweep_cost = n_rows * (VISIT_COST + 3 * _dot_cost(width, entries))
     # With more features than rows, the rows' Gram matrix is seldom near singular, whatever C is.
     n_sweeps = 5 + (10 * stiffness if n_rows > 2 * width else min(10 * stiffness, 10))
-    is_swept = n_sweeps * sweep_cost < newton_cost
-    rounds = int(newton_cost / (3 * sweep_cost + NEWTON_OVERHEAD)) + 2 if is_swept else 0
-    return LinearPlan(rounds, 2.0 if is_squared else 1.2, stiffness / STIFFNESS_PER_SMOOTHING)
+    round_cost = SWEEPS_PER_ROUND * sweep_cost + ROUND_OVERHEAD
+    plan = LinearPlan(
+        rounds=int(newton_cost / (3 * sweep_cost + ROUND_OVERHEAD)) + 2,
+        least_progress=2.0 if is_squared else 1.2,
+        least_smoothing=stiffness / STIFFNESS_PER_SMOOTHING,
+        is_compiled=is_compiled,
+        most_slow_rounds=FREE_ROWS_COST + FREE_ROWS_OVERHEAD / round_cost if entries < width - 1 else inf,
+    )
+    if n_sweeps * sweep_cost + DESCENT_OVERHEAD < newton_cost:
+        return plan
+    # Where few rows are support vectors, sweeps soon skip the others, and cost far less than was assumed.
+    if (
+        may_be_separable
+        and not is_squared
+        and TRIAL_SWEEPS * sweep_cost + DESCENT_OVERHEAD < TRIAL_SHARE * newton_cost
+    ):
+        return replace(plan, most_support=min(2 * width, n_rows / 2))
+    return replace(plan, rounds=0)
+
+
+def _newton_step_cost(
+    n_rows: float, width: int, entries: float, n_steps: int, is_squared: bool
+) -> tuple[float, bool]:
+    """Return the cost of a mean step, and whether compiled code takes it."""
+    _, by_rows, by_iteration = _newton_costs(min(n_rows / 2, inf if is_squared else width), width, entries)
+    by_columns = n_rows * _scatter_cost(width, entries) / n_steps + width**3 / 3
+    passes = n_rows * (NEWTON_ROW_COST + _dot_cost(width, entries))
+    in_python = NEWTON_OVERHEAD + passes + min(by_columns, by_rows, by_iteration)
+    compiled = COMPILED_SLOWDOWN * (passes + by_columns)
+    return min(in_python, compiled), compiled < in_python
 
 
 def linear_kernel_plan(n_rows: int, width: int, entries: float, stiffness: float) -> LinearPlan:
     """On wide rows most support vectors are free, and working sets finish far sooner than Newton's method."""
-    plan = linear_plan(n_rows, width, entries, stiffness, is_squared=False)
+    plan = linear_plan(n_rows, width, entries, stiffness, is_squared=False, may_be_separable=False)
     if width > MOST_NEWTON_WEIGHTS and n_rows <= MOST_ROWS_PER_WIDE_COLUMN * width:
         return replace(plan, rounds=plan.rounds or ROUNDS_BEFORE_WORKING_SETS, newton_methods=())
     return plan
+
+
+def heavy_columns(design: DesignMatrix) -> int:
+    """Return how many a preconditioner holds exactly. Their factor then costs as much to read as the rows."""
+    return min(int(design.table.size**0.5), MOST_HESSIAN_WEIGHTS, design.width - 2)
 
 
 def may_have_many_empty_columns(design: DesignMatrix) -> bool:
@@ -181,6 +245,13 @@ class LassoPlan:
 
     most_sweeps: int = 200
     most_hessian_weights: int = MOST_HESSIAN_WEIGHTS
+    #: Whether compiled code takes whole steps, on one thread. Only the linear SVM has such code.
+    is_compiled: bool = False
+
+    def limits(self, design: DesignMatrix) -> SweepLimits:
+        """Compiled code weighs the costs of each step itself, as `sweeps` does."""
+        entry_cost = SPARSE_ENTRY_COST if design.is_sparse else DENSE_ENTRY_COST
+        return SweepLimits(float(entry_cost), self.most_sweeps, self.most_hessian_weights)
 
     def sweeps(self, n_steps: int, n_weights: int, entries: int, n_rows: int, n_scores: int) -> int:
         """Return the most for a step on so many weights, whose columns have so many entries in all."""
@@ -192,5 +263,18 @@ class LassoPlan:
         entry_cost = SPARSE_ENTRY_COST if entries < n_weights * n_rows else DENSE_ENTRY_COST
         n_sweeps = int(hessian_cost / (2 * entry_cost * entries + NEWTON_OVERHEAD / 10))
         # Twenty steps show poor conditioning, under which a sweep gains little and so seems to be done.
-        n_needed = self.most_sweeps if n_steps >= 20 else 3
+        n_needed = self.most_sweeps if n_steps >= 20 else LEAST_SWEEPS
         return min(n_sweeps, self.most_sweeps) if n_sweeps >= n_needed else 0
+
+
+#: Compiled code takes whole steps under the L1 penalty, unless a pass over the table or the greatest Hessian
+#: would cost more than these, and so gain more from threads than it loses to Python.
+MOST_COMPILED_PASS = 40_000_000
+MOST_COMPILED_HESSIAN = 200_000_000
+
+
+def l1_plan(design: DesignMatrix) -> LassoPlan:
+    n_weights = min(design.width, design.n_rows)
+    pass_cost = design.n_rows * (NEWTON_ROW_COST + _dot_cost(design.width, design.entries))
+    hessian_cost = design.n_rows * _scatter_cost(n_weights, design.entries)
+    return LassoPlan(is_compiled=pass_cost <= MOST_COMPILED_PASS and hessian_cost <= MOST_COMPILED_HESSIAN)
