@@ -115,6 +115,8 @@ def test_ctrl_c_ends_a_fit_that_would_go_on_and_leaves_nothing_behind(model):
 def test_ctrl_c_ends_the_threads_of_a_linear_svm(settings):
     model, rng = LinearSVMClassifier(**settings).fit(X, y), np.random.default_rng(0)
     rows, labels = rng.normal(size=(20_000, 200)), rng.integers(200, size=20_000)
+    # This loads the code of a large fit, so that the interrupt lands in the solver.
+    clone(model).fit(rows[:6000], labels[:6000] % 2)
     n_threads, handler = threading.active_count(), signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.3)
