@@ -1,6 +1,5 @@
 """Minimising a quadratic with the L1 penalty. `_solvers/primal/lasso.py` states the problem."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from sklearn_foundations._native.cholesky import damped_factor, delete_variable, divide_in_place
 from sklearn_foundations._native.compilation import compiled, compiled_in_any_order, inlined, subroutine
 from sklearn_foundations._native.linear_svm import insert_at_random, soft_threshold
-from sklearn_foundations._native.rows import DesignRows, entry, extent
+from sklearn_foundations._native.rows import DesignRows, add_row, entry, extent
 from sklearn_foundations._native.types import Indices, Matrix, Vector
 
 #: The quadratic counts as minimised once its error has fallen to this share. With a Hessian, going on to the
@@ -22,12 +21,6 @@ LEAST_SWEEPS = 3
 LONGEST_MOVE = 10.0
 MOST_GROWTH = 10.0
 MOST_DECAY = 0.3
-#: By the columns, a round has so many sweeps, and then at most so many steps of conjugate gradients.
-SWEEPS_PER_ROUND = 4
-CG_STEPS_PER_ROUND = 16
-#: Those stop once this share of the support has changed sign.
-CROSSING_SHARE = 0.1
-MAX_HALVINGS = 4
 MAX_SUPPORT_STEPS = 20
 SWEEPS_PER_SUPPORT_STEP = 10
 #: One descent on the support reads at most about this many entries of its factors.
@@ -104,99 +97,52 @@ def parts(model: Quadratic, point: Vector) -> tuple[Vector, Matrix, Vector]:
     return point[:first], point[first:last].reshape(model.curvatures.shape), point[last:]
 
 
+class History(NamedTuple):
+    """What sweeps carry from one call to the next. Each count is an array of one entry, so it can change."""
+
+    last_point: Vector
+    n_gains: Indices
+    draw: Indices
+
+
+@subroutine
+def no_history(point: Vector) -> History:
+    return History(point.copy(), np.zeros(1, np.intp), np.ones(1, np.intp))
+
+
 @compiled
 def minimise_by_columns(
-    transposed: DesignRows, model: Quadratic, point: Vector, n_passes: int, aim: float
+    transposed: DesignRows, model: Quadratic, point: Vector, history: History, n_sweeps: int, aim: float
 ) -> bool:
-    """Take about so many passes over the columns, and say whether the error is then within `aim`.
+    """Take at most so many sweeps over the columns, and say whether the error is then within `aim`.
 
-    Sweeps in random orders find the signs. They crawl along a direction of little curvature, such as the sum
-    of all words against the intercept, which conjugate gradients on the support soon find.
+    Each sweep has a fresh random order. It starts beyond the last point, by Nesterov's momentum, which
+    restarts if it ends higher.
     """
-    values, moves, coupled = parts(model, point)
-    order = np.empty(len(values), np.intp)
-    draw = 1
-    while n_passes > 0:
-        for _ in range(min(SWEEPS_PER_ROUND, n_passes)):
-            for variable in range(len(order)):
-                draw = insert_at_random(order, variable, variable, draw)
-            if _sweep_columns(transposed, model, order, values, moves, coupled) <= aim:
-                return True
-        n_passes -= SWEEPS_PER_ROUND
-        if n_passes > 0:
-            step = np.zeros(len(values))
-            n_passes -= 1 + _write_support_step(transposed, model, point, step, SWEEP_SHARE * aim)
-            _take_support_step(transposed, model, point, step)
-    return False
-
-
-@compiled
-def _write_support_step(
-    transposed: DesignRows, model: Quadratic, point: Vector, step: Vector, aim: float
-) -> int:
-    """Minimise by conjugate gradients, as if no variable could change its sign. Return their number."""
-    values, moves, coupled = parts(model, point)
-    support = _support(values, model.l1)
-    descent = np.empty(len(values))
-    error = 0.0
-    for variable in support:
-        slope = _slope(transposed, model, variable, values[variable], moves, coupled)
-        descent[variable] = -slope - model.l1[variable] * np.sign(values[variable])
-        error += descent[variable] ** 2 / model.diagonal[variable]
-    direction, own_moves, own_coupled = parts(model, np.zeros(len(point)))
-    change = np.empty(len(values))
-    kept_share = 0.0
-    for n_steps in range(CG_STEPS_PER_ROUND):
-        if not error > aim:
-            return n_steps
-        own_moves.fill(0.0)
-        own_coupled.fill(0.0)
-        for variable in support:
-            direction[variable] = (
-                descent[variable] / model.diagonal[variable] + kept_share * direction[variable]
-            )
-            _move_scores(transposed, model, variable, direction[variable], own_moves, own_coupled)
-        curvature = 0.0
-        for variable in support:
-            change[variable] = model.damping[variable] * direction[variable]
-            change[variable] += _pull(transposed, model, variable, own_moves, own_coupled)
-            curvature += change[variable] * direction[variable]
-        if not curvature > 0.0:
-            return n_steps + 1
-        length = error / curvature
-        last_error = error
-        error = 0.0
-        n_crossed = 0
-        for variable in support:
-            step[variable] += length * direction[variable]
-            descent[variable] -= length * change[variable]
-            error += descent[variable] ** 2 / model.diagonal[variable]
-            n_crossed += _crosses(values[variable], step[variable], model.l1[variable])
-        if n_crossed > CROSSING_SHARE * len(support):
-            return n_steps + 1
-        kept_share = error / last_error
-    return CG_STEPS_PER_ROUND
-
-
-@compiled
-def _take_support_step(transposed: DesignRows, model: Quadratic, point: Vector, step: Vector) -> None:
-    """Stop each variable at zero, and halve the step until it gains."""
-    before = _value(model, *parts(model, point))
-    length = 1.0
-    for _ in range(MAX_HALVINGS):
-        trial = point.copy()
+    order = np.empty(len(model.start), np.intp)
+    last, n_gains, draw = history
+    trial = np.empty(len(point))
+    least = _value(model, *parts(model, point))
+    for _ in range(n_sweeps):
+        momentum = max(n_gains[0] - 1, 0) / (n_gains[0] + 2)
+        for i in range(len(point)):
+            trial[i] = point[i] + momentum * (point[i] - last[i])
+        for variable in range(len(order)):
+            draw[0] = insert_at_random(order, variable, variable, draw[0])
         values, moves, coupled = parts(model, trial)
-        for variable, value in enumerate(values):
-            if step[variable] != 0.0:
-                change = length * step[variable]
-                change = -value if _crosses(value, change, model.l1[variable]) else change
-                values[variable] += change
-                _move_scores(transposed, model, variable, change, moves, coupled)
-        if _value(model, values, moves, coupled) < before:
-            for i in range(len(point)):
-                point[i] = trial[i]
-            return
-        length *= 0.5
+        error = _sweep_columns(transposed, model, order, values, moves, coupled)
+        reached = _value(model, values, moves, coupled)
+        if momentum and not reached <= least:
+            n_gains[0] = 0
+            continue
+        for i in range(len(point)):
+            last[i] = point[i]
+            point[i] = trial[i]
+        least = reached
+        n_gains[0] += 1
+        if error <= aim:
+            return True
+    return False
 
 
 @inlined
@@ -238,55 +184,40 @@ def _sweep_columns(
     """Minimise along each variable, and return twice the gain."""
     error = 0.0
     for variable in order:
+        column = model.columns[variable]
+        score = model.scores[variable]
         old = values[variable]
-        slope = _slope(transposed, model, variable, old, moves, coupled)
+        slope = model.gradient[variable] + model.damping[variable] * (old - model.start[variable])
+        slope += _weighted_dot(transposed, column, model.curvatures[score], moves[score])
+        if len(coupled):
+            slope -= _weighted_dot(transposed, column, model.couplings[score], coupled)
         curvature = model.diagonal[variable]
         values[variable] = soft_threshold(curvature * old - slope, model.l1[variable]) / curvature
         change = values[variable] - old
         if change != 0.0:
             error += curvature * change * change
-            _move_scores(transposed, model, variable, change, moves, coupled)
+            add_row(transposed, column, change, moves[score])
+            if len(coupled):
+                _add_weighted(transposed, column, change, model.couplings[score], coupled)
     return error
 
 
-@inlined
-def _slope(
-    transposed: DesignRows, model: Quadratic, variable: int, value: float, moves: Matrix, coupled: Vector
-) -> float:
-    """Without the L1 penalty."""
-    own = model.gradient[variable] + model.damping[variable] * (value - model.start[variable])
-    return own + _pull(transposed, model, variable, moves, coupled)
-
-
-@partial(compiled, forceinline=True, fastmath={"contract", "reassoc"})
-def _pull(transposed: DesignRows, model: Quadratic, variable: int, moves: Matrix, coupled: Vector) -> float:
-    """Return what the moves of the scores add to a variable's slope."""
-    start, n_entries = extent(transposed, model.columns[variable])
-    score = np.uintp(model.scores[variable])
+@compiled_in_any_order
+def _weighted_dot(rows: DesignRows, row: int, factors: Vector, vector: Vector) -> float:
+    start, n_entries = extent(rows, row)
     total = 0.0
     for k in range(n_entries):
-        sample, value = entry(transposed, start, k)
-        total += value * model.curvatures[score, sample] * moves[score, sample]
-    if len(coupled):
-        for k in range(n_entries):
-            sample, value = entry(transposed, start, k)
-            total -= value * model.couplings[score, sample] * coupled[sample]
+        column, value = entry(rows, start, k)
+        total += value * factors[column] * vector[column]
     return total
 
 
-@inlined
-def _move_scores(
-    transposed: DesignRows, model: Quadratic, variable: int, change: float, moves: Matrix, coupled: Vector
-) -> None:
-    start, n_entries = extent(transposed, model.columns[variable])
-    score = np.uintp(model.scores[variable])
+@compiled_in_any_order
+def _add_weighted(rows: DesignRows, row: int, amount: float, factors: Vector, total: Vector) -> None:
+    start, n_entries = extent(rows, row)
     for k in range(n_entries):
-        sample, value = entry(transposed, start, k)
-        moves[score, sample] += change * value
-    if len(coupled):
-        for k in range(n_entries):
-            sample, value = entry(transposed, start, k)
-            coupled[sample] += change * value * model.couplings[score, sample]
+        column, value = entry(rows, start, k)
+        total[column] += amount * value * factors[column]
 
 
 @subroutine

@@ -210,7 +210,8 @@ def _minimise(
 ) -> bool:
     """Move the point to about the model's minimum, and say whether that took the Hessian."""
     error = lasso.lasso_error(model.gradient, model.start, model.l1, model.diagonal)
-    if lasso.minimise_by_columns(problem.columns, model, point, n_sweeps, lasso.SWEEP_SHARE * error):
+    history = lasso.no_history(point)
+    if lasso.minimise_by_columns(problem.columns, model, point, history, n_sweeps, lasso.SWEEP_SHARE * error):
         return False
     if len(model.columns) > limits.most_hessian_weights:
         return False

@@ -276,5 +276,5 @@ MOST_COMPILED_HESSIAN = 200_000_000
 def l1_plan(design: DesignMatrix) -> LassoPlan:
     n_weights = min(design.width, design.n_rows)
     pass_cost = design.n_rows * (NEWTON_ROW_COST + _dot_cost(design.width, design.entries))
-    hessian_cost = design.n_rows * _scatter_cost(n_weights, design.entries)
+    hessian_cost = design.n_rows * _scatter_cost(n_weights, design.entries) + n_weights**3 / 3
     return LassoPlan(is_compiled=pass_cost <= MOST_COMPILED_PASS and hessian_cost <= MOST_COMPILED_HESSIAN)

@@ -14,9 +14,6 @@ from sklearn_foundations._plan.methods import Method
 from sklearn_foundations._plan.primal import LassoPlan
 from sklearn_foundations._solvers.budget import Budget
 
-#: A call of compiled code has room for at least one whole round.
-PASSES_PER_ROUND = native.SWEEPS_PER_ROUND + native.CG_STEPS_PER_ROUND
-
 
 class Terms(NamedTuple):
     """A loss and its derivatives by the scores, with a row for each score and a column for each sample.
@@ -82,10 +79,13 @@ class Lasso:
         aim = SWEEP_SHARE * error
         point = native.starting_point(model)
         values, moves, _ = native.parts(model, point)
-        for span in spans(n_sweeps, max(ENTRIES_PER_CALL // (entries + n_rows), PASSES_PER_ROUND)):
+        history = native.no_history(point)
+        for span in spans(n_sweeps, max(ENTRIES_PER_CALL // (entries + n_rows), 1)):
             budget.record(Method.LASSO_BY_COLUMNS)
             self._design.workers.stop_if_abandoned()
-            if native.minimise_by_columns(transposed.rows, model, point, span.stop - span.start, aim):
+            if native.minimise_by_columns(
+                transposed.rows, model, point, history, span.stop - span.start, aim
+            ):
                 return values, moves
         if len(values) > plan.most_hessian_weights:
             return values, moves
