@@ -42,7 +42,7 @@ def sdist(tmp_path_factory):
     source, unpacked = tmp_path_factory.mktemp("source") / "tree", tmp_path_factory.mktemp("sdist")
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(*NOT_SOURCES))
     python("-m", "build", "--sdist", "--no-isolation", cwd=source)
-    python("-m", "tarfile", "--filter", "data", "--extract", next(source.glob("dist/*.tar.gz")), unpacked)
+    python("-m", "tarfile", "--extract", next(source.glob("dist/*.tar.gz")), unpacked)
     return next(unpacked.iterdir())
 
 

@@ -1,5 +1,6 @@
 """Which of the user's columns each feature comes from, if every step works column by column."""
 
+from collections import UserList
 from typing import Any
 
 import numpy as np
@@ -104,6 +105,9 @@ def _positions(step: Any, chosen: Any) -> Indices:
         # A slice of names includes its end.
         stop = names.index(chosen.stop) + 1 if isinstance(chosen.stop, str) else chosen.stop
         return np.arange(step.n_features_in_)[position(chosen.start) : stop : chosen.step]
+    if isinstance(chosen, UserList):
+        # scikit-learn 1.6 warns whoever reads the remainder's columns one by one.
+        chosen = chosen.data
     keys = [chosen] if np.ndim(chosen) == 0 else list(chosen)
     return np.arange(step.n_features_in_)[np.array(list(map(position, keys)))]
 

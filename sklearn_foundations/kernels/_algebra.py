@@ -323,7 +323,8 @@ class OnColumns(Composite):
             return True
         positions = self._positions_in(table)
         (part,) = self._parts()
-        chosen = positions[0] if _is_single(self._columns_of(table)) else positions
+        is_sequence = _is_single(self._columns_of(table)) and not part.requires_numeric
+        chosen = int(positions[0]) if is_sequence else positions
         is_used = part._columns_used_in(_safe_indexing(table, chosen, axis=1), by_user)
         positions = positions[np.broadcast_to(is_used, positions.shape)]
         return np.isin(np.arange(table.shape[1]), positions)
