@@ -18,8 +18,8 @@ MARGIN = 2e-3
 #: A peer is stopped after this many times our time, or the second's seconds, and counts as that.
 PATIENCE = 10.0
 LEAST_PATIENCE = 1.0
-#: A longer fit is timed only once.
-SHORT_SECONDS = 0.3
+#: A longer fit is timed only once. This is above the time that a first fit spends in loading compiled code.
+SHORT_SECONDS = 1.0
 
 
 def workloads(chosen: tuple[str, ...]) -> None:
