@@ -349,6 +349,16 @@ def test_large_weights_do_not_make_the_automatic_penalty_follow_the_noise(weight
     assert model.fit(X[:400], noisy, np.full(400, weight)).score(X[400:], np.sin(X[400:, 0])) > plain - 0.06
 
 
+@pytest.mark.parametrize("n_rows", [60, 220])
+@pytest.mark.parametrize(("least", "greatest"), [(2, 2), (1000, 1000), (500, 1500)])
+def test_survey_weights_give_the_automatic_penalty_a_model_as_good_as_no_weights(n_rows, least, greatest):
+    rows, progress = load_diabetes(return_X_y=True)
+    train, test = (rows[:n_rows], progress[:n_rows]), (rows[n_rows:], progress[n_rows:])
+    weights = np.random.default_rng(0).uniform(least, greatest, n_rows)
+    model = sf.LeastSquaresRegressor(kernel="rbf")
+    assert model.fit(*train, weights).score(*test) > model.fit(*train).score(*test) - 0.04
+
+
 def test_the_automatic_penalty_keeps_the_columns_in_small_units():
     rng = np.random.default_rng(0)
     wide = rng.normal(size=(200, 120)) * np.append(1e6, np.ones(119))

@@ -16,6 +16,8 @@ EXACT = 1e-10
 #: Copies with equal targets may come from resampling or from weights, and then new samples will not repeat
 #: them. So at least this share of their weight is left out all at once.
 LEAST_NEW_SHARE = 0.4
+#: The more distinct rows there are, the less likely is a repeat. Its chance is this over their count.
+REPEATED_ROWS = 10.0
 
 
 class Observations(NamedTuple):
@@ -80,7 +82,8 @@ def _best(values: Vector, vectors: Matrix, observed: Observations, least: float)
     squares = np.zeros(leverages.shape)
     for target, projection in zip(centred.T, projections.T, strict=True):
         squares += (target - (shrinkages * projection) @ vectors.T) ** 2
-    new_shares = np.maximum(1.0 / copies, np.where(spreads > 0.0, 0.0, LEAST_NEW_SHARE))
+    new_share = max(1.0 - REPEATED_ROWS / len(targets), LEAST_NEW_SHARE)
+    new_shares = np.maximum(1.0 / copies, np.where(spreads > 0.0, 0.0, new_share))
     of_new = new_shares * squares / (1.0 - leverages) ** 2
     of_repeats = ((1.0 - new_shares) * squares + (spreads / unit) ** 2) / (1.0 - leverages / copies) ** 2
     errors = (of_new + of_repeats).sum(axis=1)
