@@ -31,7 +31,7 @@ from sklearn_foundations._inputs.parameters import check_share
 from sklearn_foundations.auto._folds import splits_of, with_every_class, within
 from sklearn_foundations.auto._intervals import calibrate, half_widths
 from sklearn_foundations.auto._reader import TableReader
-from sklearn_foundations.auto._targets import Classes, RealTargets
+from sklearn_foundations.auto._targets import Classes, RealTargets, svm_within
 from sklearn_foundations.auto._tuning import IMPORTANCE_ROWS, Tuning, importances_of
 
 MOST_TUNING_ROWS = 4000
@@ -141,7 +141,7 @@ class AutoSVM(CallbackSupport, VersionedEstimator):
         self.__dict__.update(
             choices.attributes | others, pipeline_=pipeline, feature_importances_=importances
         )
-        self.certificate_ = getattr(choices.model, "regressor_", choices.model).certificate_
+        self.certificate_ = svm_within(choices.model).certificate_
         self._format_version = FORMAT_VERSION
         if choices.is_cut_short or (deadline.is_set and not self.certificate_.converged):
             warnings.warn(
@@ -166,15 +166,10 @@ class AutoSVM(CallbackSupport, VersionedEstimator):
         features = checked_like_training(self, X, self._checked)
         if "read" not in self.pipeline_.named_steps and hasattr(features, "columns"):
             features = np.asarray(features, dtype=np.float64)
-        if issparse(features) and not issparse(self._support_vectors):
+        if issparse(features) and not issparse(svm_within(self.pipeline_[-1]).support_vectors_):
             features = features.toarray()
         with config_context(transform_output="default"):
             return self.pipeline_[:-1].transform(features)
-
-    @property
-    def _support_vectors(self) -> Table:
-        model = self.pipeline_[-1]
-        return getattr(model, "regressor_", model).support_vectors_
 
 
 class AutoSVC(ClassifierMixin, AutoSVM):

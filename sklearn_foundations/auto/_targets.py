@@ -80,3 +80,8 @@ class RealTargets:
     def loss(self, scores: Vector, rows: Indices) -> float:
         """Return the mean squared error, as a share of the variance."""
         return float((((scores - self.y[rows]) / (self.y.std() or 1.0)) ** 2).mean())
+
+
+def svm_within(model: Any) -> Any:
+    """A fitted model of real targets holds its SVM within their transform."""
+    return getattr(model, "regressor_", model)

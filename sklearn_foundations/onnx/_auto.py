@@ -1,9 +1,9 @@
-"""AutoSVC and AutoSVR, as graphs. Their steps are skl2onnx's to convert."""
+"""AutoSVC and AutoSVR, as graphs."""
 
 from functools import cached_property
 
-from sklearn.pipeline import Pipeline
-
+from sklearn_foundations.auto._targets import svm_within
+from sklearn_foundations.onnx._encoding import encoded
 from sklearn_foundations.onnx._graph import Tensor
 from sklearn_foundations.onnx._predictor import Predictor
 
@@ -11,13 +11,15 @@ from sklearn_foundations.onnx._predictor import Predictor
 class Auto(Predictor):
     @cached_property
     def _svm(self) -> Predictor:
-        *steps, (name, last) = self.model.pipeline_.steps
-        if "read" in dict(steps):
+        steps = self.model.pipeline_.named_steps
+        if "read" in steps:
             raise ValueError(
                 f"This {type(self.model).__name__} reads a frame or text by a TableReader, which cannot be "
                 "exported to ONNX. Fit it on an array of numbers, or ship it by pickle or skops."
             )
-        return self.member(Pipeline([*steps, (name, getattr(last, "regressor_", last))]), self.inputs)
+        svm = svm_within(steps["svm"])
+        features = encoded(self.inputs.table(), steps["encode"])
+        return self.member(svm, self.inputs.derived(features, svm.n_features_in_))
 
 
 class AutoSVC(Auto):

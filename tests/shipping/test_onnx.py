@@ -19,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 import sklearn_foundations as sf
 import sklearn_foundations.onnx
 from sklearn_foundations import kernels as k
+from sklearn_foundations.auto._tuning import Tuning
 from tests.oracles import clusters, gaussian
 
 # isort: split
@@ -296,14 +297,32 @@ def test_other_refusals_name_their_cause():
         to_onnx(sf.PathSearchCV(sf.KernelSVC(), {"C": [1]}, refit=False).fit(X, Y), X[:1])
 
 
-@pytest.mark.parametrize("is_skewed", [False, True])
+def awkward_columns():
+    """Skewed, tied, binary, constant and partly missing ones. New rows go past the range of the old."""
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([np.exp(2 * ALL), ALL[:, 1].round(), ALL[:, 2] > 0, np.ones(160)]).astype(float)
+    rows[rng.random(160) < 0.2, 1] = np.nan
+    rows[120:123] += [[-99.0], [0.5], [1e6]]
+    rows[123] = np.nan
+    return rows
+
+
 @pytest.mark.parametrize("model", AUTOMATIC, ids=repr)
-def test_an_automatic_model_of_numbers(model, is_skewed):
-    rows = np.exp(2 * ALL) if is_skewed else ALL
-    real = np.exp(ALL[:120, 0]) if is_skewed else ALL[:120, 0]
-    model = clone(model).fit(rows[:120], Y if is_classifier(model) else real)
-    # skl2onnx's steps work in float32.
-    assert_agrees(model, rows[120:], tolerance=1e-4)
+def test_an_automatic_model_of_numbers(model):
+    for rows, real in ((ALL, ALL[:120, 0]), (awkward_columns(), np.exp(ALL[:120, 0]))):
+        model = clone(model).fit(rows[:120], Y if is_classifier(model) else real)
+        assert_agrees(model, rows[120:])
+    with pytest.raises(Exception, match="NaN or infinity"):
+        exported(model, rows)(np.full((1, 7), np.inf))
+
+
+@pytest.mark.parametrize("numbers", ["quantiles", "standardised", "as given", "unit length"])
+def test_each_encoding_that_an_automatic_model_can_choose(monkeypatch, numbers):
+    options = {"kernel": ["rbf"], "numbers": [numbers], "categories": ["levels"]}
+    monkeypatch.setattr(Tuning, "_options", lambda tuning: options | tuning.targets.options())
+    monkeypatch.setattr(Tuning, "_searched", lambda tuning, start, _: start)
+    rows = awkward_columns() if numbers in ("quantiles", "standardised") else np.vstack([ALL, np.zeros(4)])
+    assert_agrees(sf.AutoSVR().fit(rows[:120], ALL[:120, 0]), rows[100:], tolerance=1e-9)
 
 
 def test_an_automatic_model_of_a_frame_is_refused():
