@@ -3,8 +3,6 @@ import re
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -36,6 +34,15 @@ def python(*arguments, **options):
     return run.stdout
 
 
+def with_compiled_code(site):
+    """Give a copy of the package the cache, as an image would. Return the environment that imports it."""
+    unwanted = shutil.ignore_patterns("*.pyc", "*.tmp")
+    shutil.copytree(
+        code_cache.folders()[0], site / PACKAGE / "__pycache__", ignore=unwanted, dirs_exist_ok=True
+    )
+    return os.environ | {"PYTHONPATH": str(site), "NUMBA_CACHE_DIR": ""}
+
+
 @pytest.fixture(scope="module")
 def sdist(tmp_path_factory):
     """The unpacked source distribution of a copy of this tree."""
@@ -52,15 +59,9 @@ def elsewhere(sdist, tmp_path_factory):
     site, examples = map(tmp_path_factory.mktemp, ("site", "examples"))
     python("-m", "build", "--wheel", "--no-isolation", "--outdir", site, cwd=sdist)
     shutil.unpack_archive(next(site.glob("*.whl")), site, "zip")
-    # As in an image, this spares compiling, as far as the cache is filled.
-    shutil.copytree(
-        code_cache.folders()[0],
-        site / PACKAGE / "__pycache__",
-        ignore=shutil.ignore_patterns("*.pyc", "*.tmp"),
-    )
     shutil.copytree(ROOT / "examples", examples, dirs_exist_ok=True)
 
-    place = {"cwd": examples, "env": os.environ | {"PYTHONPATH": str(site), "NUMBA_CACHE_DIR": ""}}
+    place = {"cwd": examples, "env": with_compiled_code(site)}
     assert python("-c", f"import {PACKAGE}; print({PACKAGE}.__file__)", **place).startswith(str(site))
     return place
 
@@ -74,7 +75,8 @@ def test_the_sdist_holds_what_the_tests_need(sdist):
 
     assert files(sdist) == files(ROOT)
     chosen = ("tests/promises", "README.rst", "-k", "loads_whole or README")
-    assert re.search(r"\d\d passed", python("-m", "pytest", "-q", *chosen, cwd=sdist))
+    output = python("-m", "pytest", "-q", *chosen, cwd=sdist, env=with_compiled_code(sdist))
+    assert re.search(r"\d\d passed", output)
 
 
 def test_quickstart_runs_from_a_wheel_outside_the_checkout(elsewhere):
@@ -86,10 +88,7 @@ def test_quickstart_runs_from_a_wheel_outside_the_checkout(elsewhere):
 
 def test_every_lesson_runs_from_the_wheel_and_shows_what_it_claims(elsewhere):
     scripts = sorted(path.name for path in elsewhere["cwd"].glob("*.py") if path.name != "quickstart.py")
-    run = partial(python, "-c", RUN_LESSONS, **elsewhere)
-    # Most of the time goes into compiling, which uses one core.
-    with ThreadPoolExecutor() as pool:
-        output = "".join(pool.map(lambda some: run(*some), (scripts[:4], scripts[4:])))
+    output = python("-c", RUN_LESSONS, *scripts, **elsewhere)
     assert all((elsewhere["cwd"] / f"{script}.png").exists() for script in scripts)
     assert all(script in (ROOT / "docs/course.rst").read_text(encoding="utf-8") for script in scripts)
     assert output.isascii()

@@ -56,31 +56,27 @@ def files(package):
     return {path for path in (package.parent / "cache").rglob("*") if path.is_file()}
 
 
-def test_a_change_to_a_callee_alone_is_compiled_anew(package):
-    assert [run(package), run(package)] == [("42", False), ("42", True)]
+def test_a_change_to_a_callee_is_compiled_anew_and_one_outside_the_compiled_code_is_not(package):
+    (package / "estimator.py").write_text("TOLERANCE = 1")
+    assert run(package) == ("42", False)
+    (package / "estimator.py").write_text("TOLERANCE = 2")
+    assert run(package) == ("42", True)
     n_files = len(files(package))
     (package / "_native/callee.py").write_text(CALLEE.replace("2 * x", "3 * x"))
     assert [run(package), run(package)] == [("63", False), ("63", True)]
     assert len(files(package)) == n_files
 
 
-def test_an_edit_outside_the_compiled_code_compiles_nothing(package):
-    (package / "estimator.py").write_text("TOLERANCE = 1")
-    assert run(package) == ("42", False)
-    (package / "estimator.py").write_text("TOLERANCE = 2")
-    assert run(package) == ("42", True)
-
-
-@pytest.mark.parametrize(
-    "damage",
-    [lambda data: b"", lambda data: data[:40], lambda data: data[:500] + bytes(400) + data[900:]],
-    ids=["emptied", "truncated", "overwritten"],
-)
-def test_a_damaged_file_is_replaced(package, damage):
+def test_a_file_that_is_emptied_truncated_or_overwritten_is_replaced(package):
     run(package)
-    for path in files(package):
-        path.write_bytes(damage(path.read_bytes()))
-    assert [run(package), run(package)] == [("42", False), ("42", True)]
+    for damage in (
+        lambda data: b"",
+        lambda data: data[:40],
+        lambda data: data[:500] + bytes(400) + data[900:],
+    ):
+        for path in files(package):
+            path.write_bytes(damage(path.read_bytes()))
+        assert [run(package), run(package)] == [("42", False), ("42", True)]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs resource limits")

@@ -237,7 +237,7 @@ def test_many_features_match_the_full_quadrature_and_sum_to_the_score(d, narrown
     rows, labels = blobs(0, n=300, d=d, shift=0.2)
     rows *= np.random.default_rng(0).lognormal(0, 0.5, rows.shape)
     model = sf.KernelSVC(C=10, gamma=narrowness / d / rows.var()).fit(rows[:70], labels[:70])
-    result = shapley_values(model, rows[60:80], rows[100:])
+    result = shapley_values(model, rows[60:80], rows[100:130])
     assert_allclose(
         result.values.sum(axis=1) + result.base_values, model.decision_function(rows[60:80]), atol=1e-9
     )

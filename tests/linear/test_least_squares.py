@@ -26,24 +26,26 @@ def by_pseudo_inverse(X, y, weights, alpha, fit_intercept):
     x_mean, y_mean = (np.average(values, axis=0, weights=weights) * fit_intercept for values in (X, y))
     roots = np.sqrt(weights)[:, None]
     A = roots * (X - x_mean)
-    inverse = np.linalg.pinv(np.vstack([A, np.sqrt(alpha) * np.eye(X.shape[1])]), 1e-11)[:, : len(X)]
+    U, values, Vt = np.linalg.svd(A, full_matrices=False)
+    is_real = values > 1e-11 * values[0]
+    inverse = (Vt[is_real].T / (values[is_real] + alpha / values[is_real])) @ U[:, is_real].T
     w = inverse @ (roots * (y - y_mean))
     return w.T, y_mean - x_mean @ w, np.diag(A @ inverse) + fit_intercept * weights / weights.sum()
 
 
-@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
 @pytest.mark.parametrize(("n", "d"), [(60, 8), (12, 30), (300, 900)])
 @pytest.mark.parametrize("alpha", [0.0, 2.0])
 @pytest.mark.parametrize("fit_intercept", [True, False])
-def test_it_is_the_pseudo_inverse_solution(container, n, d, alpha, fit_intercept):
+def test_it_is_the_pseudo_inverse_solution(n, d, alpha, fit_intercept):
     X, y, weights = problem(0, n, d)
     model = LeastSquaresRegressor(alpha=alpha, fit_intercept=fit_intercept, diagnostics=True)
-    model.fit(container(X), y, weights)
     coef, intercept, leverage = by_pseudo_inverse(X, y, weights, alpha, fit_intercept)
-    assert_allclose(model.coef_, coef, atol=1e-10)
-    assert_allclose(model.intercept_, intercept, atol=1e-10)
-    assert_allclose(model.leverage_, leverage, atol=1e-10)
-    assert model.rank_ == min(n - fit_intercept, d - 1 - fit_intercept)
+    for table in (X, sparse.csr_array(X)):
+        model.fit(table, y, weights)
+        assert_allclose(model.coef_, coef, atol=1e-10)
+        assert_allclose(model.intercept_, intercept, atol=1e-10)
+        assert_allclose(model.leverage_, leverage, atol=1e-10)
+        assert model.rank_ == min(n - fit_intercept, d - 1 - fit_intercept)
 
 
 @pytest.mark.parametrize("alpha", [0.0, 2.0])

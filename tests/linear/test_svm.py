@@ -241,8 +241,9 @@ def test_sparse_rows_are_never_made_dense(model, n, d, density):
     rng = np.random.default_rng(0)
     X = sparse.random_array((n, d), density=density, format="csr", random_state=rng)
     y = (X @ rng.normal(size=d) > 0) * 1
-    assert clone(model).fit(X, y).certificate_.converged
-    assert peak_bytes(lambda: clone(model).fit(X, y)) < 0.5 * 8 * n * d
+    model = clone(model)
+    assert peak_bytes(lambda: model.fit(X, y)) < 0.5 * 8 * n * d
+    assert model.certificate_.converged
 
 
 def test_a_text_model_is_no_larger_than_linearsvcs_and_can_be_made_sparse():
