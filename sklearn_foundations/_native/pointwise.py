@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numba import njit, typeof, types
 from numba.core import cgutils
+from numba.core.errors import TypingError
 from numba.extending import intrinsic, is_jitted
 
 from sklearn_foundations._native.compilation import read_only
@@ -77,7 +78,13 @@ def _loop(function: Any, *dtypes: np.dtype[Any]) -> Loop:
         # Numba refuses a write to a read-only row with errors of several kinds.
         with suppress(Exception):
             return compile_loop(loop)
-    return compile_loop(on_copies_of(*dtypes))
+    try:
+        return compile_loop(on_copies_of(*dtypes))
+    except TypingError as error:
+        raise ValueError(
+            f"Numba cannot compile {function.__name__} as a function of two rows that returns one number. "
+            "Its reason is above. A function that returns a block needs no Pointwise."
+        ) from error
 
 
 @intrinsic

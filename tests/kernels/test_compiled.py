@@ -152,6 +152,11 @@ def test_an_invalid_function_is_found_out_and_missing_values_are_named():
         sf.KernelSVC(kernel=Pointwise(cauchy)).fit(frame, y)
 
 
+def test_a_function_that_returns_an_array_is_told_so():
+    with pytest.raises(ValueError, match="returns one number"):
+        sf.KernelSVC(kernel=Pointwise(numba.njit(lambda x, z: x * z))).fit(*blobs(0))
+
+
 def test_the_model_loads_in_a_process_that_has_never_seen_the_function():
     model = sf.KernelSVC(kernel=Pointwise(numba.njit(lambda x, z: np.exp(-np.abs(x - z).sum())))).fit(X, y)
     program = "import pickle, sys; m, X = pickle.load(sys.stdin.buffer); print(m.decision_function(X).sum())"
