@@ -12,6 +12,9 @@ IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadsco
 demo: $(VENV)/.installed
 	$(BIN)/python examples/quickstart.py
 
+# The test processes share the cores, so an idle BLAS thread must sleep and not spin.
+test test-oldest docs: export OPENBLAS_THREAD_TIMEOUT = 4
+
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m sklearn_foundations.precompile
 	$(BIN)/python -m pytest --precompiled $(IN_PARALLEL)
