@@ -121,9 +121,9 @@ def slow_gaussian(A, B):
     return gaussian(A, B)
 
 
-def nested(n_jobs):
+def nested(kernel, n_jobs):
     """Every worker runs a fit or a search that asks for all the workers."""
-    models = KernelSVC(kernel=slow_gaussian, n_jobs=n_jobs), KernelSVCCV(Cs=[1, 10], n_jobs=n_jobs)
+    models = KernelSVC(kernel=kernel, n_jobs=n_jobs), KernelSVCCV(Cs=[1, 10], n_jobs=n_jobs)
     return [cross_val_score(one, *blobs(0, n=1400), cv=2, n_jobs=n_jobs).tolist() for one in models]
 
 
@@ -131,7 +131,7 @@ def main(folder):
     warnings.filterwarnings("ignore", "The best candidate lies on the edge")
     report = {"local": KernelSVCCV(**GRID).fit(X, y).cv_results_["mean_test_score"].tolist()}
     report["local pipeline"] = pipeline_search(folder)
-    report["local nested"] = nested(n_jobs=None)
+    report["local nested"] = nested(gaussian, n_jobs=None)
     private = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(folder)}
     with (
         # Or the cluster would give up on a worker that is down again 15 s after a death.
@@ -140,7 +140,7 @@ def main(folder):
         Client(cluster) as client,
     ):
         with parallel_config(backend="dask"):
-            report["nested"] = nested(n_jobs=-1)
+            report["nested"] = nested(slow_gaussian, n_jobs=-1)
         report |= fits(folder, client)
         report["undisturbed"] = search(folder / "undisturbed")
         report["halfway"] = search(folder / "halfway", kill_at=1)
