@@ -96,6 +96,8 @@ NEWTON_OVERHEAD = 2_500_000
 NEWTON_ROW_COST = 300
 #: The cost of a visit of coordinate descent to a row, besides its entries.
 VISIT_COST = 800
+#: More sparse entries than this outgrow the processor's caches.
+CACHED_ENTRIES = 2**22
 #: A round of coordinate descent visits at most as many rows as so many whole sweeps.
 SWEEPS_PER_ROUND = 10
 #: The cost of the Python of a round of coordinate descent, and of the whole method in a few rounds.
@@ -159,16 +161,21 @@ def linear_plan(
     step_cost, is_compiled = _newton_step_cost(n_rows, width, entries, n_steps, is_squared)
     newton_cost = n_steps * step_cost
     sweep_cost = n_rows * (VISIT_COST + 3 * _dot_cost(width, entries))
+    is_tall = n_rows > 2 * width
+    is_sparse = entries < width - 1
     # With more features than rows, the rows' Gram matrix is seldom near singular, whatever C is.
-    n_sweeps = 5 + (10 * stiffness if n_rows > 2 * width else min(10 * stiffness, 10))
+    n_sweeps = 5 + (10 * stiffness if is_tall else min(10 * stiffness, 10))
     round_cost = SWEEPS_PER_ROUND * sweep_cost + ROUND_OVERHEAD
     plan = LinearPlan(
         rounds=int(newton_cost / (3 * sweep_cost + ROUND_OVERHEAD)) + 2,
         least_progress=2.0 if is_squared else 1.2,
         least_smoothing=stiffness / STIFFNESS_PER_SMOOTHING,
         is_compiled=is_compiled,
-        most_slow_rounds=FREE_ROWS_COST + FREE_ROWS_OVERHEAD / round_cost if entries < width - 1 else inf,
+        most_slow_rounds=FREE_ROWS_COST + FREE_ROWS_OVERHEAD / round_cost if is_sparse else inf,
     )
+    # Sweeps visit the rows at random. Conjugate gradients read them in order, and need few steps if tall.
+    if is_squared and is_tall and is_sparse and n_rows * entries > CACHED_ENTRIES:
+        return replace(plan, rounds=0)
     if n_sweeps * sweep_cost + DESCENT_OVERHEAD < newton_cost:
         return plan
     # Where few rows are support vectors, sweeps soon skip the others, and cost far less than was assumed.

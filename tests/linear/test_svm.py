@@ -15,6 +15,7 @@ from sklearn.svm import SVR, LinearSVC, LinearSVR
 from threadpoolctl import threadpool_limits
 
 from sklearn_foundations import KernelSVC, LinearSVMClassifier, LinearSVMRegressor
+from sklearn_foundations._plan import primal
 from sklearn_foundations._plan.methods import Method
 from tests.linear_problems import objective_at, objectives, optimum, verdict
 from tests.oracles import blobs, clusters, output, peak_bytes
@@ -141,6 +142,16 @@ def test_each_problem_gets_its_method(settings, n, d, density, ran, skipped):
     assert certificate.converged
     assert ran in certificate._methods
     assert skipped not in certificate._methods
+
+
+def test_a_tall_sparse_table_that_outgrows_the_caches_is_not_swept(monkeypatch):
+    data = data_for(CLASSIFIERS[0], 5000, 2000, 0.005)
+    swept = LinearSVMClassifier(C=0.1).fit(*data).certificate_
+    monkeypatch.setattr(primal, "CACHED_ENTRIES", 1000)
+    in_order = LinearSVMClassifier(C=0.1).fit(*data).certificate_
+    assert swept._methods == (Method.COORDINATE_DESCENT,)
+    assert in_order._methods == (Method.NEWTON_BY_ITERATION,)
+    assert in_order.primal == pytest.approx(swept.primal, rel=1e-4)
 
 
 @pytest.mark.parametrize(("apart", "needs_newton"), [(1.0, False), (0.05, True)])
