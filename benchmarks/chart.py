@@ -7,13 +7,12 @@ from statistics import geometric_mean
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks.contenders import RUN
 from benchmarks.shapes_suite import FIT_MARGIN, PREDICT_MARGIN, PREDICTED_ROWS
 
 Times = Mapping[str, Mapping[str, list[tuple[float, float]]]]
 
 #: Entries that are this package's own, under another setting.
-NOT_PEERS = ("ours", "grid of ours")
+NOT_PEERS = ("ours", "grid of ours", "fastmath", "NumPy twin", "built-in RBF")
 
 
 def save_shapes_chart(times: Times, path: Path) -> None:
@@ -47,7 +46,7 @@ def save_chart(times: Times, path: Path) -> None:
         f"{suite}: {peer}": [theirs / ours for theirs, ours in pairs]
         for suite, by_peer in times.items()
         for peer, pairs in by_peer.items()
-        if not peer.startswith((*NOT_PEERS, *RUN.versions))
+        if not peer.startswith(NOT_PEERS)
     }
     figure = Figure(figsize=(7.5, 1.2 + 0.32 * len(rows)), layout="constrained")
     axes = figure.subplots()
@@ -56,7 +55,7 @@ def save_chart(times: Times, path: Path) -> None:
         axes.scatter(values, [position] * len(values), c=colours, alpha=0.6, linewidths=0)
         axes.plot(geometric_mean(values), position, "k|", markersize=16, markeredgewidth=2)
     axes.axvline(1.0, color="grey", linewidth=1)
-    axes.set(xscale="log", xlabel="The peer's time over ours. Dots are tasks, bars are means, red is a loss.")
+    axes.set(xscale="log", xlabel="The peer's time over ours.\nDots are tasks, bars are means, red is a loss.")
     axes.xaxis.set_major_formatter("{x:g}×")
     axes.set_yticks(range(len(rows)), list(rows))
     axes.invert_yaxis()
