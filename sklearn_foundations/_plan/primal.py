@@ -162,7 +162,7 @@ def linear_plan(
     newton_cost = n_steps * step_cost
     sweep_cost = n_rows * (VISIT_COST + 3 * _dot_cost(width, entries))
     is_tall = n_rows > 2 * width
-    is_sparse = entries < width - 1
+    is_sparse = _is_sparse(width, entries)
     # With more features than rows, the rows' Gram matrix is seldom near singular, whatever C is.
     n_sweeps = 5 + (10 * stiffness if is_tall else min(10 * stiffness, 10))
     round_cost = SWEEPS_PER_ROUND * sweep_cost + ROUND_OVERHEAD
@@ -226,7 +226,7 @@ def classes_at_once(design: DesignMatrix, n_classes: int) -> int:
 def _newton_costs(n_curved: float, width: int, entries: float) -> tuple[float, float, float]:
     """Return the cost of a step by each of `NEWTON_METHODS`."""
     gram_cost = n_curved * width * (n_curved / 2 + 30)
-    if entries < width - 1:
+    if _is_sparse(width, entries):
         pairing_cost = n_curved * SPARSE_ENTRY_COST * max(entries / width, 0.1)
         gram_cost = n_curved * entries * (INDEXING_COST + pairing_cost)
     # A tenth of the rows change the Hessian. Conjugate gradients take some 30 steps, and being inexact, they
@@ -238,8 +238,12 @@ def _newton_costs(n_curved: float, width: int, entries: float) -> tuple[float, f
     )
 
 
+def _is_sparse(width: int, entries: float) -> bool:
+    return entries < width - 1
+
+
 def _dot_cost(width: int, entries: float) -> float:
-    return entries * (SPARSE_ENTRY_COST if entries < width - 1 else DENSE_ENTRY_COST)
+    return entries * (SPARSE_ENTRY_COST if _is_sparse(width, entries) else DENSE_ENTRY_COST)
 
 
 def _scatter_cost(width: int, entries: float) -> float:
