@@ -142,7 +142,10 @@ def main(folder):
         with parallel_config(backend="dask"):
             report["nested"] = nested(slow_gaussian, n_jobs=-1)
         report |= fits(folder, client)
+        # On a timer, Dask drops the copy of a worker that is between jobs, which then fetches it again.
+        client.amm.stop()
         report["undisturbed"] = search(folder / "undisturbed")
+        client.amm.start()
         report["halfway"] = search(folder / "halfway", kill_at=1)
         while len(client.run(os.getpid, on_error="ignore")) < 2:
             time.sleep(0.1)
